@@ -1,0 +1,60 @@
+// Checks on the arguments of SQL functions. None is STRICT: a NULL must be an error, not a NULL key.
+#pragma once
+
+#include <string_view>
+
+#include "core/limits.h"
+
+#include "pg/server.h"
+
+namespace serialgrain
+{
+
+[[noreturn]] void report_null_argument(const char *argument);
+[[noreturn]] void report_bad_name(std::string_view name);
+
+inline Datum
+required_argument(FunctionCallInfo fcinfo, int position, const char *argument)
+{
+	if (unlikely(PG_ARGISNULL(position)))
+		report_null_argument(argument);
+	return PG_GETARG_DATUM(position);
+}
+
+// The bytes of a text datum, which live as long as the current memory context.
+inline std::string_view
+text_view(Datum datum)
+{
+	auto *value = reinterpret_cast<text *>(DatumGetPointer(datum));
+
+	if (unlikely(VARATT_IS_COMPRESSED(value) || VARATT_IS_EXTERNAL(value)))
+		value = pg_detoast_datum_packed(value);
+	return {VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
+}
+
+inline std::string_view
+text_argument(FunctionCallInfo fcinfo, int position, const char *argument)
+{
+	return text_view(required_argument(fcinfo, position, argument));
+}
+
+inline void
+check_name(std::string_view name)
+{
+	if (unlikely(name.empty() || name.size() > max_name_bytes))
+		report_bad_name(name);
+}
+
+// Zeroed memory that lasts as long as this call site does.
+template <typename State>
+State &
+call_site_state(FunctionCallInfo fcinfo)
+{
+	FmgrInfo *site = fcinfo->flinfo;
+
+	if (unlikely(site->fn_extra == nullptr))
+		site->fn_extra = MemoryContextAllocZero(site->fn_mcxt, sizeof(State));
+	return *static_cast<State *>(site->fn_extra);
+}
+
+} // namespace serialgrain
