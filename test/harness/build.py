@@ -1,0 +1,114 @@
+"""Builds the extension into a private copy of PostgreSQL, and the test programs with CMake."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .postgres import Postgres, find_postgres
+from .system import (
+    BUILD, CHECKOUT, Environment, cache_directory, create_once, digest, install_packages, locked,
+    run,
+)
+
+COMPILER_PACKAGES = ("g++", "make", "libboost-dev")
+JOBS = f"-j{os.cpu_count() or 1}"
+
+
+@dataclass(frozen=True)
+class Installation:
+    """A private copy of PostgreSQL, laid out under `prefix` as if that were the root directory."""
+
+    postgres: Postgres
+    prefix: Path
+    flags: tuple[str, ...] = ()  # the module's extra compiler flags
+    environment: Environment = field(default_factory=dict)  # added to that of its servers
+
+    def relocate(self, path: Path) -> Path:
+        return self.prefix / path.relative_to("/")
+
+    def program(self, name: str) -> Path:
+        return self.relocate(self.postgres.bindir) / name
+
+    @property
+    def module(self) -> Path:
+        return self.relocate(self.postgres.pkglibdir) / "serialgrain.so"
+
+    @property
+    def build_directory(self) -> Path:
+        return BUILD / self.prefix.name
+
+    def make(self, *arguments: object, environment: Environment | None = None) -> str:
+        """Runs the project's Makefile in the build directory, and returns its output."""
+        variables = [f"PG_CONFIG={self.postgres.pg_config}", f"COPT={' '.join(self.flags)}"]
+        self.build_directory.mkdir(parents=True, exist_ok=True)
+        with locked(self.build_directory):
+            if self.postgres.from_conda:
+                # It records a compiler, flags and a header that only its build machine had.
+                variables += ["CC=gcc", "CXX=g++", "CFLAGS=-O2",
+                              "CXXFLAGS=-g -fno-strict-aliasing -fwrapv"]
+                (self.build_directory / "xlocale.h").write_text("#include <locale.h>\n")
+            return run("make", "--silent", JOBS, "-f", CHECKOUT / "Makefile", *variables,
+                       *arguments, environment=environment, cwd=self.build_directory).stdout
+
+
+def copy_postgres(postgres: Postgres, prefix: Path) -> Installation:
+    """An installation without the extension.
+
+    The programs are real copies, as each finds its libraries and shared files relative to its own
+    place. Links do for the rest.
+    """
+    installation = Installation(postgres, prefix)
+    without_ours = shutil.ignore_patterns("serialgrain*")
+    for directory in (postgres.pkglibdir, postgres.sharedir):
+        if not installation.relocate(directory).exists():
+            shutil.copytree(directory, installation.relocate(directory), ignore=without_ours,
+                            copy_function=os.symlink)
+    shutil.copytree(postgres.bindir, installation.relocate(postgres.bindir), dirs_exist_ok=True,
+                    ignore_dangling_symlinks=True)
+    return installation
+
+
+def install(
+    major: int | None = None,
+    flags: Sequence[str] = (),
+    environment: Environment | None = None,
+) -> Installation:
+    """Builds what has changed and installs it. Each checkout and set of flags has its prefix."""
+    install_packages(*COMPILER_PACKAGES)
+    postgres = find_postgres(major)
+    flags = (*os.environ.get("COPT", "").split(), *flags)
+    # A minor upgrade of the server leaves the copied programs stale.
+    server = (postgres.bindir / "postgres").stat()
+    name = f"pg{postgres.major}-{digest(CHECKOUT, postgres, server.st_mtime, flags)}"
+    prefix = create_once(cache_directory() / name, lambda path: copy_postgres(postgres, path))
+
+    installation = Installation(postgres, prefix, flags, environment or {})
+    if not installation.module.exists():
+        print(f"Building serialgrain for PostgreSQL {postgres.major}", file=sys.stderr)
+    installation.make("install", f"DESTDIR={prefix}")
+    return installation
+
+
+def configure_cmake(flags: Sequence[str] = (), compiler: str = "g++") -> Path:
+    """Returns a build directory of CMake's for these flags. Assertions are live in it."""
+    install_packages(*COMPILER_PACKAGES, "cmake", "libgtest-dev", "libgmock-dev")
+    pg_config = find_postgres().pg_config
+    all_flags = " ".join(["-O2", "-g", os.environ.get("COPT", ""), *flags])
+    directory = BUILD / f"cmake-{digest(pg_config, all_flags, compiler)}"
+    with locked(directory):
+        run("cmake", "-S", CHECKOUT, "-B", directory, "-DCMAKE_BUILD_TYPE=None",
+            f"-DPG_CONFIG={pg_config}", f"-DCMAKE_CXX_FLAGS={all_flags}",
+            f"-DCMAKE_CXX_COMPILER={shutil.which(compiler) or compiler}",
+            f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY={directory}")
+    return directory
+
+
+def build_program(target: str, flags: Sequence[str] = (), compiler: str = "g++") -> Path:
+    """Builds an executable that one of test/*/CMakeLists.txt defines, and returns its path."""
+    directory = configure_cmake(flags, compiler)
+    with locked(directory):
+        run("cmake", "--build", directory, JOBS, "--target", target)
+    return directory / target

@@ -1,0 +1,78 @@
+"""Installs what is missing, builds, and runs test suites on throwaway servers."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from types import ModuleType
+
+from harness import Failure, install_packages
+from harness.postgres import MAJORS, find_postgres
+from harness.system import run_main
+
+from . import Suite
+
+
+def discover() -> dict[str, ModuleType]:
+    names = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
+    found = {name: importlib.import_module(f"suites.{name}") for name in names if name[0] != "_"}
+    return dict(sorted(found.items(), key=lambda item: item[1].SUITE.order))
+
+
+def parse_arguments(modules: dict[str, ModuleType]) -> argparse.Namespace:
+    listing = [
+        f" {'*' if module.SUITE.when == 'always' else ' '}{name:11}"
+        f"{(module.__doc__ or '').splitlines()[0]}"
+        for name, module in modules.items()
+    ]
+    parser = argparse.ArgumentParser(
+        prog="scripts/test", description=__doc__,
+        epilog="\n".join(["suites (* runs by default):", *listing]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--pg", type=int, choices=MAJORS,
+                        help="the system's PostgreSQL of this version, or else conda-forge's")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--extra", action="store_true",
+                        help="run the suites that CI runs beyond the default ones")
+    choice.add_argument("suite", nargs="?", choices=modules, metavar="suite",
+                        help="run only this suite")
+    parser.add_argument("arguments", nargs=argparse.REMAINDER,
+                        help="for that suite: options of pytest or GoogleTest, or names of tests")
+    return parser.parse_args()
+
+
+def passes(name: str, suite: Suite, arguments: Sequence[str]) -> bool:
+    print(f"\n=== {name}")
+    started = time.monotonic()
+    passed = True
+    try:
+        install_packages(*suite.packages)
+        suite.run(arguments)
+    except Failure as failure:
+        print(failure)
+        passed = False
+    print(f"=== {name} {'passed' if passed else 'FAILED'} in {time.monotonic() - started:.0f} s")
+    return passed
+
+
+def main() -> None:
+    modules = discover()
+    options = parse_arguments(modules)
+    os.environ.setdefault("COPT", "-Werror")
+    if options.pg:
+        os.environ["PG_CONFIG"] = str(find_postgres(options.pg).pg_config)
+
+    when = "ci" if options.extra else "always"
+    names = [name for name, module in modules.items() if module.SUITE.when == when]
+    if options.suite:
+        names = [options.suite]
+    failed = [name for name in names if not passes(name, modules[name].SUITE, options.arguments)]
+    if failed:
+        raise Failure(f"failed suites: {', '.join(failed)}")
+
+
+run_main(main)
