@@ -9,8 +9,8 @@ from pathlib import Path
 
 from .postgres import Postgres, find_postgres
 from .system import (
-    BUILD, CHECKOUT, Environment, cache_directory, create_once, digest, install_packages, locked,
-    run,
+    BUILD, CHECKOUT, Environment, Failure, cache_directory, create_once, digest, install_packages,
+    locked, run,
 )
 
 COMPILER_PACKAGES = ("g++", "make", "libboost-dev")
@@ -68,7 +68,26 @@ def copy_postgres(postgres: Postgres, prefix: Path) -> Installation:
                             copy_function=os.symlink)
     shutil.copytree(postgres.bindir, installation.relocate(postgres.bindir), dirs_exist_ok=True,
                     ignore_dangling_symlinks=True)
+    if postgres.from_conda:
+        _rewrite_paths(installation)
     return installation
+
+
+def _rewrite_paths(installation: Installation) -> None:
+    """Points conda's server at the private prefix, in the way that conda itself moves programs.
+
+    conda overwrites a long placeholder in each compiled-in path and pads with zeros. The server
+    still assumes the placeholder's length, which defeats its own search relative to itself.
+    """
+    server = installation.program("postgres")
+    program = server.read_bytes()
+    for directory in (installation.postgres.pkglibdir, installation.postgres.sharedir):
+        new = bytes(installation.relocate(directory)) + b"\0"
+        old = bytes(directory).ljust(len(new), b"\0")
+        if old not in program:
+            raise Failure(f"cannot move {directory} to {installation.prefix}")
+        program = program.replace(old, new)
+    server.write_bytes(program)
 
 
 def install(
