@@ -49,7 +49,7 @@ def raises_sqlstate(sqlstate: str) -> Iterator[CaughtError]:
 
 
 def run_concurrently(count: int, function: Callable[[int], T]) -> list[T]:
-    """Calls function(0) to function(count - 1) at once. Returns their results or the first error."""
+    """Calls function(0) to function(count - 1) at once. Returns the results, or re-raises."""
     start = threading.Barrier(count)
     results: dict[int, T] = {}
     errors: list[BaseException] = []

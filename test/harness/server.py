@@ -138,9 +138,9 @@ class Server:
         self.settings.update(settings)
         self._write_settings()
         if self.running:
-            loaded = self.value("SELECT pg_conf_load_time()")
+            loaded = self.sql("SELECT pg_conf_load_time()")
             self.sql("SELECT pg_reload_conf()")
-            wait_until(lambda: self.value("SELECT pg_conf_load_time()") != loaded)
+            wait_until(lambda: self.sql("SELECT pg_conf_load_time()") != loaded)
 
     def _write_settings(self) -> None:
         settings = {"port": self.port, "unix_socket_directories": self.host, **self.settings}

@@ -19,7 +19,7 @@ from . import Suite
 def discover() -> dict[str, ModuleType]:
     names = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
     found = {name: importlib.import_module(f"suites.{name}") for name in names if name[0] != "_"}
-    return dict(sorted(found.items(), key=lambda item: item[1].SUITE.order))
+    return dict(sorted(found.items(), key=lambda item: int(item[1].SUITE.order)))
 
 
 def parse_arguments(modules: dict[str, ModuleType]) -> argparse.Namespace:
