@@ -1,0 +1,135 @@
+"""Numbers some orders on a throwaway server, then races serialgrain against a counter table."""
+
+import argparse
+import re
+import signal
+from dataclasses import dataclass
+
+from harness import Database, Server, install
+from harness.system import run_main
+
+CLIENTS = 8
+
+TOUR = [
+    "CREATE EXTENSION serialgrain;",
+    "CREATE TABLE orders (no bigint DEFAULT serial_next('orders'), item text);",
+    "INSERT INTO orders (item) VALUES ('tea'), ('rice'), ('salt') RETURNING *;",
+    "SELECT shop, serial_next(shop) FROM unnest('{north,south,north}'::text[]) AS shop;",
+    "SELECT serial_next_batch('orders', 3);",
+]
+
+COUNTER_FUNCTION = """
+    CREATE FUNCTION {function}(wanted text) RETURNS bigint LANGUAGE plpgsql AS $$
+    DECLARE
+        number bigint;
+    BEGIN
+        SELECT last + 1 INTO number FROM counters WHERE name = wanted {locking};
+        UPDATE counters SET last = number WHERE name = wanted;
+        RETURN number;
+    END $$
+"""
+
+CONTENDERS = {
+    "SELECT, UPDATE": "select_then_update",
+    "with FOR UPDATE": "lock_then_update",
+    "serialgrain": "serial_next",
+}
+
+# Scripts for pgbench.
+LOADS = {
+    "Each transaction takes one number": """
+        INSERT INTO issued VALUES (0, {function}('name 0'));
+    """,
+    "Each transaction takes numbers from two names, in either order": r"""
+        \set first random(0, 1)
+        \set second 1 - :first
+        BEGIN;
+        INSERT INTO issued VALUES (:first, {function}('name ' || :first::int));
+        INSERT INTO issued VALUES (:second, {function}('name ' || :second::int));
+        COMMIT;
+    """,
+}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    commits_a_second: float
+    deadlocks: int
+    duplicates: int
+
+
+def show_tour(database: Database) -> None:
+    for statement in TOUR:
+        print(f"=> {statement}")
+        database.server.run("psql", "--no-psqlrc", "--quiet", "--pset=pager=off",
+                            "--pset=footer=off", "-c", statement, database.name, show=True)
+
+
+def measure(database: Database, script: str, seconds: int) -> Outcome:
+    database.sql("TRUNCATE issued, counters;"
+                 "INSERT INTO counters VALUES ('name 0', 0), ('name 1', 0)")
+    log_start = len(database.server.log())
+    report = database.server.run(
+        "pgbench", "--no-vacuum", "--protocol=prepared", "--file=-", f"--client={CLIENTS}",
+        f"--time={seconds}", database.name, input=script, environment={"LC_ALL": "C"},
+    ).stdout
+    return Outcome(
+        commits_a_second=float(re.findall(r"tps = ([\d.]+)", report)[0]),
+        # pgbench's own count leaves out those that end after its time is up.
+        deadlocks=database.server.log()[log_start:].count("ERROR:  deadlock detected"),
+        duplicates=database.value("SELECT count(*) - count(DISTINCT (name, number)) FROM issued"),
+    )
+
+
+def print_row(label: str, cells: list[str]) -> None:
+    print(f"  {label:18}" + "".join(f"{cell:>18}" for cell in cells))
+
+
+def race(database: Database, seconds: int) -> None:
+    database.sql("CREATE TABLE counters (name text PRIMARY KEY, last bigint NOT NULL);"
+                 "CREATE TABLE issued (name int, number bigint)")
+    database.sql(COUNTER_FUNCTION.format(function="select_then_update", locking=""))
+    database.sql(COUNTER_FUNCTION.format(function="lock_then_update", locking="FOR UPDATE"))
+
+    print(f"Now {CLIENTS} clients at once, with fsync on: a counter table that is read and then\n"
+          "updated, the same with a row lock, and serialgrain.")
+    for title, script in LOADS.items():
+        print(f"\n{title}")
+        outcomes = []
+        for label, function in CONTENDERS.items():
+            print(f"  running {label} for {seconds} s ...")
+            outcomes.append(measure(database, script.format(function=function), seconds))
+        print()
+        print_row("", list(CONTENDERS))
+        print_row("commits a second", [f"{each.commits_a_second:,.1f}" for each in outcomes])
+        print_row("deadlocks", [f"{each.deadlocks:,}" for each in outcomes])
+        print_row("duplicates", [f"{each.duplicates:,}" for each in outcomes])
+
+
+def open_prompt(database: Database) -> None:
+    print("The server is removed when you leave, with \\q.")
+    # At the prompt, Ctrl-C is for psql.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    database.server.run("psql", database.name, show=True, check=False)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
+    parser.add_argument("--psql", action="store_true", help="open a prompt in place of the race")
+    parser.add_argument("--seconds", type=int, default=4, help="the length of each run")
+    options = parser.parse_args()
+    if options.seconds < 1:
+        parser.error("--seconds must be at least 1")
+
+    with Server(install()) as server:
+        database = server.create_database("demo", extension=False)
+        print(f"Started a throwaway PostgreSQL {server.value('SHOW server_version').split()[0]}.\n")
+        show_tour(database)
+        if options.psql:
+            open_prompt(database)
+        else:
+            race(database, options.seconds)
+
+
+if __name__ == "__main__":
+    run_main(main)
