@@ -52,3 +52,9 @@ install_parts := $(addprefix $(root)/,$(call matching,sql/install/*.sql))
 $(DATA_built): $(install_parts) $(root)/sql/install
 	@$(MKDIR_P) $(@D)
 	cat $(install_parts) > $@
+
+# The source archive, for PGXN among others. It holds what is committed.
+distribution = $(EXTENSION)-$(EXTVERSION)
+.PHONY: dist
+dist:
+	git -C $(root) archive --prefix=$(distribution)/ --output='$(CURDIR)/$(distribution).tar.gz' HEAD
