@@ -19,4 +19,38 @@ constexpr std::size_t max_name_bytes = 255;
 constexpr Number max_batch = 1'000'000'000;
 constexpr Number max_number = std::numeric_limits<Number>::max();
 
+// A lease is at most this many times the one before it, so one burst reserves little.
+constexpr Number lease_growth = 8;
+
+// More busy names than this overflow the mailbox, which only costs a patrol.
+constexpr std::size_t mailbox_capacity = 1024;
+
+// One worker transaction takes this many tasks from the mailbox and as many from the patrol, so
+// neither can starve the other. The patrol looks at a bounded number of actors between rounds.
+constexpr std::size_t tasks_per_source = 256;
+constexpr std::size_t visits_per_round = 1024;
+
+// Eviction starts when less than 1/8 of the actors are free, and stops at 1/4.
+constexpr std::uint32_t crowded_below = 8;
+constexpr std::uint32_t roomy_from = 4;
+
+// How often the worker looks for idle actors, flushes its commits and checks on its database.
+constexpr Microseconds tick = 200 * millisecond;
+// How often anyone retries what is locked or unavailable.
+constexpr Microseconds retry_interval = 20 * millisecond;
+// The pause between eviction patrols, during which an actor can show that it is in use.
+constexpr Microseconds eviction_interval = 1 * millisecond;
+// A round trip to the worker is cheaper than going to sleep, so both sides poll for this long.
+constexpr Microseconds spin_time = 50;
+
+// A worker keeps its place for this long, however many databases wait for one.
+constexpr Microseconds shortest_turn = 50 * millisecond;
+constexpr Microseconds longest_idle = 30 * second;
+// A launched worker that has not shown up by then is presumed lost.
+constexpr Microseconds launch_patience = 1 * second;
+// How long a terminated worker tries to settle counters whose rows are locked.
+constexpr Microseconds exit_patience = 2 * second;
+// For the lock waits that the worker cannot foresee.
+constexpr Microseconds worker_lock_timeout = 50 * millisecond;
+
 } // namespace serialgrain

@@ -1,0 +1,87 @@
+// What the commands mean, apart from who runs them and where the counter is kept.
+#pragma once
+
+#include <cstdint>
+
+#include "core/limits.h"
+
+namespace serialgrain
+{
+
+using Lsn = std::uint64_t;
+
+// The numbers that this server may issue: node, node + step, node + 2 * step, and so on.
+struct Stride
+{
+	Number step = 1;
+	Number node = 1;
+
+	// The last of the `count` numbers after `position`. False if that would overflow.
+	bool last_of(Number position, Number count, Number &last) const
+	{
+		Number distance = count;
+
+		if (step != 1)
+			distance = count * step - (position % step + step - node) % step;
+		return !__builtin_add_overflow(position, distance, &last);
+	}
+
+	Number first_of(Number last, Number count) const { return last - (count - 1) * step; }
+};
+
+enum class Verb : std::uint8_t
+{
+	draw,    // take `amount` numbers, none above `ceiling`; replies with the first
+	advance, // raise the position to `amount`; replies with the position
+	reset,   // set the position to `amount`; replies with the position
+	forget,  // delete the counter; replies whether it existed
+};
+
+struct Command
+{
+	Verb verb;
+	Number amount;
+	Number ceiling = max_number;
+};
+
+enum class Outcome : std::uint8_t
+{
+	pending,   // only the worker can answer
+	done,      // `value` holds the result
+	exhausted, // nothing was taken
+	dismissed, // nothing happened, and the actor is gone: look the name up again
+};
+
+struct Reply
+{
+	Outcome outcome;
+	Number value = 0;
+	Lsn lsn = 0; // the result is durable once the WAL is, up to here
+};
+
+struct Counter
+{
+	bool exists;
+	Number position; // the last number issued; 0 if it does not exist
+};
+
+Reply apply(const Command &command, const Stride &stride, Counter &counter);
+
+// Changes with every write to a row, even one that keeps its value.
+using RowVersion = std::uint32_t;
+constexpr RowVersion no_row = 0;
+
+// A counter as it is stored. No number above `reserved` has been issued.
+struct Row
+{
+	RowVersion version = no_row;
+	Number reserved = 0;
+
+	bool exists() const { return version != no_row; }
+	bool operator==(const Row &other) const
+	{
+		return version == other.version && reserved == other.reserved;
+	}
+};
+
+} // namespace serialgrain

@@ -1,0 +1,29 @@
+// How far ahead of its callers a counter reserves.
+#pragma once
+
+#include <algorithm>
+
+#include "core/limits.h"
+
+namespace serialgrain
+{
+
+struct LeasePolicy
+{
+	Microseconds settle_after;
+	Number max_lease;
+
+	// The numbers to reserve beyond those asked for, given that `used` were drawn in the `elapsed`
+	// time since `previous` were reserved. A crash skips them and a shortage stalls callers, so it
+	// grows in steps toward what the counter uses in `settle_after`.
+	Number spare(Number previous, Number used, Microseconds elapsed) const
+	{
+		const double pace = static_cast<double>(used) * static_cast<double>(settle_after) /
+							static_cast<double>(std::max<Microseconds>(elapsed, 1));
+		const double step = static_cast<double>(std::max(previous, used)) * lease_growth;
+
+		return static_cast<Number>(std::min({pace, step, static_cast<double>(max_lease)}));
+	}
+};
+
+} // namespace serialgrain
