@@ -1,4 +1,5 @@
-// Checks on the arguments of SQL functions. None is STRICT: a NULL must be an error, not a NULL key.
+// Checks on the arguments of SQL functions. None is STRICT: a NULL must be an error, not a NULL
+// key.
 #pragma once
 
 #include <string_view>

@@ -1,0 +1,55 @@
+// The caller's side: runs a command on a counter, on the spot if its actor can, else by the worker.
+#pragma once
+
+#include <string_view>
+
+#include "core/actor_table.h"
+
+#include "pg/commit_wait.h"
+#include "pg/roster.h"
+#include "pg/shared.h"
+
+extern "C"
+{
+#include "access/xact.h"
+}
+
+namespace serialgrain
+{
+
+// The actor that a call site used last. Starts out zeroed.
+struct DrawSite
+{
+	Handle handle;
+	CommandId command_id; // after a write, the row may be ours and not the actor's
+	std::size_t length;   // 0 if there is none
+	char name[max_name_bytes];
+};
+
+// Checks everything, waits if need be, and returns the reply's value.
+Number run_command(std::string_view name, const Command &command, DrawSite *site = nullptr);
+
+// Takes `count` numbers, none above `ceiling`, and returns the first.
+inline Number
+draw(DrawSite &site, std::string_view name, Number count, Number ceiling = max_number)
+{
+	const Command command{Verb::draw, count, ceiling};
+
+	if (likely(site.length != 0 && name == std::string_view(site.name, site.length) &&
+			   !XactReadOnly && site.command_id == GetCurrentCommandId(false)))
+	{
+		bool post = false;
+		const Reply reply = actor_table.try_draw(site.handle, command, post);
+
+		if (unlikely(post))
+			roster_wake_worker(site.handle.station);
+		if (likely(reply.outcome == Outcome::done))
+		{
+			depend_on(reply.lsn);
+			return reply.value;
+		}
+	}
+	return run_command(name, command, &site);
+}
+
+} // namespace serialgrain

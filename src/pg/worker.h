@@ -1,0 +1,8 @@
+#pragma once
+
+namespace serialgrain
+{
+
+extern bool am_worker;
+
+} // namespace serialgrain
