@@ -28,7 +28,7 @@ def check(*command: object) -> None:
 
 
 def clang_format() -> None:
-    check("clang-format", "--dry-run", "--Werror", *files("*.cpp", "*.h"))
+    check("clang-format", "--dry-run", "--Werror", "--ferror-limit=1", *files("*.cpp", "*.h"))
 
 
 def clang_tidy() -> None:
