@@ -21,14 +21,14 @@ struct DateToken
 };
 
 constexpr DateToken date_tokens[] = {
-    {"YYYY", &CalendarDate::year, 4},       {"YY", &CalendarDate::year, 2},
-    {"MM", &CalendarDate::month, 2},        {"DD", &CalendarDate::day, 2},
-    {"DDD", &CalendarDate::day_of_year, 3}, {"IYYY", &CalendarDate::iso_year, 4},
-    {"IW", &CalendarDate::iso_week, 2},
+	{"YYYY", &CalendarDate::year, 4},       {"YY", &CalendarDate::year, 2},
+	{"MM", &CalendarDate::month, 2},        {"DD", &CalendarDate::day, 2},
+	{"DDD", &CalendarDate::day_of_year, 3}, {"IYYY", &CalendarDate::iso_year, 4},
+	{"IW", &CalendarDate::iso_week, 2},
 };
 
 constexpr std::string_view month_names[] = {"JAN", "FEB", "MAR", "APR", "MAY", "JUN",
-                                            "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"};
+											"JUL", "AUG", "SEP", "OCT", "NOV", "DEC"};
 
 bool
 remove_suffix(std::string_view &text, std::string_view suffix)
@@ -111,7 +111,7 @@ private:
 		std::size_t brace = rest.find_first_of("{}", rest[0] == '{' ? 1 : 0);
 
 		if (brace != nowhere && rest[brace] == '}' &&
-		    (rest[0] == '{' || !is_doubled_brace(rest.substr(brace, 2))))
+			(rest[0] == '{' || !is_doubled_brace(rest.substr(brace, 2))))
 			return rest.substr(0, brace + 1);
 		return rest.substr(0, brace);
 	}
@@ -223,7 +223,7 @@ private:
 
 TemplateFault
 fill_template(std::string_view source, TemplateRole role, const CalendarDate &date,
-              FilledTemplate &filled)
+			  FilledTemplate &filled)
 {
 	if (source.size() > max_template_bytes)
 		return {TemplateProblem::too_long, source};
@@ -258,7 +258,7 @@ print_number(const FilledTemplate &filled, Number number, char *out)
 {
 	char digits[max_digits];
 	auto count = static_cast<std::size_t>(
-	    std::to_chars(std::begin(digits), std::end(digits), number).ptr - digits);
+		std::to_chars(std::begin(digits), std::end(digits), number).ptr - digits);
 	std::string_view text = filled.text.view();
 	char *end = std::copy_n(text.data(), filled.number_at, out);
 

@@ -73,7 +73,7 @@ struct FilledTemplate
 };
 
 TemplateFault fill_template(std::string_view source, TemplateRole role, const CalendarDate &date,
-                            FilledTemplate &filled);
+							FilledTemplate &filled);
 
 // False if the name would be too long.
 bool name_counter(std::string_view stem, std::string_view scope, CounterName &name);

@@ -13,16 +13,16 @@ struct Spelling
 
 // Longer words stand before their prefixes.
 constexpr Spelling words[] = {
-    {"IYYY", "{IYYY}"},   {"YYYY", "{YYYY}"},     {"YEAR", "{YYYY}"},    {"YY", "{YY}"},
-    {"MONTH", "{MM}"},    {"MM", "{MM}"},         {"DDD", "{DDD}"},      {"DAY", "{DD}"},
-    {"DD", "{DD}"},       {"IW", "{IW}"},         {"WEEK", "{IW}"},      {"WW", "{IW}"},
-    {"FY", "{YYYY:apr}"}, {"NUMBER", "{####}"},   {"NUM", "{####}"},     {"SEQUENCE", "{####}"},
-    {"SEQ", "{####}"},    {"COUNTER", "{####}"},
+	{"IYYY", "{IYYY}"},   {"YYYY", "{YYYY}"},    {"YEAR", "{YYYY}"}, {"YY", "{YY}"},
+	{"MONTH", "{MM}"},    {"MM", "{MM}"},        {"DDD", "{DDD}"},   {"DAY", "{DD}"},
+	{"DD", "{DD}"},       {"IW", "{IW}"},        {"WEEK", "{IW}"},   {"WW", "{IW}"},
+	{"FY", "{YYYY:apr}"}, {"NUMBER", "{####}"},  {"NUM", "{####}"},  {"SEQUENCE", "{####}"},
+	{"SEQ", "{####}"},    {"COUNTER", "{####}"},
 };
 
 constexpr Spelling strftime_codes[] = {
-    {"%Y", "{YYYY}"}, {"%y", "{YY}"},   {"%m", "{MM}"}, {"%d", "{DD}"},
-    {"%j", "{DDD}"},  {"%G", "{IYYY}"}, {"%V", "{IW}"},
+	{"%Y", "{YYYY}"}, {"%y", "{YY}"},   {"%m", "{MM}"}, {"%d", "{DD}"},
+	{"%j", "{DDD}"},  {"%G", "{IYYY}"}, {"%V", "{IW}"},
 };
 
 const Spelling *
@@ -109,7 +109,7 @@ add_number(std::string_view source)
 	if (guess.view().find('#') == std::string_view::npos)
 		guess.append("{####}");
 	if (fill_template(guess.view(), TemplateRole::document, any_date, filled) ||
-	    source.find("{{#") != std::string_view::npos)
+		source.find("{{#") != std::string_view::npos)
 		return {};
 	return guess;
 }
@@ -133,7 +133,7 @@ guess_spelling(const TemplateFault &fault)
 	else if (fault.problem == TemplateProblem::unopened_brace)
 		guess = respell_braced(last_word(fault.where));
 	else if (fault.problem == TemplateProblem::unclosed_brace ||
-	         fault.problem == TemplateProblem::unknown_token)
+			 fault.problem == TemplateProblem::unknown_token)
 		guess = respell_braced(fault.where);
 
 	// A guess that filled its room may have been cut, and one of separators alone says nothing.

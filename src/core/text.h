@@ -34,9 +34,9 @@ private:
 inline bool
 equal_ignoring_case(std::string_view text, std::string_view upper_case)
 {
-	return std::equal(
-	    text.begin(), text.end(), upper_case.begin(), upper_case.end(), [](char c, char upper)
-	    { return (c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c) == upper; });
+	return std::equal(text.begin(), text.end(), upper_case.begin(), upper_case.end(),
+					  [](char c, char upper)
+					  { return (c >= 'a' && c <= 'z' ? c - 'a' + 'A' : c) == upper; });
 }
 
 } // namespace serialgrain

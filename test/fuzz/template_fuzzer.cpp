@@ -19,7 +19,7 @@ check_fault(std::string_view source, const TemplateFault &fault, const CalendarD
 	// A hint must not teach another misspelling.
 	FilledTemplate filled;
 	TemplateProblem problem =
-	    fill_template(guess_spelling(fault).view(), TemplateRole::counter, date, filled).problem;
+		fill_template(guess_spelling(fault).view(), TemplateRole::counter, date, filled).problem;
 
 	assert(problem != TemplateProblem::unknown_token);
 	assert(problem != TemplateProblem::unclosed_brace);

@@ -22,7 +22,7 @@ constexpr CalendarDate last_day = {9999, 12, 31, 365, 9999, 52};
 
 FilledTemplate
 filled(std::string_view source, const CalendarDate &date = march_31,
-       TemplateRole role = TemplateRole::document)
+	   TemplateRole role = TemplateRole::document)
 {
 	FilledTemplate result;
 
@@ -109,7 +109,7 @@ TEST(Template, RefusesWhatIsTooLong)
 	EXPECT_FALSE(name_counter("{#}", std::string(250, 'a'), name));
 	EXPECT_FALSE(fault_of(std::string(max_template_bytes - 3, 'a') + "{#}"));
 	EXPECT_EQ(fault_of(std::string(max_template_bytes - 2, 'a') + "{#}").problem,
-	          TemplateProblem::too_long);
+			  TemplateProblem::too_long);
 }
 
 TEST(Template, FindsTheFaultAndGuessesTheSpelling)
@@ -117,31 +117,31 @@ TEST(Template, FindsTheFaultAndGuessesTheSpelling)
 	using Problem = TemplateProblem;
 
 	const std::tuple<const char *, Problem, const char *, const char *> cases[] = {
-	    {"A-{0000}", Problem::unknown_token, "{0000}", "{####}"},
-	    {"A-{NNN!}", Problem::unknown_token, "{NNN!}", "{###!}"},
-	    {"A-{ ## }", Problem::unknown_token, "{ ## }", "{##}"},
-	    {"A-{seq}", Problem::unknown_token, "{seq}", "{####}"},
-	    {"{YYYY-MM}{#}", Problem::unknown_token, "{YYYY-MM}", "{YYYY}-{MM}"},
-	    {"{%Y%m}{#}", Problem::unknown_token, "{%Y%m}", "{YYYY}{MM}"},
-	    {"{tenant}{#}", Problem::unknown_token, "{tenant}", ""},
-	    {"{#}{@acme}", Problem::unknown_token, "{@acme}", ""},
-	    {"{}", Problem::unknown_token, "{}", ""},
-	    {"A-{YYYY-{##}", Problem::unclosed_brace, "{YYYY-", "{YYYY}-"},
-	    {"A-{##", Problem::unclosed_brace, "{##", "{##}"},
-	    {"{#}{", Problem::unclosed_brace, "{", ""},
-	    {"INV-YYYY}-{#}", Problem::unopened_brace, "INV-YYYY}", "{YYYY}"},
-	    {"{#}}", Problem::unopened_brace, "}", ""},
-	    {"INV-%Y-", Problem::no_number, "INV-%Y-", "INV-{YYYY}-{####}"},
-	    {"INV-###", Problem::no_number, "INV-###", "INV-{###}"},
-	    {"INV-{YY}-00000", Problem::no_number, "INV-{YY}-00000", "INV-{YY}-{#####}"},
-	    {"{{##}}", Problem::no_number, "{{##}}", ""},
-	    {"", Problem::no_number, "", "{####}"},
-	    {"{#}-{##}", Problem::second_number, "{##}", ""},
-	    {"{YYYY:april}{#}", Problem::bad_fiscal_year, "{YYYY:april}", ""},
-	    {"{YYYY:apr+2}{#}", Problem::bad_fiscal_year, "{YYYY:apr+2}", ""},
-	    {"{MM:apr}{#}", Problem::bad_fiscal_year, "{MM:apr}", ""},
-	    {"{IW}{YY}{#}", Problem::week_with_calendar_year, "{IW}", ""},
-	    {"{YYYY:jan}{IW}{#}", Problem::week_with_calendar_year, "{IW}", ""},
+		{"A-{0000}", Problem::unknown_token, "{0000}", "{####}"},
+		{"A-{NNN!}", Problem::unknown_token, "{NNN!}", "{###!}"},
+		{"A-{ ## }", Problem::unknown_token, "{ ## }", "{##}"},
+		{"A-{seq}", Problem::unknown_token, "{seq}", "{####}"},
+		{"{YYYY-MM}{#}", Problem::unknown_token, "{YYYY-MM}", "{YYYY}-{MM}"},
+		{"{%Y%m}{#}", Problem::unknown_token, "{%Y%m}", "{YYYY}{MM}"},
+		{"{tenant}{#}", Problem::unknown_token, "{tenant}", ""},
+		{"{#}{@acme}", Problem::unknown_token, "{@acme}", ""},
+		{"{}", Problem::unknown_token, "{}", ""},
+		{"A-{YYYY-{##}", Problem::unclosed_brace, "{YYYY-", "{YYYY}-"},
+		{"A-{##", Problem::unclosed_brace, "{##", "{##}"},
+		{"{#}{", Problem::unclosed_brace, "{", ""},
+		{"INV-YYYY}-{#}", Problem::unopened_brace, "INV-YYYY}", "{YYYY}"},
+		{"{#}}", Problem::unopened_brace, "}", ""},
+		{"INV-%Y-", Problem::no_number, "INV-%Y-", "INV-{YYYY}-{####}"},
+		{"INV-###", Problem::no_number, "INV-###", "INV-{###}"},
+		{"INV-{YY}-00000", Problem::no_number, "INV-{YY}-00000", "INV-{YY}-{#####}"},
+		{"{{##}}", Problem::no_number, "{{##}}", ""},
+		{"", Problem::no_number, "", "{####}"},
+		{"{#}-{##}", Problem::second_number, "{##}", ""},
+		{"{YYYY:april}{#}", Problem::bad_fiscal_year, "{YYYY:april}", ""},
+		{"{YYYY:apr+2}{#}", Problem::bad_fiscal_year, "{YYYY:apr+2}", ""},
+		{"{MM:apr}{#}", Problem::bad_fiscal_year, "{MM:apr}", ""},
+		{"{IW}{YY}{#}", Problem::week_with_calendar_year, "{IW}", ""},
+		{"{YYYY:jan}{IW}{#}", Problem::week_with_calendar_year, "{IW}", ""},
 	};
 
 	for (const auto &[source, problem, where, spelling] : cases)
@@ -175,16 +175,26 @@ protected:
 
 	CalendarDate any_date()
 	{
-		return {any_of<int>({11, 111, 1111, 2011}), any_of<int>({1, 11}), any_of<int>({1, 11}),
-		        any_of<int>({1, 11, 111}), 2011, 1};
+		return {any_of<int>({11, 111, 1111, 2011}),
+				any_of<int>({1, 11}),
+				any_of<int>({1, 11}),
+				any_of<int>({1, 11, 111}),
+				2011,
+				1};
 	}
 
 	Sample any_template(const CalendarDate &date, bool with_number)
 	{
 		auto two_digits = [](int value) { return std::to_string(100 + value % 100).substr(1); };
 		const std::vector<Sample> pieces = {
-		    {"{{", "{"}, {"}}", "}"}, {"#", "#"}, {"@", "@"}, {"1", "1"}, {"0", "0"},
-		    {"{YY}", two_digits(date.year)}, {"{MM}", two_digits(date.month)},
+			{"{{", "{"},
+			{"}}", "}"},
+			{"#", "#"},
+			{"@", "@"},
+			{"1", "1"},
+			{"0", "0"},
+			{"{YY}", two_digits(date.year)},
+			{"{MM}", two_digits(date.month)},
 		};
 		int count = between(0, 5);
 		int number_at = with_number ? between(0, count) : -1;
@@ -193,7 +203,7 @@ protected:
 		for (int index = 0; index <= count; index++)
 		{
 			Sample piece = index == number_at ? Sample{any_of<std::string>({"{#}", "{##}"}), "\n"}
-			                                  : any_of(pieces);
+											  : any_of(pieces);
 
 			sample.source += piece.source;
 			sample.meaning += piece.meaning;
