@@ -1,0 +1,53 @@
+-- A misdeclared gapless trigger fails the first statement that fires it.
+CREATE EXTENSION serialgrain;
+\pset format unaligned
+\pset tuples_only
+
+CREATE TABLE doc (
+    number text, whole int, required text NOT NULL DEFAULT '', label name, amount float8, day date,
+    derived text GENERATED ALWAYS AS (required) STORED
+);
+CREATE VIEW doc_view AS SELECT * FROM doc;
+CREATE TABLE parted (id int, number text) PARTITION BY HASH (id);
+CREATE TABLE part PARTITION OF parted FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+
+CREATE FUNCTION attempt(firing text, arguments text, target text DEFAULT 'doc') RETURNS text
+LANGUAGE plpgsql AS $$
+DECLARE
+    hint text;
+BEGIN
+    EXECUTE format('CREATE TRIGGER t %s EXECUTE FUNCTION serial_gapless(%s)', firing, arguments);
+    EXECUTE format('INSERT INTO %I DEFAULT VALUES', target);
+    EXECUTE format('UPDATE %I SET number = NULL', target);
+    RETURN 'accepted';
+EXCEPTION WHEN OTHERS THEN
+    GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+    RETURN format('%s %s (%s)', SQLSTATE, SQLERRM, left(hint, 24));
+END $$;
+
+SELECT attempt(firing, $$'number', '{#}'$$, target) FROM (VALUES
+    ('BEFORE INSERT ON doc FOR EACH ROW', 'doc'),
+    ('AFTER INSERT ON doc FOR EACH STATEMENT', 'doc'),
+    ('AFTER INSERT OR DELETE ON doc FOR EACH ROW', 'doc'),
+    ('INSTEAD OF INSERT ON doc_view FOR EACH ROW', 'doc_view'),
+    ('AFTER UPDATE ON parted FOR EACH ROW', 'parted')) AS v (firing, target);
+
+SELECT attempt('AFTER INSERT OR UPDATE ON doc FOR EACH ROW', arguments) FROM unnest(ARRAY[
+    $$$$, $$'number'$$, $$'Number', '{#}'$$, $$'ctid', '{#}'$$, $$'INV-{#}', 'number'$$,
+    $$'required', '{#}'$$, $$'derived', '{#}'$$, $$'amount', '{#}'$$, $$'label', '{#}'$$,
+    $$'whole', 'INV-{#}'$$, $$'whole', '{###}'$$, $$'number', 'INV-{000}'$$,
+    $$'number', '{#}', 'required'$$, $$'number', '{#}', 'tenant=required'$$,
+    $$'number', '{#}', 'scope=tenant'$$, $$'number', '{#}', 'scope='$$,
+    $$'number', '{#}', 'scope=day'$$, $$'number', '{#}', 'date=required'$$,
+    $$'number', '{#}', 'date=day', 'date=day'$$, $$'number', '{#}', 'counter={year}'$$])
+    AS arguments;
+
+-- The whole hint
+CREATE TRIGGER t BEFORE INSERT ON doc FOR EACH ROW EXECUTE FUNCTION serial_gapless('number', '{#}');
+INSERT INTO doc DEFAULT VALUES;
+SELECT serial_gapless();
+
+DROP VIEW doc_view;
+DROP TABLE doc, parted;
+DROP FUNCTION attempt;
+DROP EXTENSION serialgrain;

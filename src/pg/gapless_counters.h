@@ -1,0 +1,54 @@
+// The rows of serialgrain.gapless_counters that one round of numbering draws from.
+#pragma once
+
+#include <string_view>
+
+#include "core/limits.h"
+
+#include "pg/server.h"
+
+extern "C"
+{
+#include "nodes/execnodes.h"
+}
+
+namespace serialgrain
+{
+
+// Lives in the memory context that it was made in. Needs an active snapshot.
+class GaplessCounters
+{
+public:
+	GaplessCounters();
+
+	// Says that a counter will be drawn from.
+	void announce(std::string_view name);
+
+	// Locks those, in the order that every transaction uses.
+	void lock_announced();
+
+	// Locks the counter, out of order, if it was not announced.
+	Number next(std::string_view name);
+
+	// Nothing is written before this.
+	void save_and_close();
+
+private:
+	struct Counter;
+
+	Counter &find_or_add(std::string_view name);
+	void lock(Counter &counter);
+	bool try_lock(Counter &counter);
+	void try_create(const Counter &counter);
+	TupleTableSlot *as_row(const Counter &counter);
+
+	Relation relation_;
+	Oid primary_key_;
+	EState *executor_;
+	ResultRelInfo *indexes_;
+	TupleTableSlot *row_;
+	HTAB *by_name_;
+	List *counters_ = NIL;
+};
+
+} // namespace serialgrain

@@ -1,0 +1,36 @@
+// The writes of this transaction that may need a gapless number, in order.
+//
+// The queue follows savepoints: rolling one back forgets the writes made since, and hands out again
+// the earlier ones that were taken since.
+#pragma once
+
+#include "pg/server.h"
+
+extern "C"
+{
+#include "nodes/pg_list.h"
+#include "storage/itemptr.h"
+}
+
+namespace serialgrain
+{
+
+// One firing of serial_gapless(). Both row versions stay in place while the transaction runs,
+// unless the table gets another file.
+struct GaplessWrite
+{
+	Oid relation;
+	Oid file;
+	Oid trigger;
+	Oid writer;
+	ItemPointerData new_version;
+	ItemPointerData old_version; // invalid for an INSERT
+};
+
+void queue_write(const GaplessWrite &write);
+bool writes_are_queued();
+
+// Empties the queue into a list of GaplessWrite, less those whose table was truncated since.
+List *take_queued_writes();
+
+} // namespace serialgrain

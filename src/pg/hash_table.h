@@ -1,0 +1,27 @@
+// The server's hash table, for private use.
+#pragma once
+
+#include "pg/server.h"
+
+extern "C"
+{
+#include "utils/hsearch.h"
+}
+
+namespace serialgrain
+{
+
+// Goes with the current memory context. An entry begins with its key, and never moves.
+template <typename Key, typename Entry>
+HTAB *
+create_hash_table(const char *name, int key_kind = HASH_BLOBS)
+{
+	HASHCTL options = {};
+
+	options.keysize = sizeof(Key);
+	options.entrysize = sizeof(Entry);
+	options.hcxt = CurrentMemoryContext;
+	return hash_create(name, 8, &options, HASH_ELEM | HASH_CONTEXT | key_kind);
+}
+
+} // namespace serialgrain

@@ -1,0 +1,35 @@
+// Our tables are read by position, which a superuser's ALTER TABLE must not turn into a crash.
+#pragma once
+
+#include <initializer_list>
+
+#include "pg/server.h"
+
+extern "C"
+{
+#include "utils/rel.h"
+}
+
+namespace serialgrain
+{
+
+inline Oid
+checked_primary_key(Relation table, std::initializer_list<Oid> column_types)
+{
+	if (!table->rd_indexvalid)
+		list_free(RelationGetIndexList(table));
+
+	TupleDesc columns = RelationGetDescr(table);
+	bool intact =
+		OidIsValid(table->rd_pkindex) && columns->natts == static_cast<int>(column_types.size());
+
+	for (int index = 0; intact && index < columns->natts; index++)
+		intact = TupleDescAttr(columns, index)->atttypid == column_types.begin()[index];
+	if (!intact)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table serialgrain.%s has been altered", RelationGetRelationName(table)),
+				errhint("Restore its columns and its primary key."));
+	return table->rd_pkindex;
+}
+
+} // namespace serialgrain
