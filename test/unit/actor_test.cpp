@@ -1,0 +1,249 @@
+#include "core/actor.h"
+
+#include <array>
+
+#include <gtest/gtest.h>
+
+namespace serialgrain
+{
+namespace
+{
+
+// An actor that has issued 1 to 10 out of a lease of 90. The test plays its worker.
+class ActorTest : public testing::Test
+{
+protected:
+	static constexpr LeasePolicy policy{second, 1000};
+
+	void SetUp() override
+	{
+		actor.activate();
+		submit(0, {Verb::draw, 10});
+
+		Task first = plan();
+
+		first.spare = 80;
+		publish(first);
+		serve_next();
+		post = false;
+	}
+
+	Reply draw(Number count = 1, Number ceiling = max_number)
+	{
+		return actor.try_draw(generation, epoch, {Verb::draw, count, ceiling}, {}, post);
+	}
+
+	Reply submit(CallerIndex caller, const Command &command)
+	{
+		return actor.submit(generation, epoch, command, {}, requests.data(), caller, post);
+	}
+
+	Task plan(Visit visit = Visit::mail)
+	{
+		return actor.plan(visit, requests.data(), policy, {}, now);
+	}
+
+	// The commit's LSN is ten times the row's new version.
+	CallerIndex publish(Task task)
+	{
+		task.decide(row, {});
+		row = {row.version + 1, task.reserved};
+		return actor.publish(task, epoch, row.version, 10 * row.version, {}, requests.data());
+	}
+
+	CallerIndex serve_next() { return actor.serve_next({}, requests.data()); }
+	Obstacle withdraw(CallerIndex caller) { return actor.withdraw(requests.data(), caller); }
+	ActorView view() { return actor.view(epoch, requests.data()); }
+
+	Actor actor;
+	const Generation generation = actor.generation();
+	std::atomic<Epoch> epoch{1};
+	std::array<Request, 3> requests;
+	Row row;
+	Microseconds now = 0;
+	bool post = false;
+};
+
+TEST_F(ActorTest, DrawsUpToItsLimitAndNoFurther)
+{
+	EXPECT_EQ(draw(81).outcome, Outcome::pending);
+	EXPECT_EQ(draw(80).value, 11);
+	EXPECT_EQ(draw().outcome, Outcome::pending);
+}
+
+TEST_F(ActorTest, ADrawCarriesTheLsnOfItsLease)
+{
+	EXPECT_EQ(draw().lsn, 10 * row.version);
+}
+
+TEST_F(ActorTest, ADrawThatPassesItsCeilingTakesNothing)
+{
+	EXPECT_EQ(draw(5, 14).outcome, Outcome::exhausted);
+	EXPECT_EQ(draw(4, 14).value, 11);
+}
+
+TEST_F(ActorTest, AsksOnceForAnExtensionWhenHalfTheLeaseIsGone)
+{
+	draw(40);
+	EXPECT_FALSE(post);
+	draw();
+	EXPECT_TRUE(post);
+	post = false;
+	draw();
+	EXPECT_FALSE(post);
+	EXPECT_TRUE(actor.wants_worker());
+}
+
+TEST_F(ActorTest, DrawsGoOnDuringAnExtension)
+{
+	draw(50);
+
+	const Task task = plan();
+
+	ASSERT_EQ(task.goal, Goal::lease);
+	EXPECT_EQ(draw().value, 61);
+	publish(task);
+	EXPECT_EQ(draw(100).value, 62);
+}
+
+TEST_F(ActorTest, SingleDrawsQueueBehindABatch)
+{
+	submit(0, {Verb::draw, 500});
+	EXPECT_EQ(draw().outcome, Outcome::pending);
+	submit(1, {Verb::draw, 1});
+	EXPECT_EQ(serve_next(), no_caller);
+
+	publish(plan());
+	EXPECT_EQ(serve_next(), 0U);
+	EXPECT_EQ(serve_next(), 1U);
+	EXPECT_EQ(requests[0].reply().value, 11);
+	EXPECT_EQ(requests[1].reply().value, 511);
+}
+
+TEST_F(ActorTest, ACallerCanLeaveTheMiddleOfTheQueue)
+{
+	for (const CallerIndex caller : {0, 1, 2})
+		submit(caller, {Verb::draw, 100});
+	withdraw(1);
+
+	const Task task = plan();
+
+	EXPECT_EQ(task.wanted, 200);
+	publish(task);
+	EXPECT_EQ(serve_next(), 0U);
+	EXPECT_EQ(serve_next(), 2U);
+	EXPECT_EQ(requests[1].reply().outcome, Outcome::dismissed);
+}
+
+TEST_F(ActorTest, AnAnswerThatComesBeforeTheWithdrawalStands)
+{
+	submit(0, {Verb::draw, 100});
+	publish(plan());
+	serve_next();
+	withdraw(0);
+	EXPECT_EQ(requests[0].reply().outcome, Outcome::done);
+}
+
+TEST_F(ActorTest, ACallerThatGivesUpLearnsWhatHeldItUp)
+{
+	submit(0, {Verb::draw, 100});
+	plan();
+	actor.abandon(Obstacle::row_locked);
+	EXPECT_EQ(withdraw(0), Obstacle::row_locked);
+}
+
+TEST_F(ActorTest, HasOneTaskARound)
+{
+	submit(0, {Verb::draw, 100});
+	EXPECT_EQ(plan().goal, Goal::lease);
+	EXPECT_EQ(plan(Visit::departure).goal, Goal::none);
+}
+
+TEST_F(ActorTest, IsClosedWhileItSettles)
+{
+	ASSERT_EQ(plan(Visit::departure).goal, Goal::settle);
+	EXPECT_EQ(draw().outcome, Outcome::pending);
+	actor.abandon(Obstacle::row_locked);
+	EXPECT_EQ(draw().value, 11);
+}
+
+TEST_F(ActorTest, SettlesOnceIdleForLongEnough)
+{
+	EXPECT_EQ(plan(Visit::patrol).goal, Goal::none);
+	now += policy.settle_after - 1;
+	EXPECT_EQ(plan(Visit::patrol).goal, Goal::none);
+	now++;
+	publish(plan(Visit::patrol));
+	EXPECT_EQ(row.reserved, 10);
+	EXPECT_EQ(plan(Visit::patrol).goal, Goal::retire);
+}
+
+TEST_F(ActorTest, UseBetweenTwoVisitsSavesItFromEviction)
+{
+	plan(Visit::patrol);
+	draw();
+	EXPECT_EQ(plan(Visit::eviction).goal, Goal::none);
+	EXPECT_EQ(plan(Visit::eviction).goal, Goal::settle);
+}
+
+TEST_F(ActorTest, ACommandIsAnsweredWhenItIsPublished)
+{
+	submit(2, {Verb::advance, 5});
+	EXPECT_EQ(publish(plan()), 2U);
+	EXPECT_EQ(requests[2].reply().value, 10);
+	EXPECT_EQ(requests[2].reply().lsn, 10 * row.version);
+}
+
+TEST_F(ActorTest, TheAnswerToAWithdrawnCommandGoesToNobodyElse)
+{
+	submit(0, {Verb::reset, 500});
+	submit(1, {Verb::advance, 700});
+
+	const Task task = plan();
+
+	withdraw(0);
+	EXPECT_EQ(publish(task), no_caller);
+	EXPECT_EQ(requests[1].reply().outcome, Outcome::pending);
+}
+
+TEST_F(ActorTest, AnEditSuspendsTheLeaseUntilTheRowIsWrittenAgain)
+{
+	epoch++;
+	EXPECT_TRUE(view().frozen);
+	EXPECT_EQ(submit(0, {Verb::draw, 1}).outcome, Outcome::pending);
+	EXPECT_EQ(serve_next(), no_caller);
+
+	publish(plan());
+	EXPECT_EQ(serve_next(), 0U);
+	EXPECT_EQ(requests[0].reply().value, 11);
+}
+
+TEST_F(ActorTest, ACallerNeedNotWaitForAnEditThatCameAfterIt)
+{
+	submit(0, {Verb::draw, 100});
+	publish(plan());
+	epoch++;
+	EXPECT_FALSE(view().frozen);
+	EXPECT_EQ(serve_next(), 0U);
+}
+
+TEST_F(ActorTest, RetiresOnlyAsTheConditionAllows)
+{
+	EXPECT_FALSE(actor.retire(Retire::if_exact));
+	draw(80);
+	submit(0, {Verb::draw, 1});
+	EXPECT_FALSE(actor.retire(Retire::if_unused));
+	EXPECT_TRUE(actor.retire(Retire::if_exact));
+	EXPECT_EQ(actor.dismiss_next(requests.data()), 0U);
+	EXPECT_EQ(requests[0].reply().outcome, Outcome::dismissed);
+}
+
+TEST_F(ActorTest, DismissesCallersFromAnEarlierLife)
+{
+	ASSERT_TRUE(actor.retire(Retire::always));
+	EXPECT_EQ(draw().outcome, Outcome::dismissed);
+	EXPECT_EQ(submit(0, {Verb::reset, 0}).outcome, Outcome::dismissed);
+}
+
+} // namespace
+} // namespace serialgrain

@@ -1,0 +1,110 @@
+#include "core/task.h"
+
+#include <gtest/gtest.h>
+
+namespace serialgrain
+{
+namespace
+{
+
+constexpr Row own_row{5, 100};
+constexpr Row edited_row{6, 20};
+
+// For an actor that has issued 40 of the numbers that `own_row` reserves.
+Task
+planned(Goal goal)
+{
+	Task task{};
+
+	task.goal = goal;
+	task.version = own_row.version;
+	task.last = 40;
+	return task;
+}
+
+Task
+decide_lease(Number wanted, Number spare, const Row &row, const Stride &stride = {})
+{
+	Task task = planned(Goal::lease);
+
+	task.wanted = wanted;
+	task.spare = spare;
+	task.decide(row, stride);
+	return task;
+}
+
+Task
+decide_command(const Command &command, const Row &row)
+{
+	Task task = planned(Goal::command);
+
+	task.command = command;
+	task.decide(row, {});
+	return task;
+}
+
+TEST(Task, ALeaseReservesWhatIsWantedAndTheSpare)
+{
+	EXPECT_EQ(decide_lease(70, 30, own_row).write, Write::put);
+	EXPECT_EQ(decide_lease(70, 30, own_row).reserved, 140);
+	EXPECT_EQ(decide_lease(70, 30, own_row, {4, 4}).reserved, 440);
+}
+
+TEST(Task, ALeaseNeverLowersTheRow)
+{
+	EXPECT_EQ(decide_lease(1, 2, own_row).reserved, own_row.reserved);
+}
+
+TEST(Task, ALeaseStopsAtTheLargestNumber)
+{
+	EXPECT_EQ(decide_lease(5, 0, {6, max_number - 2}).reserved, max_number);
+}
+
+TEST(Task, AnEditedRowPrevailsAndIsLeasedExactly)
+{
+	const Task task = decide_lease(3, 30, edited_row);
+
+	EXPECT_TRUE(task.edited);
+	EXPECT_EQ(task.position, 20);
+	EXPECT_EQ(task.reserved, 23);
+}
+
+TEST(Task, AnEditThatKeepsTheValueIsStillAnEdit)
+{
+	EXPECT_EQ(decide_lease(1, 0, {6, own_row.reserved}).position, own_row.reserved);
+}
+
+TEST(Task, ADeletedRowComesBackOnlyForADraw)
+{
+	EXPECT_EQ(decide_lease(0, 30, {}).write, Write::nothing);
+	EXPECT_EQ(decide_lease(1, 30, {}).reserved, 1);
+}
+
+TEST(Task, ASettleLowersOnlyItsOwnRow)
+{
+	Task task = planned(Goal::settle);
+
+	task.decide(own_row, {});
+	EXPECT_EQ(task.write, Write::put);
+	EXPECT_EQ(task.reserved, 40);
+	task.decide(edited_row, {});
+	EXPECT_EQ(task.write, Write::nothing);
+}
+
+TEST(Task, ACommandStartsFromTheLastNumberIssuedAndEndsTheLease)
+{
+	const Task task = decide_command({Verb::advance, 10}, own_row);
+
+	EXPECT_EQ(task.reply.value, 40);
+	EXPECT_EQ(task.reserved, 40);
+	EXPECT_EQ(decide_command({Verb::advance, 10}, edited_row).reply.value, 20);
+}
+
+TEST(Task, ForgetErasesTheRowIfThereIsOne)
+{
+	EXPECT_EQ(decide_command({Verb::forget, 0}, own_row).write, Write::erase);
+	EXPECT_EQ(decide_command({Verb::forget, 0}, {}).write, Write::nothing);
+}
+
+} // namespace
+} // namespace serialgrain
