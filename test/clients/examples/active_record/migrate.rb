@@ -1,0 +1,3 @@
+require_relative "models"
+
+ActiveRecord::MigrationContext.new("migrate", ActiveRecord::SchemaMigration).migrate

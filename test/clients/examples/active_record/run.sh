@@ -1,0 +1,4 @@
+#!/bin/sh
+set -e
+ruby migrate.rb
+ruby tour.rb

@@ -1,0 +1,4 @@
+#!/bin/sh
+set -e
+alembic upgrade head
+python tour.py
