@@ -183,12 +183,12 @@ Actor::wants_worker()
 	return head_ != no_caller || running_low_;
 }
 
-// A caller must see the edits that came before it did, but need not wait for later ones.
+// A caller must see the edits that came before it did, but need not wait for later ones. Epochs
+// rise along the queue, so if the head is not covered, nobody is.
 bool
 Actor::lease_covers_head(const Request *requests) const
 {
-	return head_ != no_caller && requests[head_].command.verb == Verb::draw &&
-		   requests[head_].epoch <= epoch_;
+	return head_ != no_caller && requests[head_].epoch <= epoch_;
 }
 
 CallerIndex
@@ -196,7 +196,7 @@ Actor::serve_next(const Stride &stride, Request *requests)
 {
 	const SpinLock::Guard guard(lock_);
 
-	if (!lease_covers_head(requests))
+	if (!lease_covers_head(requests) || requests[head_].command.verb != Verb::draw)
 		return no_caller;
 
 	bool post = false; // the worker asks wants_worker() instead

@@ -49,8 +49,14 @@ Scheduler::publish(RowVersion version, Lsn lsn)
 void
 Scheduler::abandon()
 {
-	for (const Task &task : *this)
+	// Tasks without an obstacle are tried again at once, which is futile if none was to blame.
+	const bool blameless = std::all_of(
+		begin(), end(), [](const Task &task) { return task.obstacle == Obstacle::none; });
+
+	for (Task &task : *this)
 	{
+		if (blameless)
+			task.obstacle = Obstacle::error;
 		table_.actor(task.actor).abandon(task.obstacle);
 		follow_up(task, false);
 	}

@@ -175,7 +175,7 @@ store_position(Store &store, Position &position)
 	const Write removal = position.row.exists() ? Write::erase : Write::nothing;
 
 	if (!store.write(position.counter.exists ? Write::put : removal, position.counter.position,
-					 GetCurrentTimestamp(), true))
+					 GetCurrentTimestamp()))
 		elog(ERROR, "a row of serialgrain.counters changed under its lock");
 }
 

@@ -25,17 +25,17 @@ set_obstacles(Scheduler &scheduler, Obstacle obstacle)
 		task.obstacle = obstacle;
 }
 
-// The worker never waits for a lock: the deadlock detector cannot see who waits for the worker,
-// and one locked row would hold up every name.
+// The worker does not wait for a lock that it can see: the deadlock detector cannot see who waits
+// for the worker, and one locked row would hold up every name.
 Obstacle
 write_task(Store &store, Task &task)
 {
 	const Row row = store.read(actor_table.name(task.actor));
 
-	if (store.in_flux())
+	if (store.locked())
 		return Obstacle::row_locked;
 	task.decide(row, actor_table.stride());
-	if (!store.write(task.write, task.reserved, timestamp_of(task.used_at), false))
+	if (!store.write(task.write, task.reserved, timestamp_of(task.used_at)))
 		return Obstacle::row_locked;
 	return Obstacle::none;
 }

@@ -2,6 +2,7 @@
 
 extern "C"
 {
+#include "access/heapam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
@@ -45,6 +46,12 @@ forget_known_store(Datum /* unused */, Oid table)
 		known_store = InvalidOid;
 }
 
+Buffer
+buffer_of(TupleTableSlot *row)
+{
+	return reinterpret_cast<BufferHeapTupleTableSlot *>(row)->buffer;
+}
+
 // Rows are read by position, which a superuser's ALTER TABLE must not turn into a crash.
 Oid
 checked_primary_key(Relation table)
@@ -53,13 +60,14 @@ checked_primary_key(Relation table)
 
 	if (!table->rd_indexvalid)
 		list_free(RelationGetIndexList(table));
-	if (columns->natts != column_count || !OidIsValid(table->rd_pkindex) ||
+	if (table->rd_tableam != GetHeapamTableAmRoutine() || columns->natts != column_count ||
+		!OidIsValid(table->rd_pkindex) ||
 		TupleDescAttr(columns, name_column)->atttypid != TEXTOID ||
 		TupleDescAttr(columns, reserved_column)->atttypid != INT8OID ||
 		TupleDescAttr(columns, used_at_column)->atttypid != TIMESTAMPTZOID)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("table serialgrain.counters has been altered"),
-				errhint("Restore its columns and its primary key."));
+				errhint("Restore its columns, its primary key and its access method."));
 	return table->rd_pkindex;
 }
 
@@ -173,10 +181,20 @@ Store::read(std::string_view name)
 }
 
 bool
-Store::in_flux() const
+Store::locked() const
 {
-	return !TTS_EMPTY(old_row_) &&
-		   (TransactionIdIsValid(latest_.xmin) || TransactionIdIsValid(latest_.xmax));
+	if (TTS_EMPTY(old_row_))
+		return false;
+
+	const Buffer buffer = buffer_of(old_row_);
+
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+
+	const TM_Result state = HeapTupleSatisfiesUpdate(
+		ExecFetchSlotHeapTuple(old_row_, false, nullptr), GetCurrentCommandId(false), buffer);
+
+	LockBuffer(buffer, BUFFER_LOCK_UNLOCK);
+	return state != TM_Ok;
 }
 
 bool
@@ -187,7 +205,7 @@ Store::wrote(std::string_view name)
 	seek(name);
 	for (HeapTupleHeader header = nullptr; !ours && (header = next_version()) != nullptr;)
 	{
-		const Buffer buffer = reinterpret_cast<BufferHeapTupleTableSlot *>(old_row_)->buffer;
+		const Buffer buffer = buffer_of(old_row_);
 
 		LockBuffer(buffer, BUFFER_LOCK_SHARE);
 		ours = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)) ||
@@ -200,7 +218,7 @@ Store::wrote(std::string_view name)
 }
 
 bool
-Store::write(Write write, Number reserved, TimestampTz used_at, bool wait)
+Store::write(Write write, Number reserved, TimestampTz used_at)
 {
 	if (write == Write::nothing)
 		return true;
@@ -210,7 +228,7 @@ Store::write(Write write, Number reserved, TimestampTz used_at, bool wait)
 
 	if (write == Write::erase)
 		return table_tuple_delete(table_, &old_row_->tts_tid, command, InvalidSnapshot,
-								  InvalidSnapshot, wait, &failure, false) == TM_Ok;
+								  InvalidSnapshot, true, &failure, false) == TM_Ok;
 
 	ExecClearTuple(new_row_);
 	new_row_->tts_values[name_column] = name_;
@@ -219,6 +237,8 @@ Store::write(Write write, Number reserved, TimestampTz used_at, bool wait)
 	memset(new_row_->tts_isnull, 0, column_count * sizeof(bool));
 	ExecStoreVirtualTuple(new_row_);
 
+	// A scan without an MVCC snapshot can miss a row that an edit is moving. The primary key then
+	// refuses this insert, and the counter does not restart.
 	if (TTS_EMPTY(old_row_))
 	{
 		table_tuple_insert(table_, new_row_, command, 0, nullptr);
@@ -230,7 +250,7 @@ Store::write(Write write, Number reserved, TimestampTz used_at, bool wait)
 	compat::IndexUpdate which = compat::no_indexes;
 
 	if (table_tuple_update(table_, &old_row_->tts_tid, new_row_, command, InvalidSnapshot,
-						   InvalidSnapshot, wait, &failure, &mode, &which) != TM_Ok)
+						   InvalidSnapshot, true, &failure, &mode, &which) != TM_Ok)
 		return false;
 	if (which != compat::no_indexes)
 		index_new_version(true, which);

@@ -32,15 +32,15 @@ public:
 
 	Row read(std::string_view name);
 
-	// Whether another transaction is still writing the row just read.
-	bool in_flux() const;
+	// Whether another transaction has locked the row just read, or is still writing it.
+	bool locked() const;
 
 	// Whether this transaction has inserted, updated or deleted a row of that name. Needs the
 	// snapshot SnapshotAny.
 	bool wrote(std::string_view name);
 
-	// Replaces the row just read. False if someone has locked or changed it.
-	bool write(Write write, Number reserved, TimestampTz used_at, bool wait);
+	// Replaces the row just read. Waits for a lock on it, and is false if it has changed.
+	bool write(Write write, Number reserved, TimestampTz used_at);
 
 private:
 	void seek(std::string_view name);
