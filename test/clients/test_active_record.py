@@ -15,11 +15,11 @@ def ruby(example, code):
 
 
 def test_default_is_read_back_only_by_the_callback(example):
-    create = "p Ticket.create!(title: 'New').number"
-    assert ruby(example, create).endswith('-00001"')
+    create = "ticket = Ticket.create!(title: 'New'); p [ticket.number, ticket.changed?]"
+    assert ruby(example, create).endswith('-00001", false]')
 
     example.edit("models.rb", "after_create", "# after_create")
-    assert ruby(example, create) == "nil"
+    assert ruby(example, create) == "[nil, false]"
 
 
 def test_query_cache_repeats_numbers_unless_the_draw_is_uncached(example):

@@ -4,9 +4,12 @@ import textwrap
 
 import pytest
 
+from harness import run_concurrently
+
 pytestmark = pytest.mark.parametrize("name", ["django"])
 
 MODELS = "tickets/models.py"
+TESTS = "tickets/tests.py"
 
 
 def manage(example, *arguments, check=True):
@@ -36,10 +39,18 @@ def test_runner_creates_and_drops_its_databases_without_a_superuser(example, pro
 
 
 def test_counters_survive_a_rollback_unless_forgotten(example):
-    assert "\nOK\n" in manage(example, "test")
+    example.edit(TESTS, "def setUp(", "def unused(")
+    output = manage(example, "test", check=False)
 
-    example.edit("tickets/tests.py", "def setUp(", "def unused(")
-    assert "[3, 1, 4] != [1, 1, 2]" in manage(example, "test", check=False)
+    assert "[3, 1, 4] != [1, 1, 2]" in output
+    # Gapless counters are rolled back, but the flush after a TransactionTestCase misses them.
+    assert "['INV-00002', 'INV-00003'] != ['INV-00001', 'INV-00002']" in output
+
+
+def test_invoice_has_no_number_in_a_test_case_unless_it_is_asked_for(example):
+    example.edit(TESTS, "serial_gapless_now()", "1")
+
+    assert "None != 'INV-00001'" in manage(example, "test", check=False)
 
 
 def test_full_clean_draws_for_each_row_unless_the_number_is_excluded(example):
@@ -63,3 +74,23 @@ def test_trigger_filled_field_is_read_back_only_with_a_db_default(example):
     example.edit(MODELS, "db_default=None, ")
     assert shell(example, create) == ["None"]
     assert example.db.sql("SELECT number FROM tickets_task ORDER BY id") == [(1,), (2,)]
+
+
+def test_invoices_saved_twice_through_pgbouncer_have_no_gap(example, pgbouncer):
+    write_invoices = """
+        from django.db import transaction
+        for attempt in range(20):
+            with transaction.atomic():
+                invoice = Invoice.objects.create(posted=True)
+                transaction.set_rollback(attempt % 2 == 0)
+            if attempt % 2:
+                invoice.save()
+                invoice.refresh_from_db()
+                print(invoice.number)
+    """
+    manage(example, "migrate")
+
+    seen = sum(run_concurrently(4, lambda _: shell(example, write_invoices)), [])
+
+    assert sorted(seen) == [f"INV-{number:05}" for number in range(1, 41)]
+    assert example.db.sql("SELECT last FROM serialgrain.gapless_counters") == [(40,)]

@@ -45,4 +45,6 @@ def test_include_schemas_proposes_dropping_the_store_unless_filtered(example):
     assert NO_CHANGES in compare(example)
 
     example.edit(ENVIRONMENT, "include_name=include_name,")
-    assert "('remove_table', Table('counters'" in compare(example)
+    proposal = compare(example)
+    assert "('remove_table', Table('counters'" in proposal
+    assert "('remove_table', Table('gapless_counters'" in proposal

@@ -4,8 +4,13 @@ require "active_record"
 ActiveRecord::Base.establish_connection(adapter: "postgresql")
 
 class Ticket < ActiveRecord::Base
+  after_create :read_number
+
   # Active Record 6.1 reads back only the primary key.
-  after_create { self.number = self.class.where(id: id).pick(:number) }
+  private def read_number
+    self.number = self.class.unscoped.where(id: id).pick(:number)
+    clear_attribute_changes([:number])
+  end
 end
 
 module Serial
