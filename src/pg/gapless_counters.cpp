@@ -15,6 +15,7 @@ extern "C"
 #include "access/xact.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_type.h"
+#include "common/hashfn.h"
 #include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -45,7 +46,9 @@ GaplessCounters::GaplessCounters()
 {
 	// The name is safe to trust: only a superuser can create or rename anything in this schema.
 	relation_ = table_openrv(makeRangeVar(pstrdup("serialgrain"), pstrdup("gapless_counters"), -1),
-							 RowExclusiveLock);
+							 AccessShareLock);
+	may_hold_counters_ = CheckRelationLockedByMe(relation_, RowShareLock, true);
+	LockRelation(relation_, RowExclusiveLock);
 	executor_ = CreateExecutorState();
 	primary_key_ = checked_primary_key(relation_, {TEXTOID, INT8OID});
 	indexes_ = CatalogOpenIndexes(relation_);
@@ -68,8 +71,23 @@ GaplessCounters::lock_announced()
 				  return strcmp(static_cast<Counter *>(lfirst(left))->name,
 								static_cast<Counter *>(lfirst(right))->name);
 			  });
+	if (counters_ != NIL && !may_hold_counters_)
+		wait_in_line(*static_cast<Counter *>(linitial(counters_)));
 	for (int index = 0; index < list_length(counters_); index++)
 		lock(*static_cast<Counter *>(list_nth(counters_, index)));
+}
+
+// This is for speed and fairness only. Each commit wakes all who wait for a row that keeps being
+// updated, and all but one go back to sleep; a heavyweight lock wakes the next in line. It adds no
+// deadlock, as whoever waits for it holds no counter, and would wait for the same row without it.
+void
+GaplessCounters::wait_in_line(const Counter &counter)
+{
+	uint64 hash = hash_bytes_extended(reinterpret_cast<const unsigned char *>(counter.name),
+									  static_cast<int>(strlen(counter.name)), 0);
+
+	LockDatabaseObject(RelationGetRelid(relation_), static_cast<Oid>(hash),
+					   static_cast<uint16>(hash >> 32U), ExclusiveLock);
 }
 
 Number

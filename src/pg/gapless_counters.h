@@ -37,12 +37,14 @@ private:
 	struct Counter;
 
 	Counter &find_or_add(std::string_view name);
+	void wait_in_line(const Counter &counter);
 	void lock(Counter &counter);
 	bool try_lock(Counter &counter);
 	void try_create(const Counter &counter);
 	TupleTableSlot *as_row(const Counter &counter);
 
 	Relation relation_;
+	bool may_hold_counters_; // from an earlier round, or through SQL
 	Oid primary_key_;
 	EState *executor_;
 	ResultRelInfo *indexes_;
