@@ -1,0 +1,190 @@
+"""Gapless numbers under load, through crashes and across backups. See sql/gapless*.sql too."""
+
+import random
+
+import psycopg
+import pytest
+
+from harness import raises_sqlstate, run_concurrently, wait_until
+from support import LAZY_WAL, in_background, value
+
+INVOICE = """
+    CREATE TABLE invoice (
+        id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, tenant int, posted bool DEFAULT true,
+        note int, number int, UNIQUE (tenant, number));
+    CREATE TRIGGER number AFTER INSERT OR UPDATE ON invoice
+        FOR EACH ROW WHEN (NEW.posted AND NEW.number IS NULL)
+        EXECUTE FUNCTION serial_gapless('number', '{#}', 'scope=tenant')"""
+ADD_INVOICE = "INSERT INTO invoice (tenant) VALUES (1)"
+LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
+
+
+def shop_on(server, **options):
+    db = server.create_database("shop", **options)
+    db.sql(INVOICE, user=options.get("owner", "postgres"))
+    return db
+
+
+def assert_gapless(db):
+    """Every series is exactly 1 to N, and its counter says N. Returns the number of invoices."""
+    assert db.sql("""
+        SELECT * FROM (
+            SELECT serialgrain.counter_name('{#}', tenant::text) AS name, count(*) AS rows,
+                   count(DISTINCT number) AS numbers, min(number), max(number)
+            FROM invoice GROUP BY tenant) AS series
+        FULL JOIN serialgrain.gapless_counters USING (name)
+        WHERE (numbers, min, max, last) IS DISTINCT FROM (rows, 1, rows, rows)""") == []
+    return db.value("SELECT count(*) FROM invoice")
+
+
+def wait_for_lock_wait(db, connection):
+    wait_until(lambda: db.value("SELECT pg_blocking_pids(%s)", [connection.info.backend_pid]))
+
+
+def pages_touched_by_numbering(connection):
+    plan = value(connection, "EXPLAIN (ANALYZE, BUFFERS, FORMAT JSON) SELECT serial_gapless_now()")
+    return plan[0]["Plan"]["Shared Hit Blocks"] + plan[0]["Plan"]["Shared Read Blocks"]
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_every_series_is_one_to_n_under_load_and_through_a_crash(start_server, level):
+    server = start_server({**LAZY_WAL, "deadlock_timeout": "100ms"})
+    db = shop_on(server)
+    db.sql("ANALYZE invoice")  # so that reading the whole table looks cheapest to the planner
+    committed = []
+
+    def client(seed, transactions):
+        """Any error but a lost connection fails the test, a 40P01 or 40001 above all."""
+        chance, connection = random.Random(seed), connections[seed]
+        try:
+            for _ in range(transactions):
+                # The tenants in use move on, so clients keep meeting at a counter's first use.
+                first = len(committed) // 60
+                tenants = chance.choices(range(first, first + 5), k=chance.randint(1, 4))
+                connection.execute(f"BEGIN ISOLATION LEVEL {level}")
+                for tenant in tenants:
+                    connection.execute("INSERT INTO invoice (tenant) VALUES (%s)", [tenant])
+                if chance.random() < 0.2:
+                    if chance.random() < 0.5:
+                        connection.execute("SELECT serial_gapless_now()")
+                    connection.execute("ROLLBACK")
+                else:
+                    connection.execute("COMMIT")
+                    committed.extend(tenants)
+        except psycopg.Error:
+            if not connection.broken:
+                raise
+
+    connections = [db.connect() for _ in range(12)]
+    load = in_background(run_concurrently, 12, lambda seed: client(seed, 1_000_000))
+    wait_until(lambda: len(committed) > 2000 or "ERROR" in server.log() or load.done(), timeout=120)
+    server.crash()
+    load.result()
+    survivors = assert_gapless(db)
+    assert survivors >= len(committed)
+
+    acknowledged = len(committed)
+    connections = [db.connect() for _ in range(12)]
+    run_concurrently(12, lambda seed: client(seed, 30))
+    assert assert_gapless(db) - survivors == len(committed) - acknowledged > 0
+
+
+def test_a_hundred_thousand_rows_over_twenty_thousand_counters_take_linear_work(db):
+    db.sql(INVOICE)
+
+    def pages_touched(rows):
+        db.sql("TRUNCATE invoice, serialgrain.gapless_counters")
+        with db.connect(autocommit=False) as connection:
+            connection.execute("INSERT INTO invoice (tenant) SELECT n * 7919 %% (%s / 5)"
+                               " FROM generate_series(1::bigint, %s) AS n", [rows, rows])
+            pages = pages_touched_by_numbering(connection)
+        assert assert_gapless(db) == rows
+        return pages
+
+    # A tenfold table has a level more in its indexes.
+    assert 15 * pages_touched(10_000) > pages_touched(100_000)
+    assert db.value("SELECT count(*) FROM serialgrain.gapless_counters") == 20_000
+
+
+def test_a_row_that_was_updated_many_times_takes_linear_work(db):
+    db.sql(INVOICE)
+    with db.connect(autocommit=False) as connection:
+        connection.execute(ADD_INVOICE)
+        connection.execute(
+            "DO $$ BEGIN FOR i IN 1..2000 LOOP UPDATE invoice SET note = i; END LOOP; END $$")
+        assert pages_touched_by_numbering(connection) < 5 * 2000
+    assert assert_gapless(db) == 1
+
+
+def test_a_prepared_transaction_is_numbered_and_holds_its_counter(start_server):
+    server = start_server({"max_prepared_transactions": 2})
+    db = shop_on(server)
+
+    for ending, total in [("ROLLBACK", 1), ("COMMIT", 3)]:
+        db.sql(f"BEGIN; {ADD_INVOICE}; PREPARE TRANSACTION 'first'")
+        server.crash()
+        connection = db.connect()
+        second = in_background(connection.execute, ADD_INVOICE)
+        wait_for_lock_wait(db, connection)
+        db.sql(f"{ending} PREPARED 'first'")
+        second.result()
+        assert assert_gapless(db) == total
+
+
+@pytest.mark.parametrize("sqlstate", ["55P03", "57014"])
+def test_a_commit_that_waits_for_a_counter_can_time_out_or_be_cancelled(db, sqlstate):
+    db.sql(INVOICE)
+    holder, waiter = db.connect(autocommit=False), db.connect()
+    holder.execute(ADD_INVOICE)
+    holder.execute("SELECT serial_gapless_now()")
+
+    waiter.execute(f"SET lock_timeout = {50 if sqlstate == '55P03' else 0}")
+    attempt = in_background(waiter.execute, ADD_INVOICE)
+    if sqlstate == "57014":
+        wait_for_lock_wait(db, waiter)
+        db.sql("SELECT pg_cancel_backend(%s)", [waiter.info.backend_pid])
+    with raises_sqlstate(sqlstate):
+        attempt.result()
+
+    holder.commit()
+    waiter.execute(ADD_INVOICE)
+    assert assert_gapless(db) == 2
+
+
+def test_numbers_that_a_stamp_draws_in_a_migration_are_stored(server):
+    """The installing transaction stores its serial_next() positions at commit, after the stamps."""
+    db = server.create_database("gapless_migration", extension=False)
+    db.sql(f"""
+        CREATE EXTENSION serialgrain; {INVOICE};
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN NEW.note := serial_next(''notes''); RETURN NEW; END';
+        CREATE TRIGGER note BEFORE UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION note();
+        {ADD_INVOICE}""")
+    assert db.sql("SELECT number, note, serial_next('notes') FROM invoice") == [(1, 1, 2)]
+    db.drop()
+
+
+@pytest.mark.parametrize("user", ["postgres", "owner"])
+def test_dump_and_restore_continue_each_series_exactly(start_server, tmp_path, user):
+    server = start_server()
+    server.sql("CREATE ROLE owner LOGIN")
+    add_invoices = "INSERT INTO invoice (tenant) VALUES (1), (1), (2)"
+    shop_on(server, owner="owner").sql(add_invoices, user="owner")
+
+    server.run("pg_dump", "-U", user, "-Fc", "-f", tmp_path / "archive", "shop")
+    copy = server.create_database("copy", extension=False, owner="owner")
+    server.run("pg_restore", "-U", user, "-e", "-d", "copy", tmp_path / "archive")
+    copy.sql(add_invoices, user="owner")
+    assert assert_gapless(copy) == 6
+
+
+@pytest.mark.parametrize("options, sqlstate", [
+    ({"preload": False}, "55000"),
+    ({"settings": {"serialgrain.node_count": 2}}, "0A000"),
+])
+def test_a_server_that_cannot_keep_the_promise_refuses(start_server, options, sqlstate):
+    db = shop_on(start_server(**options))
+    with raises_sqlstate(sqlstate) as error:
+        db.sql(ADD_INVOICE)
+    assert error.diag.message_hint
+    assert db.value("SELECT count(*) FROM invoice") == 0
