@@ -1,15 +1,6 @@
 // One counter in shared memory: the last number issued, the limit that the store allows, and the
 // callers that wait for the worker. Every method is one atomic step.
-//
-//            activate           publish            plan a settle or command
-//   [free] -----------> [empty] -------> [open] ------------------------------> [closed]
-//      ^                                  ^  |  <------------------------------    |
-//      |                          publish |  | the store is edited  publish, abandon
-//      |                                  |  v                                     |
-//      |                                [stale]                                    |
-//      +------------------------------------------- retire ------------------------+
-//
-// Only an open actor with no queue serves a draw on the spot, and never above its limit.
+// Its states are drawn in docs/design.md.
 #pragma once
 
 #include <atomic>

@@ -1,11 +1,5 @@
-// The background worker's life.
-//
-//   [launched] --a store waits--> [serving] --idle, asked to, or in the way--> [departing] --> exit
-//                                   |   ^                                           |
-//                                   |   +------------- a row is locked -------------+
-//                                   +--terminated--> [departing, for exit_patience] --> exit
-//
-// However it exits, its actors are retired and their callers told to start again.
+// The background worker's life, whose states are drawn in docs/design.md. However it exits, its
+// actors are retired and their callers told to start again.
 #include <new>
 
 #include "pg/roster.h"
