@@ -65,6 +65,7 @@ Lsn
 run_round(Scheduler &scheduler, Oid table)
 {
 	set_obstacles(scheduler, Obstacle::error);
+	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	if (ConditionalLockRelationOid(table, RowExclusiveLock) && find_store() == table)
 		write_tasks(scheduler, table);

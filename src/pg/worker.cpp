@@ -119,6 +119,7 @@ do_chores(Microseconds now)
 
 	// While callers are drawing, such a command will fail whatever we do, and our successor could
 	// not connect until it had.
+	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	in_the_way = now - scheduler->used_at() > tick && database_is_locked();
 	store_dropped = find_store() != table_of(store);
