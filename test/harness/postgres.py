@@ -33,7 +33,11 @@ def find_postgres(major: int | None = None) -> Postgres:
         return _describe(os.environ.get("PG_CONFIG") or _system_pg_config())
     if major in _debian_majors():
         return _describe(_debian_pg_config(major))
-    return _describe(conda_environment(f"postgresql={major}") / "bin/pg_config")
+    return _describe(conda_pg_config(major))
+
+
+def conda_pg_config(major: int) -> Path:
+    return conda_environment(f"postgresql={major}") / "bin/pg_config"
 
 
 def _debian_majors() -> list[int]:

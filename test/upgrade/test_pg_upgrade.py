@@ -1,7 +1,7 @@
 """After pg_upgrade every kind of numbering continues exactly, with no special step."""
 
 from harness import Database, install
-from harness.postgres import MAJORS
+from harness.postgres import MAJORS, conda_pg_config
 
 SCHEMA = """
     CREATE TABLE orders (no bigint DEFAULT serial_next('orders') PRIMARY KEY);
@@ -13,9 +13,26 @@ SCHEMA = """
 RECEIPT = "SELECT serial_next_text('R{YYYY}-{###}', 'acme', '2026-03-01')"
 
 
-def test_numbering_continues(start_server):
-    old = start_server(installation=install(MAJORS[0]))
-    new = start_server(installation=install(MAJORS[-1]), initdb_args=["--no-data-checksums"])
+def pg_upgrade(old, new):
+    try:
+        new.run("pg_upgrade", "--no-sync",
+                "--old-bindir", old.installation.program("postgres").parent,
+                "--old-datadir", old.data_dir, "--new-datadir", new.data_dir, as_server=True)
+    finally:
+        # It keeps its logs only after a failure, whose cause is in them.
+        for log in new.data_dir.glob("pg_upgrade_output.d/*/log/*.log"):
+            print(log.name, log.read_text()[-3000:], sep="\n")
+
+
+def test_numbering_continues(start_server, monkeypatch):
+    # Both from one source, for minor releases of the same age: a later one of the old major can
+    # put things in its catalogs that the new major does not know yet.
+    def start(major, **options):
+        monkeypatch.setenv("PG_CONFIG", str(conda_pg_config(major)))
+        return start_server(installation=install(), **options)
+
+    old = start(MAJORS[0])
+    new = start(MAJORS[-1], initdb_args=["--no-data-checksums"])
     new.stop()
 
     old.sql("CREATE ROLE shopkeeper LOGIN")
@@ -27,9 +44,7 @@ def test_numbering_continues(start_server):
     shop.sql("INSERT INTO orders SELECT FROM generate_series(1, 50000)")
     old.stop()
 
-    new.run("pg_upgrade", "--no-sync",
-            "--old-bindir", old.installation.program("postgres").parent,
-            "--old-datadir", old.data_dir, "--new-datadir", new.data_dir, as_server=True)
+    pg_upgrade(old, new)
 
     shop = Database(new.start(), "shop")
     assert shop.value("INSERT INTO orders DEFAULT VALUES RETURNING no", user="shopkeeper") == 50001
