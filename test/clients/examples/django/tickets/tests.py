@@ -43,6 +43,12 @@ class CommittedInvoiceTests(FreshCounters, TransactionTestCase):
         invoice.refresh_from_db()
         self.assertEqual((invoice.number, invoice.note), ("INV-00001", "Paid"))
 
+    def test_a_withdrawn_invoice_keeps_the_number(self):
+        invoice = Invoice.objects.create(posted=True)
+        invoice.posted = False
+        invoice.save(update_fields=["posted"])
+        self.assertEqual(Invoice.objects.get().number, "INV-00001")
+
     def test_two_saves_in_one_transaction_take_one_number(self):
         with transaction.atomic():
             invoice = Invoice.objects.create(posted=True)
