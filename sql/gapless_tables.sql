@@ -135,6 +135,11 @@ INSERT INTO changed VALUES (5);
 DROP TRIGGER number ON changed;
 COMMIT;
 BEGIN;
+INSERT INTO changed VALUES (5);
+CREATE OR REPLACE TRIGGER number AFTER INSERT ON changed FOR EACH ROW
+    EXECUTE FUNCTION tell('number', '{#}', 'counter=sale');
+COMMIT;
+BEGIN;
 INSERT INTO changed VALUES (6);
 SELECT serial_gapless_now();
 ALTER TABLE changed ALTER id TYPE bigint;

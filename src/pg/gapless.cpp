@@ -129,7 +129,7 @@ SQL_FUNCTION(serial_gapless)
 
 	number_rows_at_commit();
 	queue_write({RelationGetRelid(event.tg_relation), event.tg_relation->rd_rel->relfilenode,
-				 event.tg_trigger->tgoid, GetUserId(), row->tts_tid,
+				 event.tg_trigger->tgoid, event.tg_trigger->tgfoid, GetUserId(), row->tts_tid,
 				 is_update ? event.tg_trigslot->tts_tid : ItemPointerData{}});
 	return PointerGetDatum(nullptr);
 }

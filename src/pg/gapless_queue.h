@@ -22,6 +22,7 @@ struct GaplessWrite
 	Oid relation;
 	Oid file;
 	Oid trigger;
+	Oid function; // the trigger's, which CREATE OR REPLACE can change
 	Oid writer;
 	ItemPointerData new_version;
 	ItemPointerData old_version; // invalid for an INSERT

@@ -104,7 +104,8 @@ GaplessTable::open(const GaplessWrite &write)
 	TriggerDesc *triggers = CopyTriggerDesc(relation->trigdesc);
 
 	for (int index = 0; triggers != nullptr && index < triggers->numtriggers; index++)
-		if (triggers->triggers[index].tgoid == write.trigger)
+		if (triggers->triggers[index].tgoid == write.trigger &&
+			triggers->triggers[index].tgfoid == write.function)
 			return new (palloc(sizeof(GaplessTable)))
 				GaplessTable(relation, triggers, triggers->triggers[index]);
 
