@@ -2,8 +2,8 @@
 
 A comment after a statement's semicolon is its result: columns are joined by " | " and rows by
 ", ". One that begins with "e.g." is not compared, which suits a result that has today's date in it.
-A block in another language, such as ```text, is not run. The extension is there already, unless
-the page creates it.
+A block in another language, such as ```text or ```pgsql, is not run. The extension is there
+already, unless the page creates it.
 """
 
 import re
@@ -20,7 +20,8 @@ STATEMENT = re.compile(
 PAGES = {
     str(path.relative_to(CHECKOUT)): blocks
     for path in sorted([*CHECKOUT.glob("README.md"), *CHECKOUT.glob("docs/*.md")])
-    if (blocks := SQL_BLOCK.findall(path.read_text()))
+    # That page's examples need their frameworks, and have a suite of their own.
+    if path.name != "clients.md" and (blocks := SQL_BLOCK.findall(path.read_text()))
 }
 
 

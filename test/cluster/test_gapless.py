@@ -164,6 +164,20 @@ def test_numbers_that_a_stamp_draws_in_a_migration_are_stored(server):
     db.drop()
 
 
+def test_a_virtual_column_works_in_when_and_is_refused_as_an_argument(db):
+    if db.connect().info.server_version < 180000:
+        pytest.skip("virtual columns came with PostgreSQL 18")
+    db.sql("CREATE TABLE sale (amount int, large bool GENERATED ALWAYS AS (amount > 9), number int,"
+           " tenant int GENERATED ALWAYS AS (amount % 2))")
+    trigger = ("CREATE OR REPLACE TRIGGER number AFTER INSERT ON sale FOR EACH ROW WHEN (NEW.large)"
+               " EXECUTE FUNCTION serial_gapless('number', '{#}'")
+
+    db.sql(trigger + "); INSERT INTO sale VALUES (1), (10)")
+    assert db.sql("SELECT number FROM sale ORDER BY amount") == [(None,), (1,)]
+    with raises_sqlstate("0A000"):
+        db.sql(trigger + ", 'scope=tenant'); INSERT INTO sale VALUES (10)")
+
+
 @pytest.mark.parametrize("user", ["postgres", "owner"])
 def test_dump_and_restore_continue_each_series_exactly(start_server, tmp_path, user):
     server = start_server()
