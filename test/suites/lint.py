@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 from harness import CHECKOUT, Failure, conda_environment, run
 from harness.build import configure_cmake
@@ -52,10 +51,8 @@ def flake8() -> None:
 
 
 def mypy() -> None:
-    # The examples for other frameworks import what only their own environments have.
-    names = files("*.py", ":!test/clients", ":!*/conftest.py")
-    check(sys.executable, "-m", "mypy",
-          *(name for name in names if not Path(name).name.startswith("test_")))
+    # The tools. Tests carry no annotations.
+    check(sys.executable, "-m", "mypy", "test/harness", "test/suites", "test/bench", "test/demo.py")
 
 
 def actionlint() -> None:
