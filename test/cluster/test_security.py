@@ -51,8 +51,11 @@ def test_the_owners_objects_and_defaults_do_not_steer_the_worker(bare):
     for default in defaults:
         owner.execute(f"ALTER DATABASE shop SET {default}")
 
+    # A read-only, deferrable worker would wait for this transaction to end.
+    owner.execute("BEGIN ISOLATION LEVEL SERIALIZABLE")
     owner.execute("SELECT serial_next(i::text) FROM generate_series(1, 2000) AS i,"
                   " generate_series(1, 3)")
+    owner.execute("COMMIT")
     pid = worker_pid(bare)
     owner.execute("INSERT INTO serialgrain.counters VALUES ('imported', 3)")
     wait_until(lambda: owner.execute("SELECT DISTINCT reserved, in_memory FROM serialgrain.status")
