@@ -1,0 +1,137 @@
+#include "caller.h"
+
+#include <algorithm>
+
+namespace serialgrain::sim
+{
+
+void
+Caller::step()
+{
+	if (!posted_)
+		return (this->*next_)();
+	world_.shared->worker_latches[handle_.station].set = true;
+	posted_ = false;
+}
+
+void
+Caller::begin_call()
+{
+	if (!world_.stormy)
+		return sleep_until(never);
+	if (handle_.actor == nullptr || world_.random.one_in(3))
+	{
+		counter_ = world_.any_counter();
+		handle_ = {};
+	}
+	command_ = choose_command();
+	world_.referee.begin_call(self_, counter_, command_);
+	world_.trace("caller", self_, "on counter", counter_, "wants", command_);
+
+	next_ = &Caller::activate;
+	if (handle_.actor == nullptr || command_.verb != Verb::draw)
+		return;
+
+	const Reply reply = table().try_draw(handle_, command_, posted_);
+
+	world_.trace("caller", self_, "tries actor", handle_.index, reply);
+	if (reply.outcome != Outcome::done)
+		return;
+	world_.referee.end_call(self_, reply);
+	next_ = &Caller::begin_call;
+}
+
+void
+Caller::activate()
+{
+	const Lookup lookup = table().activate(key_of(counter_), handle_);
+
+	if (lookup == Lookup::found)
+	{
+		world_.trace("caller", self_, "finds actor", handle_.index, "life", handle_.generation);
+		next_ = &Caller::submit;
+		return;
+	}
+
+	world_.trace("caller", self_, lookup == Lookup::no_room ? "finds no room" : "finds no worker");
+	if (lookup == Lookup::no_worker)
+		call_worker(key_of(counter_).store);
+	for (Latch &latch : world_.shared->worker_latches)
+		latch.set = true;
+	sleep_until(world_.now + 1 + world_.random.below(retry_interval));
+}
+
+void
+Caller::submit()
+{
+	if (world_.strikes(world_.odds.flood))
+		flood_mailbox();
+
+	const Reply reply = table().submit(handle_, command_, self_, posted_);
+
+	world_.trace("caller", self_, "submits:", reply);
+	world_.referee.end_call(self_, reply);
+	world_.shared->asked_at[self_] = handle_.station;
+	deadline_ = world_.strikes(world_.odds.cancel) ? world_.now + world_.any_span() : never;
+
+	if (reply.outcome == Outcome::pending)
+		next_ = &Caller::await_answer;
+	else
+		next_ = reply.outcome == Outcome::dismissed ? &Caller::activate : &Caller::begin_call;
+}
+
+// The referee has seen the answer already, when the worker gave it.
+void
+Caller::await_answer()
+{
+	const Outcome outcome = table().requests()[self_].reply().outcome;
+
+	if (world_.now >= deadline_)
+	{
+		world_.trace("caller", self_, "withdraws");
+		table().withdraw(handle_, self_);
+		next_ = &Caller::begin_call;
+	}
+	else if (outcome == Outcome::pending)
+		sleep_until(deadline_);
+	else
+		next_ = outcome == Outcome::dismissed ? &Caller::activate : &Caller::begin_call;
+}
+
+Command
+Caller::choose_command()
+{
+	Random &random = world_.random;
+
+	if (world_.strikes(world_.odds.command))
+	{
+		const Verb verb = random.among({Verb::advance, Verb::advance, Verb::reset, Verb::forget});
+
+		return {verb, verb == Verb::forget ? 0 : world_.any_position()};
+	}
+	return {Verb::draw, random.one_in(4) ? random.among<Number>({2, 3, 10, 40, max_batch}) : 1,
+			world_.strikes(world_.odds.ceiling) ? world_.any_position() : max_number};
+}
+
+void
+Caller::call_worker(StoreId store)
+{
+	SharedMemory &shared = *world_.shared;
+
+	if (std::count(shared.seats.begin(), shared.seats.end(), store) == 0 &&
+		std::count(shared.line.begin(), shared.line.end(), store) == 0)
+		shared.line.push_back(store);
+}
+
+// Stands for the hints of a thousand other names.
+void
+Caller::flood_mailbox()
+{
+	const ActorIndex other = world_.random.below(world_.dimensions.actors);
+
+	world_.trace("the mailbox of station", handle_.station, "fills up");
+	for (std::size_t posted = 0; posted < mailbox_capacity; posted++)
+		table().station(handle_.station).mailbox.post(other);
+}
+
+} // namespace serialgrain::sim

@@ -1,0 +1,99 @@
+#include "world.h"
+
+namespace serialgrain::sim
+{
+
+namespace
+{
+
+// Small, so that names fight for actors and stores for stations.
+Dimensions
+choose_dimensions(Random &random)
+{
+	const Number step = random.among({1, 1, 2, 5});
+
+	return {random.among({1U, 2U, 3U, 5U, 16U}), 1 + random.below(2U), 1 + random.below(6U),
+			Stride{step, 1 + random.below(step)}};
+}
+
+Odds
+choose_odds(Random &random)
+{
+	const auto about = [&](unsigned odds) { return random.among({0U, odds, 4 * odds}); };
+
+	return {about(4),  about(5),  about(3),  random.one_in(8) ? 30U : 0U, about(2), about(10),
+			about(10), about(80), about(100)};
+}
+
+} // namespace
+
+SharedMemory::SharedMemory(const Dimensions &dimensions)
+	: table(dimensions), caller_latches(dimensions.callers), worker_latches(dimensions.stations),
+	  asked_at(dimensions.callers, no_station), seats(dimensions.stations, no_store)
+{
+}
+
+World::World(std::uint64_t seed, bool tracing)
+	: tracing(tracing), random(seed),
+	  dimensions(choose_dimensions(random)), policy{random.among({10 * millisecond,
+																  100 * millisecond, second}),
+													random.among({0, 3, 50, 1 << 20})},
+	  odds(choose_odds(random)), stores(random.among<StoreId>({1, 1, 2, max_stores})),
+	  names(random.among<std::size_t>({1, 2, 3, letters.size()})), referee(database, dimensions)
+{
+	trace("actors", dimensions.actors, "stations", dimensions.stations, "node",
+		  dimensions.stride.node, "of", dimensions.stride.step, "settle_after", policy.settle_after,
+		  "max_lease", policy.max_lease);
+}
+
+CounterId
+World::any_counter()
+{
+	const StoreId store = 1 + random.below(stores);
+
+	return counter_id(store, letters.substr(random.below(names), 1));
+}
+
+Number
+World::any_position()
+{
+	const Number offset = random.below(100);
+
+	return random.one_in(8) ? max_number - offset : offset;
+}
+
+Microseconds
+World::any_span()
+{
+	return 1 + random.below(random.among(
+				   {spin_time, eviction_interval, retry_interval, 2 * policy.settle_after}));
+}
+
+void
+World::print(const Command &command)
+{
+	print(std::array{"draw", "advance", "reset", "forget"}[static_cast<int>(command.verb)]);
+	print(command.amount);
+	if (command.ceiling != max_number)
+		std::cout << " up to " << command.ceiling;
+}
+
+void
+World::print(const Reply &reply)
+{
+	print(std::array{"pending", "done", "exhausted", "dismissed"}[static_cast<int>(reply.outcome)]);
+	if (reply.outcome == Outcome::done)
+		std::cout << ' ' << reply.value << " at LSN " << reply.lsn;
+}
+
+void
+World::print(const Task &task)
+{
+	print(std::array{"none", "lease", "command", "settle", "retire"}[static_cast<int>(task.goal)]);
+	if (task.obstacle != Obstacle::none)
+		print("is held up");
+	else
+		std::cout << " from " << task.position << " reserves " << task.reserved;
+}
+
+} // namespace serialgrain::sim
