@@ -11,6 +11,7 @@ extern "C"
 #include "access/table.h"
 #include "access/xact.h"
 #include "commands/trigger.h"
+#include "replication/origin.h"
 #include "storage/lmgr.h"
 #include "utils/rel.h"
 }
@@ -117,7 +118,16 @@ SQL_FUNCTION(serialgrain_guard)
 		return PointerGetDatum(nullptr);
 	}
 	if (applying_another_nodes_writes())
+	{
+		// A restore may take the replica role too, and skipping its rows would restart counters.
+		if (replorigin_session_origin == InvalidRepOriginId)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("cannot write serialgrain.counters in the replica role when "
+						   "serialgrain.node_count is above 1"),
+					errhint("Reset session_replication_role, or leave the table out of "
+							"replication."));
 		return PointerGetDatum(nullptr);
+	}
 	return PointerGetDatum(TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ? trigger->tg_newtuple
 																	  : trigger->tg_trigtuple);
 }
