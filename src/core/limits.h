@@ -18,6 +18,17 @@ constexpr Microseconds second = 1000 * millisecond;
 constexpr std::size_t max_name_bytes = 255;
 constexpr Number max_batch = 1'000'000'000;
 constexpr Number max_number = std::numeric_limits<Number>::max();
+constexpr int max_nodes = 1024;
+
+// No token prints more bytes than it is written in, so this bounds a filled-in template too.
+constexpr std::size_t max_template_bytes = 512;
+
+// Dates print at a fixed width, which is what keeps the texts of two periods apart.
+constexpr int min_year = 1;
+constexpr int max_year = 9999;
+
+// A gapless round follows another only if the triggers of that one wrote rows that need numbers.
+constexpr int max_gapless_rounds = 100;
 
 // A lease is at most this many times the one before it, so one burst reserves little.
 constexpr Number lease_growth = 8;

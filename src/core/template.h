@@ -13,13 +13,6 @@
 namespace serialgrain
 {
 
-// No token prints more bytes than it is written in, so this bounds a filled-in template too.
-constexpr std::size_t max_template_bytes = 512;
-
-// Dates print at a fixed width, which is what keeps the texts of two periods apart.
-constexpr int min_year = 1;
-constexpr int max_year = 9999;
-
 using TemplateText = Text<max_template_bytes>;
 using CounterName = Text<max_name_bytes>;
 

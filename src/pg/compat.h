@@ -8,7 +8,9 @@ extern "C"
 #include "access/genam.h"
 #include "access/tableam.h"
 #include "executor/executor.h"
+#include "rewrite/rewriteHandler.h"
 #include "storage/proc.h"
+#include "tcop/pquery.h"
 #include "utils/guc.h"
 #include "utils/wait_event.h"
 #if PG_VERSION_NUM >= 160000
@@ -62,15 +64,16 @@ constexpr IndexUpdate no_indexes = false;
 constexpr IndexUpdate all_indexes = true;
 #endif
 
+// Given `conflict`, a key that may be taken sets it, and raises no error.
 inline void
 insert_index_entries(ResultRelInfo *target, TupleTableSlot *row, EState *executor, bool update,
-					 [[maybe_unused]] IndexUpdate which)
+					 [[maybe_unused]] IndexUpdate which, bool *conflict = nullptr)
 {
 #if PG_VERSION_NUM >= 160000
-	ExecInsertIndexTuples(target, row, executor, update, false, nullptr, NIL,
+	ExecInsertIndexTuples(target, row, executor, update, conflict != nullptr, conflict, NIL,
 						  which == TU_Summarizing);
 #else
-	ExecInsertIndexTuples(target, row, executor, update, false, nullptr, NIL);
+	ExecInsertIndexTuples(target, row, executor, update, conflict != nullptr, conflict, NIL);
 #endif
 }
 
@@ -79,6 +82,26 @@ disable_transaction_timeout()
 {
 #if PG_VERSION_NUM >= 170000
 	SetConfigOption("transaction_timeout", "0", PGC_SUSET, PGC_S_OVERRIDE);
+#endif
+}
+
+inline void
+run_portal(Portal portal, QueryCompletion *completion)
+{
+#if PG_VERSION_NUM >= 180000
+	PortalRun(portal, FETCH_ALL, false, None_Receiver, None_Receiver, completion);
+#else
+	PortalRun(portal, FETCH_ALL, false, true, None_Receiver, None_Receiver, completion);
+#endif
+}
+
+inline Node *
+expand_virtual_columns(Node *expression, Relation relation, int range_table_index)
+{
+#if PG_VERSION_NUM >= 180000
+	return expand_generated_columns_in_expr(expression, relation, range_table_index);
+#else
+	return expression;
 #endif
 }
 

@@ -219,7 +219,7 @@ run_command(std::string_view name, const Command &command, DrawSite *site)
 	{
 		site->handle = call.handle;
 		site->command_id = GetCurrentCommandId(false);
-		site->length = call.handle.actor != nullptr ? name.copy(site->name, max_name_bytes) : 0;
+		site->name.assign(call.handle.actor != nullptr ? name : "");
 	}
 	return reply.value;
 }

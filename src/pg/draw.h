@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/actor_table.h"
+#include "core/text.h"
 
 #include "pg/commit_wait.h"
 #include "pg/roster.h"
@@ -21,9 +22,8 @@ namespace serialgrain
 struct DrawSite
 {
 	Handle handle;
-	CommandId command_id; // after a write, the row may be ours and not the actor's
-	std::size_t length;   // 0 if there is none
-	char name[max_name_bytes];
+	CommandId command_id;      // after a write, the row may be ours and not the actor's
+	Text<max_name_bytes> name; // empty if there is none
 };
 
 // Checks everything, waits if need be, and returns the reply's value.
@@ -35,8 +35,8 @@ draw(DrawSite &site, std::string_view name, Number count, Number ceiling = max_n
 {
 	const Command command{Verb::draw, count, ceiling};
 
-	if (likely(site.length != 0 && name == std::string_view(site.name, site.length) &&
-			   !XactReadOnly && site.command_id == GetCurrentCommandId(false)))
+	if (likely(!name.empty() && name == site.name.view() && !XactReadOnly &&
+			   site.command_id == GetCurrentCommandId(false)))
 	{
 		bool post = false;
 		const Reply reply = actor_table.try_draw(site.handle, command, post);

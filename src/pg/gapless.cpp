@@ -22,9 +22,6 @@ using namespace serialgrain;
 namespace
 {
 
-// A round follows another only if the triggers of that one wrote rows that need numbers.
-constexpr int max_gapless_rounds = 100;
-
 bool round_is_running = false;
 
 int64

@@ -4,7 +4,6 @@
 #include "pg/gapless_counters.h"
 
 #include "pg/compat.h"
-#include "pg/compat_gapless.h"
 #include "pg/hash_table.h"
 #include "pg/table_shape.h"
 
@@ -215,10 +214,11 @@ GaplessCounters::try_create(const Counter &counter)
 	TransactionId transaction = GetCurrentTransactionId();
 	uint32 token = SpeculativeInsertionLockAcquire(transaction);
 	TupleTableSlot *row = as_row(counter);
+	bool conflict = false;
 
 	table_tuple_insert_speculative(relation_, row, GetCurrentCommandId(true), 0, nullptr, token);
-	table_tuple_complete_speculative(relation_, row, token,
-									 compat::index_speculative_row(indexes_, row, executor_));
+	compat::insert_index_entries(indexes_, row, executor_, false, compat::all_indexes, &conflict);
+	table_tuple_complete_speculative(relation_, row, token, !conflict);
 	SpeculativeInsertionLockRelease(transaction);
 	CommandCounterIncrement();
 }

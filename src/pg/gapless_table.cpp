@@ -1,6 +1,6 @@
 #include <new>
 
-#include "pg/compat_gapless.h"
+#include "pg/compat.h"
 #include "pg/gapless_table.h"
 
 extern "C"

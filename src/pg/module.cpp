@@ -29,6 +29,7 @@ object_access_hook_type previous_object_access_hook = nullptr;
 void
 on_transaction_event(XactEvent event, void * /* unused */)
 {
+	// Its writes to the store are not edits, and it draws nothing.
 	if (am_worker)
 		return;
 

@@ -1,5 +1,7 @@
 #include <climits>
 
+#include "core/limits.h"
+
 #include "pg/settings.h"
 
 #include "pg/compat.h"
@@ -18,8 +20,6 @@ pg_tz *time_zone = nullptr;
 
 namespace
 {
-
-constexpr int max_nodes = 1024;
 
 char *time_zone_name = nullptr;
 

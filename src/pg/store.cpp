@@ -1,5 +1,7 @@
 #include "pg/store.h"
 
+#include "pg/table_shape.h"
+
 extern "C"
 {
 #include "access/heapam.h"
@@ -52,25 +54,6 @@ buffer_of(TupleTableSlot *row)
 	return reinterpret_cast<BufferHeapTupleTableSlot *>(row)->buffer;
 }
 
-// Rows are read by position, which a superuser's ALTER TABLE must not turn into a crash.
-Oid
-checked_primary_key(Relation table)
-{
-	TupleDesc columns = RelationGetDescr(table);
-
-	if (!table->rd_indexvalid)
-		list_free(RelationGetIndexList(table));
-	if (table->rd_tableam != GetHeapamTableAmRoutine() || columns->natts != column_count ||
-		!OidIsValid(table->rd_pkindex) ||
-		TupleDescAttr(columns, name_column)->atttypid != TEXTOID ||
-		TupleDescAttr(columns, reserved_column)->atttypid != INT8OID ||
-		TupleDescAttr(columns, used_at_column)->atttypid != TIMESTAMPTZOID)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("table serialgrain.counters has been altered"),
-				errhint("Restore its columns, its primary key and its access method."));
-	return table->rd_pkindex;
-}
-
 } // namespace
 
 Oid
@@ -109,7 +92,8 @@ void
 Store::open(Oid table, Snapshot snapshot)
 {
 	table_ = table_open(table, NoLock);
-	index_ = index_open(checked_primary_key(table_), AccessShareLock);
+	index_ = index_open(checked_primary_key(table_, {TEXTOID, INT8OID, TIMESTAMPTZOID}),
+						AccessShareLock);
 	InitDirtySnapshot(latest_);
 	scan_ = compat::begin_index_scan(table_, index_, snapshot != nullptr ? snapshot : &latest_, 1);
 	old_row_ = table_slot_create(table_, nullptr);

@@ -7,6 +7,7 @@
 
 extern "C"
 {
+#include "catalog/pg_am.h"
 #include "utils/rel.h"
 }
 
@@ -20,15 +21,15 @@ checked_primary_key(Relation table, std::initializer_list<Oid> column_types)
 		list_free(RelationGetIndexList(table));
 
 	TupleDesc columns = RelationGetDescr(table);
-	bool intact =
-		OidIsValid(table->rd_pkindex) && columns->natts == static_cast<int>(column_types.size());
+	bool intact = table->rd_rel->relam == HEAP_TABLE_AM_OID && OidIsValid(table->rd_pkindex) &&
+				  columns->natts == static_cast<int>(column_types.size());
 
 	for (int index = 0; intact && index < columns->natts; index++)
 		intact = TupleDescAttr(columns, index)->atttypid == column_types.begin()[index];
 	if (!intact)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("table serialgrain.%s has been altered", RelationGetRelationName(table)),
-				errhint("Restore its columns and its primary key."));
+				errhint("Restore its columns, its primary key and its access method."));
 	return table->rd_pkindex;
 }
 
