@@ -1,0 +1,1 @@
+"""Mixed clients on a real server, for a long time, while faults strike at random."""
