@@ -196,3 +196,36 @@ def test_downgraded_guards_stop_a_replicated_write(start_node, write):
 
     assert "ENABLE ALWAYS TRIGGER" in error.diag.message_hint
     assert draw(node) == [101]
+
+
+def test_document_numbers_keep_to_the_stride(start_node):
+    node = start_node(2, 3)
+    query = "SELECT serial_next_text('R{#!}')"
+
+    assert [node.value(query) for _ in range(3)] == ["R2", "R5", "R8"]
+    with raises_sqlstate("2200H"):
+        node.sql(query)
+
+
+def test_gapless_numbers_are_refused(start_node):
+    node = start_node(1, 2)
+    node.sql("""
+        CREATE TABLE invoice (number bigint);
+        CREATE TRIGGER invoice_number AFTER INSERT OR UPDATE ON invoice
+            FOR EACH ROW WHEN (NEW.number IS NULL) EXECUTE FUNCTION serial_gapless('number', '{#}')
+    """)
+
+    with raises_sqlstate("0A000") as error:
+        node.sql("INSERT INTO invoice DEFAULT VALUES")
+
+    assert "node_count" in str(error)
+    assert node.value("SELECT count(*) FROM invoice") == 0
+
+
+def test_a_restore_in_the_replica_role_does_not_lose_counters_silently(start_node):
+    """Restores often take that role to get past foreign keys."""
+    node = start_node(1, 2)
+
+    with raises_sqlstate("55000"):
+        node.sql("SET session_replication_role = replica;"
+                 "INSERT INTO serialgrain.counters VALUES ('a', 500)")
