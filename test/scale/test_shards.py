@@ -1,0 +1,306 @@
+"""Names spread over servers by the scripts in sharding/, behind a PL/Proxy coordinator."""
+
+import hashlib
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from documented import run_example
+from harness import Database, Failure, install_packages, raises_sqlstate, wait_until
+from load import Client, assert_rising, await_progress, under_load
+
+NEXT = "SELECT serial_next(%s)"
+PLPROXY_ERROR = "XX000"  # it has no code of its own for a shard that it cannot reach
+# Leases stay open, and only a caller's own wait gets their WAL written.
+SHARD_SETTINGS = {"wal_writer_delay": "10s", "bgwriter_lru_maxpages": 0, "autovacuum": False,
+                  "serialgrain.settle_after": "1h"}
+
+
+def home(name, shard_count):
+    return hashlib.sha256(name.encode()).digest()[0] % shard_count
+
+
+def name_on(shard, shard_count):
+    names = (f"l'été\\{turn}" for turn in itertools.count())
+    return next(name for name in names if home(name, shard_count) == shard)
+
+
+# With two shards they alternate, and a split moves the last two.
+NAMES = [name_on(shard, 4) for shard in range(4)]
+
+
+def address(database: Database):
+    server = database.server
+    return psycopg.conninfo.make_conninfo(host=server.host, port=server.port, dbname=database.name)
+
+
+@pytest.fixture(scope="module")
+def plproxy(installation):
+    postgres = installation.postgres
+    if postgres.from_conda:
+        pytest.skip("conda-forge's PostgreSQL comes without PL/Proxy")
+    install_packages(f"postgresql-{postgres.major}-plproxy")
+    # The private copy of the server may be older than that package.
+    for file in [postgres.pkglibdir / "plproxy.so", *postgres.sharedir.glob("extension/plproxy*")]:
+        if not installation.relocate(file).exists():
+            installation.relocate(file).symlink_to(file)
+
+
+@pytest.fixture
+def start_shard(start_server):
+    def start():
+        server = start_server(SHARD_SETTINGS)
+        server.sql("CREATE ROLE shopkeeper LOGIN")
+        shard = server.create_database("shop", extension=False, owner="shopkeeper")
+        run_example(shard, "Prepare a shard", user="shopkeeper")
+        return shard
+
+    return start
+
+
+@pytest.fixture
+def shards(plproxy, start_shard):
+    first = [start_shard(), start_shard()]
+    for number, shard in enumerate(first):
+        run_example(shard, "Number one of the first shards", user="shopkeeper", shard=number)
+    return first
+
+
+@pytest.fixture
+def start_coordinator(start_server, shards):
+    def start():
+        database = start_server(preload=False).create_database("shop", extension=False)
+        run_example(database, "Prepare the coordinator", address0=address(shards[0]),
+                    address1=address(shards[1]), owner="shopkeeper", password="not asked for")
+        return database
+
+    return start
+
+
+@pytest.fixture
+def coordinator(start_coordinator):
+    return start_coordinator()
+
+
+def draw_each(coordinator, names=NAMES):
+    return [coordinator.value(NEXT, [name]) for name in names]
+
+
+def split(coordinator, third, fourth):
+    run_example(coordinator, "Double the shards", address2=address(third), address3=address(fourth))
+
+
+def set_options(coordinator, **options):
+    changes = (f"SET {option} $${value}$$" for option, value in options.items())
+    coordinator.sql(f"ALTER SERVER serialgrain_shards OPTIONS ({', '.join(changes)})")
+
+
+def test_each_name_lives_on_one_shard(coordinator, shards):
+    names = [f"name {turn}" for turn in range(100)]
+
+    for expected in (1, 2):
+        rows = coordinator.sql("SELECT serial_next(unnest(%s::text[]))", [names])
+        assert rows == [(expected,)] * len(names)
+
+    for number, shard in enumerate(shards):
+        stored = {name for name, in shard.sql("SELECT name FROM serialgrain.counters")}
+        assert stored == {name for name in names if home(name, 2) == number}
+
+
+def test_the_coordinator_answers_as_one_server_does(coordinator, db):
+    def outcome(database, query):
+        try:
+            return database.sql(query)
+        except psycopg.Error as error:
+            return error.sqlstate
+
+    for query, sqlstate in [
+        ("serial_next(name => 'a')", None),
+        ("serial_next_batch('a', n => 0)", None),
+        ("serial_next_batch('a', 4), serial_next('b')", None),
+        ("serial_next_batch('a', 1000000000) LIMIT 2", None),
+        ("serial_next('a')", None),
+        ("serial_next_text('INV-{YYYY}-{###}', 'acme', '2026-03-01')", None),
+        ("serial_next('INV-2026-{#}{@acme}')", None),
+        ("serial_next_text('INV-{YYYY}-{###}', 'acme', '2027-03-01')", None),
+        ("serial_next_text('{MM}/{#}', on_date => '2026-03-01', counter => 'a')", None),
+        ("serial_next_text('R{##}')", None),
+        ("serial_next_text('{#!}', counter => 'a')", "2200H"),
+        ("serial_next_text('no number')", "22023"),
+        ("serial_next_text('{#}', NULL)", "22004"),
+        ("serial_next(NULL)", "22004"),
+        ("serial_next('')", "22023"),
+        ("serial_next(repeat('x', 256))", "42622"),
+        ("serial_next_batch('a', NULL)", "22004"),
+        ("serial_next_batch('a', -1)", "22023"),
+    ]:
+        expected = outcome(db, f"SELECT {query}")
+        assert expected == sqlstate if sqlstate else isinstance(expected, list), query
+        assert outcome(coordinator, f"SELECT {query}") == expected, query
+
+
+def test_a_batch_follows_the_stride_of_its_shard(coordinator, shards):
+    shards[0].server.configure({"serialgrain.node_count": 3})
+    shards[0].server.restart()
+
+    assert coordinator.sql("SELECT serial_next_batch(%s, 3)", NAMES[:1]) == [(1,), (4,), (7,)]
+
+
+def test_only_a_writer_with_a_grant_draws(coordinator, shards):
+    coordinator.sql("CREATE ROLE clerk LOGIN")
+    standby = Database(coordinator.server.standby(), coordinator.name)
+
+    for function, arguments in [("serial_next", "'a'"), ("serial_next_batch", "'a', 1"),
+                                ("serial_next_text", "'{#}', counter => 'a'")]:
+        query = f"SELECT {function}({arguments})"
+        with raises_sqlstate("25006"):
+            coordinator.sql(f"BEGIN READ ONLY; {query}")
+        with raises_sqlstate("25006"):
+            standby.sql(query)
+        with raises_sqlstate("42501"):
+            coordinator.sql(query, user="clerk")
+        coordinator.sql(f"GRANT EXECUTE ON FUNCTION {function} TO clerk")
+        coordinator.sql(query, user="clerk")
+
+    assert coordinator.value(NEXT, ["a"]) == 4
+    with raises_sqlstate("42501"):
+        coordinator.sql("SELECT sharding.release(0, 2, NULL)", user="clerk")
+    with raises_sqlstate("55000"):
+        coordinator.sql("SELECT serialgrain.advance('a', 100)")
+
+
+def test_a_shards_crash_repeats_nothing(coordinator, shards):
+    first = coordinator.value(NEXT, NAMES[:1])
+    shards[0].server.crash()
+    assert coordinator.value(NEXT, NAMES[:1]) > first
+
+    conninfo = coordinator.server.conninfo(coordinator.name)
+    clients = [Client(conninfo, NEXT, [name], [PLPROXY_ERROR, "57P01", "57P03"])
+               for name in NAMES[:2]]
+    with under_load(clients):
+        for shard in shards:
+            shard.server.crash()
+            await_progress(clients)
+
+    for client in clients:
+        assert_rising(client.values)
+
+
+def test_a_stopped_or_stuck_shard_fails_only_its_own_names(coordinator, shards):
+    session = coordinator.connect()
+
+    def draw(shard):
+        return session.execute(NEXT, [NAMES[shard]]).fetchone()[0]
+
+    assert [draw(0), draw(1)] == [1, 1]
+    shards[0].server.stop()
+    with pytest.raises(psycopg.Error):
+        draw(0)
+    assert draw(1) == 2
+    shards[0].server.start()
+    assert draw(0) == 2
+
+    blocker = shards[0].connect(autocommit=False)
+    blocker.execute("LOCK sharding.place")
+    with raises_sqlstate("57014"):
+        coordinator.connect(options="-c statement_timeout=200").execute(NEXT, NAMES[:1])
+    assert draw(1) == 3
+
+
+def test_a_wrong_map_restarts_no_counter(coordinator, shards, start_shard):
+    assert draw_each(coordinator) == [1] * 4
+
+    vacant = start_shard()
+    set_options(coordinator, p0=address(vacant), p1=address(shards[0]))
+    for name in NAMES:
+        with raises_sqlstate("55000"):
+            coordinator.sql(NEXT, [name])
+    with pytest.raises(Failure, match="this is not that shard"):
+        split(coordinator, start_shard(), start_shard())
+
+    set_options(coordinator, p0=address(shards[0]), p1=address(shards[1]))
+    assert draw_each(coordinator) == [2] * 4
+
+
+def test_two_shards_become_four_under_load(coordinator, shards, start_shard):
+    new = [start_shard(), start_shard()]
+    conninfo = coordinator.server.conninfo(coordinator.name)
+    staying = [Client(conninfo, NEXT, [name]) for name in NAMES[:2]]
+    moving = [Client(conninfo, NEXT, [name], ["55000"]) for name in NAMES[2:]]
+
+    with under_load(staying + moving):
+        split(coordinator, *new)
+
+    for shard, name, client in zip(shards + new, NAMES, staying + moving):
+        assert client.values == list(range(1, len(client.values) + 1))
+        assert shard.value("SELECT serialgrain.peek(%s)", [name]) == client.values[-1]
+
+
+def test_a_split_waits_for_draws_and_shuts_out_old_snapshots(coordinator, shards, start_shard):
+    """Both sessions stand for a coordinator's call that is still running on the old shard."""
+    new = [start_shard(), start_shard()]
+    take = "SELECT first FROM sharding.take(%s, 1)"
+    drawing, late = shards[0].connect(autocommit=False), shards[0].connect()
+    drawing.execute(take, [NAMES[2]])
+    late.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+
+    with ThreadPoolExecutor() as pool, drawing:
+        splitting = pool.submit(split, coordinator, *new)
+        wait_until(lambda: splitting.done() or shards[0].sql(
+            "SELECT 1 FROM pg_locks WHERE relation = 'sharding.place'::regclass AND NOT granted"))
+        assert drawing.execute(take, [NAMES[2]]).fetchone() == (2,)
+    splitting.result()
+
+    with raises_sqlstate("55000"):
+        late.execute(take, [NAMES[2]])
+    assert coordinator.value(NEXT, [NAMES[2]]) == 3
+
+
+def test_a_split_to_wrong_addresses_stops_no_name(coordinator, shards, start_shard):
+    vacant = address(start_shard())
+
+    for addresses, sqlstate in [
+        ([vacant], "22023"),
+        ([vacant, f"{vacant} connect_timeout=30"], "22023"),
+        ([vacant, address(shards[1])], "55000"),
+        ([vacant, f"{vacant}_misspelt"], PLPROXY_ERROR),
+    ]:
+        with raises_sqlstate(sqlstate):
+            coordinator.sql("SELECT sharding.split(VARIADIC %s::text[])", [addresses])
+
+    assert draw_each(coordinator) == [1] * 4
+
+
+def test_a_split_that_failed_half_way_can_be_run_again(coordinator, start_shard):
+    third, fourth = start_shard(), start_shard()
+    assert draw_each(coordinator) == [1] * 4
+
+    fourth.server.configure({"default_transaction_read_only": True})
+    with pytest.raises(Failure, match="read-only"):
+        split(coordinator, third, fourth)
+    assert draw_each(coordinator, NAMES[:2]) == [2, 2]
+    for name in NAMES[2:]:
+        with raises_sqlstate("55000"):
+            coordinator.sql(NEXT, [name])
+
+    fourth.server.configure({"default_transaction_read_only": None})
+    split(coordinator, third, fourth)
+    assert draw_each(coordinator) == [3, 3, 2, 2]
+
+
+def test_a_second_coordinator_follows_a_split(coordinator, start_coordinator, start_shard):
+    other, new = start_coordinator(), [start_shard(), start_shard()]
+    assert draw_each(other) == [1] * 4
+
+    split(coordinator, *new)
+    assert draw_each(coordinator) == [2] * 4
+    with raises_sqlstate("55000"):
+        other.sql(NEXT, [NAMES[2]])
+
+    with pytest.raises(Failure, match="handed its names to another database"):
+        split(other, start_shard(), new[1])
+
+    split(other, *new)
+    assert draw_each(other) == [3] * 4
