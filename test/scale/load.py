@@ -67,7 +67,8 @@ def under_load(clients: Sequence[Client]) -> Iterator[None]:
 
 
 def assert_rising(numbers: Sequence[Any]) -> None:
-    assert [pair for pair in zip(numbers, numbers[1:]) if pair[0] >= pair[1]] == []
+    for earlier, later in zip(numbers, numbers[1:]):
+        assert earlier < later, f"{later} came after {earlier}"
 
 
 def assert_unique(*series: Sequence[Any]) -> None:
