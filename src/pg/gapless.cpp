@@ -4,78 +4,22 @@
 // The counters are ordinary rows that the same transaction writes. So the numbers and the counters
 // commit, roll back and recover together, and neither the worker nor shared memory takes part.
 #include "pg/arguments.h"
+#include "pg/gapless_commit.h"
 #include "pg/gapless_declaration.h"
 #include "pg/gapless_queue.h"
-#include "pg/gapless_round.h"
 #include "pg/settings.h"
 #include "pg/shared.h"
 
 extern "C"
 {
-#include "access/xact.h"
 #include "commands/trigger.h"
-#include "utils/portal.h"
+#include "tcop/utility.h"
 }
 
 using namespace serialgrain;
 
 namespace
 {
-
-bool round_is_running = false;
-
-int64
-run_round(int round, bool committing)
-{
-	if (round > max_gapless_rounds)
-		ereport(
-			ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
-			errmsg("gapless numbering did not end after %d rounds", max_gapless_rounds),
-			errhint("Look for an UPDATE trigger that adds a row to be numbered whenever one is."));
-
-	int64 filled = 0;
-
-	round_is_running = true;
-	PG_TRY();
-	{
-		filled = number_queued_rows(committing);
-	}
-	PG_FINALLY();
-	{
-		round_is_running = false;
-	}
-	PG_END_TRY();
-	return filled;
-}
-
-void
-on_transaction(XactEvent event, void *)
-{
-	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
-		return;
-
-	for (int round = 1; writes_are_queued(); round++)
-	{
-		run_round(round, true);
-
-		// The server has been through this loop already, and would drop what the stamps deferred.
-		do
-			AfterTriggerFireDeferred();
-		while (PreCommit_Portals(event == XACT_EVENT_PRE_PREPARE));
-	}
-}
-
-// The latest callback runs first. Stamping fires triggers that may call serial_next(), so this must
-// come before the callback that makes their numbers durable, which was registered at preload.
-void
-number_rows_at_commit()
-{
-	static bool registered = false;
-
-	if (!registered)
-		RegisterXactCallback(on_transaction, nullptr);
-	registered = true;
-}
 
 void
 check_server()
@@ -119,6 +63,9 @@ SQL_FUNCTION(serial_gapless)
 	if (!slot_attisnull(row, column))
 		return PointerGetDatum(nullptr);
 
+	// A temporary table can be written in a read-only transaction, but its counter cannot.
+	PreventCommandIfReadOnly("serial_gapless()");
+
 	// Like a deferred trigger, the stamp would run after the restriction has been lifted.
 	if (InSecurityRestrictedOperation())
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -133,10 +80,5 @@ SQL_FUNCTION(serial_gapless)
 
 SQL_FUNCTION(serial_gapless_now)
 {
-	int64 filled = 0;
-
-	// Called by a trigger that a stamp fired, it leaves the rows to the loop that is running.
-	for (int round = 1; !round_is_running && writes_are_queued(); round++)
-		filled += run_round(round, false);
-	PG_RETURN_INT64(filled);
+	PG_RETURN_INT64(number_rows_now());
 }

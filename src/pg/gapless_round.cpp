@@ -4,6 +4,7 @@
 // 2. Lock their counters, in the order of their names.
 // 3. Stamp the rows, in the order in which they were written.
 // 4. Write the counters, once each.
+// 5. At commit, fire the triggers that the stamps deferred.
 #include "pg/gapless_round.h"
 
 #include "pg/gapless_counters.h"
@@ -66,7 +67,7 @@ public:
 
 	void add(const GaplessWrite &write);
 	int64 number(bool committing);
-	void close_tables();
+	const char *close_tables();
 
 private:
 	GaplessTable *table_for(const GaplessWrite &write);
@@ -126,7 +127,7 @@ Round::add(const GaplessWrite &write)
 		ItemPointerData latest = write.new_version;
 
 		if (table->fetch_latest(latest) == nullptr)
-			return;
+			return table->release_rows();
 
 		Row *&known = row_with(write.trigger, latest);
 
@@ -143,6 +144,7 @@ Round::add(const GaplessWrite &write)
 	row->last_write = &write;
 	if (is_update && table->read_number(write.old_version, row->old_number))
 		row->had_number = true;
+	table->release_rows();
 }
 
 // Each row is looked at afresh, as the triggers of an earlier stamp may have changed it. One that
@@ -167,6 +169,7 @@ Round::for_each_unnumbered(Work work)
 		if (values != nullptr && row.table->lacks_number(values) &&
 			(row.had_number || row.table->meets_condition(values, *row.last_write)))
 			work(row, values);
+		row.table->release_rows();
 		MemoryContextReset(row_memory_);
 	}
 	error_context_stack = context.previous;
@@ -209,15 +212,23 @@ Round::number(bool committing)
 	return filled;
 }
 
-void
+// Returns a search_path that is safe for the triggers of all of them, or null for the session's.
+const char *
 Round::close_tables()
 {
 	HASH_SEQ_STATUS scan;
+	const char *common = nullptr;
 
 	hash_seq_init(&scan, tables_);
 	while (auto *entry = static_cast<TableEntry *>(hash_seq_search(&scan)))
-		if (entry->table != nullptr)
-			entry->table->close();
+	{
+		if (entry->table == nullptr)
+			continue;
+		if (const char *path = entry->table->pinned_path())
+			common = common == nullptr || strcmp(common, path) == 0 ? path : "public, pg_temp";
+		entry->table->close();
+	}
+	return common;
 }
 
 } // namespace
@@ -243,9 +254,11 @@ number_queued_rows(bool committing)
 	}
 
 	int64 filled = round.number(committing);
+	const char *path = round.close_tables();
 
-	round.close_tables();
 	PopActiveSnapshot();
+	if (committing)
+		fire_deferred_triggers(path);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
 	return filled;

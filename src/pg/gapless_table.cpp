@@ -307,6 +307,31 @@ GaplessTable::stamp(ItemPointerData &version, Datum number)
 }
 
 void
+GaplessTable::release_rows()
+{
+	ExecClearTuple(row_);
+	ExecClearTuple(old_row_);
+}
+
+const char *
+GaplessTable::pinned_path() const
+{
+	return relation_->rd_rel->relowner != GetUserId() ? search_path_for(relation_) : nullptr;
+}
+
+// From PostgreSQL 18 on, they run as the role that queued them, which for a stamp is the owner.
+void
+fire_deferred_triggers(const char *path)
+{
+	int nest_level = NewGUCNestLevel();
+
+	if (path != nullptr)
+		override_setting("search_path", path);
+	AfterTriggerFireDeferred();
+	AtEOXact_GUC(true, nest_level);
+}
+
+void
 GaplessTable::describe(void *table)
 {
 	auto *self = static_cast<GaplessTable *>(table);

@@ -39,6 +39,12 @@ public:
 	// Sets the number with an UPDATE, and moves on to the new version.
 	void stamp(ItemPointerData &version, Datum number);
 
+	// Drops the buffer pins, of which a round over many partitions could run out.
+	void release_rows();
+
+	// The search_path that stamp() has set, or null if it has left the session's.
+	const char *pinned_path() const;
+
 	// An error context callback.
 	static void describe(void *table);
 
@@ -62,5 +68,8 @@ private:
 	const char *update_text_ = nullptr;
 	List *update_plans_ = NIL;
 };
+
+// With that search_path, unless it is null.
+void fire_deferred_triggers(const char *path);
 
 } // namespace serialgrain

@@ -1,0 +1,130 @@
+// Stamping fires the user's triggers, so it belongs with the deferred triggers, before every
+// pre-commit callback: postgres_fdw panics if a remote transaction is opened after its own has run.
+// The one hook that the server offers there is the cleanup of a portal, which commit drops.
+#include "core/limits.h"
+
+#include "pg/gapless_commit.h"
+#include "pg/gapless_queue.h"
+#include "pg/gapless_round.h"
+
+extern "C"
+{
+#include "access/xact.h"
+#include "commands/trigger.h"
+#include "utils/portal.h"
+#include "utils/snapmgr.h"
+}
+
+namespace serialgrain
+{
+namespace
+{
+
+bool round_is_running = false;
+
+int64
+number_until_none_is_queued(bool committing)
+{
+	volatile int64 filled = 0;
+
+	round_is_running = true;
+	PG_TRY();
+	{
+		for (int round = 1; writes_are_queued(); round++)
+		{
+			if (round > max_gapless_rounds)
+				ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
+						errmsg("gapless numbering did not end after %d rounds", max_gapless_rounds),
+						errhint("Look for an UPDATE trigger that adds a row to be numbered "
+								"whenever one is."));
+			filled = filled + number_queued_rows(committing);
+		}
+	}
+	PG_FINALLY();
+	{
+		round_is_running = false;
+	}
+	PG_END_TRY();
+	return filled;
+}
+
+void
+on_portal_drop(Portal portal)
+{
+	portal->cleanup = nullptr;
+
+	// An abort comes here too, and so does CLOSE ALL, which has a snapshot.
+	if (!IsTransactionState() || ActiveSnapshotSet())
+		return;
+
+	// Or a CLOSE ALL in a trigger would free it under us.
+	portal->status = PORTAL_ACTIVE;
+	PG_TRY();
+	{
+		AfterTriggerFireDeferred();
+		number_until_none_is_queued(true);
+	}
+	PG_FINALLY();
+	{
+		portal->status = PORTAL_DONE;
+	}
+	PG_END_TRY();
+}
+
+// It belongs to the top transaction, as rolling back a savepoint can make rows pending again.
+void
+open_commit_portal()
+{
+	constexpr const char *name = "<serialgrain gapless>";
+
+	if (GetPortalByName(name) != nullptr)
+		return;
+
+	Portal portal = CreatePortal(name, false, false);
+
+	ResourceOwnerDelete(portal->resowner);
+	portal->resowner = nullptr;
+	portal->createSubid = portal->activeSubid = TopSubTransactionId;
+	portal->createLevel = 1;
+	portal->visible = false;
+	portal->status = PORTAL_DONE;
+	portal->cleanup = on_portal_drop;
+}
+
+// Finds rows queued only if CLOSE ALL has dropped the portal. Being the later callback, it runs
+// before the one that makes durable what the stamps' triggers draw with serial_next().
+void
+on_transaction(XactEvent event, void *)
+{
+	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
+		return;
+
+	while (writes_are_queued())
+	{
+		number_until_none_is_queued(true);
+		while (PreCommit_Portals(event == XACT_EVENT_PRE_PREPARE))
+			AfterTriggerFireDeferred();
+	}
+}
+
+} // namespace
+
+void
+number_rows_at_commit()
+{
+	static bool registered = false;
+
+	if (!registered)
+		RegisterXactCallback(on_transaction, nullptr);
+	registered = true;
+	open_commit_portal();
+}
+
+// Called by a trigger that a stamp fired, it leaves the rows to the loop that is running.
+int64
+number_rows_now()
+{
+	return round_is_running ? 0 : number_until_none_is_queued(false);
+}
+
+} // namespace serialgrain

@@ -1,0 +1,77 @@
+"""Where in a commit the rows are stamped, and what the stamp's triggers may do there."""
+
+import pytest
+
+from harness import raises_sqlstate
+
+NUMBERED = """
+    CREATE {kind} TABLE invoice (id int, number int) {layout};
+    CREATE TRIGGER number AFTER INSERT ON invoice
+        FOR EACH ROW EXECUTE FUNCTION serial_gapless('number', '{{#}}')"""
+INVOICE = NUMBERED.format(kind="", layout="")
+AUDIT = """
+    CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS
+        $$ BEGIN INSERT INTO audit VALUES (NEW.number); RETURN NULL; END $$"""
+
+
+def test_a_stamps_trigger_can_write_a_foreign_table(start_server):
+    server = start_server()
+    server.sql("CREATE TABLE audit (number int)")
+    db = server.create_database("shop")
+    db.sql(f"""
+        {INVOICE}; {AUDIT};
+        CREATE TRIGGER audit AFTER UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION audit();
+        CREATE EXTENSION postgres_fdw;
+        CREATE SERVER archive FOREIGN DATA WRAPPER postgres_fdw
+            OPTIONS (host '{server.host}', port '{server.port}', dbname 'postgres');
+        CREATE USER MAPPING FOR CURRENT_USER SERVER archive OPTIONS (user 'postgres');
+        CREATE FOREIGN TABLE audit (number int) SERVER archive""")
+
+    db.sql("INSERT INTO invoice VALUES (1)")
+    assert server.sql("SELECT * FROM audit") == [(1,)]
+
+
+@pytest.mark.parametrize("script", [
+    "BEGIN; INSERT INTO invoice VALUES (1), (2); CLOSE ALL; COMMIT",
+    "BEGIN; INSERT INTO invoice VALUES (1); CLOSE ALL; INSERT INTO invoice VALUES (2); COMMIT",
+    "DO $$ BEGIN FOR i IN 1..2 LOOP INSERT INTO invoice VALUES (i); COMMIT; END LOOP; END $$",
+    "DO $$ DECLARE i int; BEGIN FOR i IN SELECT generate_series(1, 2) LOOP"
+    " INSERT INTO invoice VALUES (i); COMMIT; END LOOP; END $$",
+])
+def test_every_way_to_commit_numbers_the_rows(db, script):
+    db.sql(INVOICE)
+    db.sql(script)
+    assert db.sql("SELECT * FROM invoice ORDER BY id") == [(1, 1), (2, 2)]
+
+
+def test_a_writer_cannot_redirect_a_deferred_trigger(start_server):
+    db = start_server().create_database("shop")
+    db.sql(f"""
+        {INVOICE}; {AUDIT};
+        CREATE TABLE audit (number int);
+        CREATE CONSTRAINT TRIGGER audit AFTER UPDATE ON invoice INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION audit();
+        CREATE ROLE app LOGIN;
+        GRANT INSERT ON invoice, audit TO app""")
+
+    db.sql("CREATE TEMPORARY TABLE audit (number int); INSERT INTO invoice VALUES (1)", user="app")
+    assert db.sql("SELECT * FROM audit") == [(1,)]
+
+
+def test_more_partitions_than_buffers(db):
+    connection = db.connect(options="-c temp_buffers=100")
+    connection.execute(NUMBERED.format(kind="TEMPORARY", layout="PARTITION BY LIST (id)"))
+    for part in range(150):
+        connection.execute(
+            f"CREATE TEMPORARY TABLE part{part} PARTITION OF invoice FOR VALUES IN ({part})")
+
+    connection.execute("INSERT INTO invoice SELECT generate_series(0, 149)")
+    assert connection.execute("SELECT bool_and(number = id + 1) FROM invoice").fetchone() == (True,)
+
+
+def test_a_read_only_transaction_takes_no_number(db):
+    connection = db.connect()
+    connection.execute(NUMBERED.format(kind="TEMPORARY", layout=""))
+    with raises_sqlstate("25006"):
+        connection.execute("BEGIN READ ONLY; INSERT INTO invoice VALUES (1); COMMIT")
+    assert db.sql("SELECT * FROM serialgrain.gapless_counters") == []
