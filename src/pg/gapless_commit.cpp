@@ -6,6 +6,7 @@
 #include "pg/gapless_commit.h"
 #include "pg/gapless_queue.h"
 #include "pg/gapless_round.h"
+#include "pg/gapless_table.h"
 
 extern "C"
 {
@@ -22,29 +23,40 @@ namespace
 
 bool round_is_running = false;
 
-int64
-number_until_none_is_queued(bool committing)
+void
+run_round(bool committing, RoundResult &result)
 {
-	volatile int64 filled = 0;
-
 	round_is_running = true;
 	PG_TRY();
 	{
-		for (int round = 1; writes_are_queued(); round++)
-		{
-			if (round > max_gapless_rounds)
-				ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
-						errmsg("gapless numbering did not end after %d rounds", max_gapless_rounds),
-						errhint("Look for an UPDATE trigger that adds a row to be numbered "
-								"whenever one is."));
-			filled = filled + number_queued_rows(committing);
-		}
+		result = number_queued_rows(committing);
 	}
 	PG_FINALLY();
 	{
 		round_is_running = false;
 	}
 	PG_END_TRY();
+}
+
+int64
+number_until_none_is_queued(bool committing)
+{
+	int64 filled = 0;
+
+	for (int round = 1; writes_are_queued(); round++)
+	{
+		RoundResult result{};
+
+		if (round > max_gapless_rounds)
+			ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
+					errmsg("gapless numbering did not end after %d rounds", max_gapless_rounds),
+					errhint("Look for an UPDATE trigger that adds a row to be numbered whenever "
+							"one is."));
+		run_round(committing, result);
+		filled += result.filled;
+		if (committing)
+			fire_deferred_triggers(result.search_path);
+	}
 	return filled;
 }
 
@@ -91,20 +103,14 @@ open_commit_portal()
 	portal->cleanup = on_portal_drop;
 }
 
-// Finds rows queued only if CLOSE ALL has dropped the portal. Being the later callback, it runs
-// before the one that makes durable what the stamps' triggers draw with serial_next().
+// It is too late to stamp here, and the rows must not commit without their numbers.
 void
 on_transaction(XactEvent event, void *)
 {
-	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
-		return;
-
-	while (writes_are_queued())
-	{
-		number_until_none_is_queued(true);
-		while (PreCommit_Portals(event == XACT_EVENT_PRE_PREPARE))
-			AfterTriggerFireDeferred();
-	}
+	if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) && writes_are_queued())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("CLOSE ALL was run while rows awaited their gapless numbers"),
+				errhint("Close cursors by name, or call serial_gapless_now() before committing."));
 }
 
 } // namespace

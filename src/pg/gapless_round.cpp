@@ -4,7 +4,6 @@
 // 2. Lock their counters, in the order of their names.
 // 3. Stamp the rows, in the order in which they were written.
 // 4. Write the counters, once each.
-// 5. At commit, fire the triggers that the stamps deferred.
 #include "pg/gapless_round.h"
 
 #include "pg/gapless_counters.h"
@@ -233,7 +232,7 @@ Round::close_tables()
 
 } // namespace
 
-int64
+RoundResult
 number_queued_rows(bool committing)
 {
 	MemoryContext memory =
@@ -257,11 +256,11 @@ number_queued_rows(bool committing)
 	const char *path = round.close_tables();
 
 	PopActiveSnapshot();
-	if (committing)
-		fire_deferred_triggers(path);
 	MemoryContextSwitchTo(caller);
+	if (path != nullptr)
+		path = MemoryContextStrdup(CurTransactionContext, path);
 	MemoryContextDelete(memory);
-	return filled;
+	return {filled, path};
 }
 
 } // namespace serialgrain

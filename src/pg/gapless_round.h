@@ -6,8 +6,13 @@
 namespace serialgrain
 {
 
-// Numbers the rows that are queued now, and returns how many it filled. The triggers that this
-// fires may queue more.
-int64 number_queued_rows(bool committing);
+struct RoundResult
+{
+	int64 filled;
+	const char *search_path; // for the triggers that the stamps deferred; null for the session's
+};
+
+// Numbers the rows that are queued now. The triggers that this fires may queue more.
+RoundResult number_queued_rows(bool committing);
 
 } // namespace serialgrain

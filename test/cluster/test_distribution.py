@@ -14,6 +14,7 @@ def test_every_copy_of_the_version_agrees(db):
     assert meta["version"] == version
     assert meta["provides"]["serialgrain"]["version"] == version
     assert debian[1] == version
+    assert re.search(r"^## (.*)", (CHECKOUT / "CHANGELOG.md").read_text(), re.M)[1] == version
 
 
 def test_module_exports_only_what_the_server_looks_up(db, installation):

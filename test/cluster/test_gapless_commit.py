@@ -32,7 +32,7 @@ def test_a_stamps_trigger_can_write_a_foreign_table(start_server):
 
 
 @pytest.mark.parametrize("script", [
-    "BEGIN; INSERT INTO invoice VALUES (1), (2); CLOSE ALL; COMMIT",
+    "BEGIN; INSERT INTO invoice VALUES (1), (2); CLOSE ALL; SELECT serial_gapless_now(); COMMIT",
     "BEGIN; INSERT INTO invoice VALUES (1); CLOSE ALL; INSERT INTO invoice VALUES (2); COMMIT",
     "DO $$ BEGIN FOR i IN 1..2 LOOP INSERT INTO invoice VALUES (i); COMMIT; END LOOP; END $$",
     "DO $$ DECLARE i int; BEGIN FOR i IN SELECT generate_series(1, 2) LOOP"
@@ -42,6 +42,14 @@ def test_every_way_to_commit_numbers_the_rows(db, script):
     db.sql(INVOICE)
     db.sql(script)
     assert db.sql("SELECT * FROM invoice ORDER BY id") == [(1, 1), (2, 2)]
+
+
+def test_close_all_fails_the_commit_and_takes_no_number(db):
+    db.sql(INVOICE)
+    with raises_sqlstate("55006") as error:
+        db.sql("BEGIN; INSERT INTO invoice VALUES (1); CLOSE ALL; COMMIT")
+    assert "serial_gapless_now()" in error.diag.message_hint
+    assert db.sql("INSERT INTO invoice VALUES (2); COMMIT; SELECT * FROM invoice") == [(2, 1)]
 
 
 def test_a_writer_cannot_redirect_a_deferred_trigger(start_server):
