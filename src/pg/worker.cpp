@@ -118,10 +118,10 @@ do_chores(Microseconds now)
 	publish_report();
 
 	// While callers are drawing, such a command will fail whatever we do, and our successor could
-	// not connect until it had.
+	// not connect until it had. The patrol may take a tick to notice them.
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
-	in_the_way = now - scheduler->used_at() > tick && database_is_locked();
+	in_the_way = now - scheduler->used_at() > 2 * tick && database_is_locked();
 	store_dropped = find_store() != table_of(store);
 	CommitTransactionCommand();
 	pgstat_report_stat(false);
