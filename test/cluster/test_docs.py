@@ -17,11 +17,13 @@ STATEMENT = re.compile(
     r"""((?: --[^\n]*\n | '[^']*' | (\$\w*\$).*?\2 | [^;] )*?;) [ ]* (?:--[ ]*([^\n]*))?""",
     re.VERBOSE | re.DOTALL)
 
+# Their examples need frameworks or several servers: see the suites clients and scale.
+RUN_ELSEWHERE = {"clients.md", "scaling.md"}
+
 PAGES = {
     str(path.relative_to(CHECKOUT)): blocks
     for path in sorted([*CHECKOUT.glob("README.md"), *CHECKOUT.glob("docs/*.md")])
-    # That page's examples need their frameworks, and have a suite of their own.
-    if path.name != "clients.md" and (blocks := SQL_BLOCK.findall(path.read_text()))
+    if path.name not in RUN_ELSEWHERE and (blocks := SQL_BLOCK.findall(path.read_text()))
 }
 
 
