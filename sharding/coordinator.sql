@@ -17,7 +17,7 @@ CREATE FUNCTION sharding.route(name text) RETURNS integer
 BEGIN
     IF current_setting('transaction_read_only')::boolean THEN
         RAISE read_only_sql_transaction USING
-            MESSAGE = 'cannot execute serial_next() in a read-only transaction';
+            MESSAGE = 'cannot draw a number in a read-only transaction';
     END IF;
     RETURN sharding.bucket(name);
 END $$;

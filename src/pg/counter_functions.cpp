@@ -28,7 +28,7 @@ batch_size(FunctionCallInfo fcinfo)
 }
 
 Datum
-set_position(FunctionCallInfo fcinfo, Verb verb)
+set_position(const char *function, FunctionCallInfo fcinfo, Verb verb)
 {
 	const std::string_view name = text_argument(fcinfo, 0, "name");
 	const Number last = DatumGetInt64(required_argument(fcinfo, 1, "last"));
@@ -37,14 +37,16 @@ set_position(FunctionCallInfo fcinfo, Verb verb)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a counter's position must not be negative"),
 				errhint("After position 0 comes the first number."));
-	return Int64GetDatum(run_command(name, {verb, last}));
+	return Int64GetDatum(run_command(function, name, {verb, last}));
 }
 
 } // namespace
 
 SQL_FUNCTION(serial_next)
 {
-	PG_RETURN_INT64(draw(call_site_state<DrawSite>(fcinfo), text_argument(fcinfo, 0, "name"), 1));
+	const std::string_view name = text_argument(fcinfo, 0, "name");
+
+	PG_RETURN_INT64(draw("serial_next()", call_site_state<DrawSite>(fcinfo), name));
 }
 
 SQL_FUNCTION(serial_next_batch)
@@ -57,7 +59,7 @@ SQL_FUNCTION(serial_next_batch)
 		auto *first = static_cast<Number *>(
 			MemoryContextAlloc(first_call->multi_call_memory_ctx, sizeof(Number)));
 
-		*first = run_command(name, {Verb::draw, count});
+		*first = run_command("serial_next_batch()", name, {Verb::draw, count});
 		first_call->user_fctx = first;
 		first_call->max_calls = count;
 	}
@@ -93,15 +95,17 @@ SQL_FUNCTION(serialgrain_batch_support)
 
 SQL_FUNCTION(serialgrain_advance)
 {
-	return set_position(fcinfo, Verb::advance);
+	return set_position("serialgrain.advance()", fcinfo, Verb::advance);
 }
 
 SQL_FUNCTION(serialgrain_reset)
 {
-	return set_position(fcinfo, Verb::reset);
+	return set_position("serialgrain.reset()", fcinfo, Verb::reset);
 }
 
 SQL_FUNCTION(serialgrain_forget)
 {
-	PG_RETURN_BOOL(run_command(text_argument(fcinfo, 0, "name"), {Verb::forget, 0}) != 0);
+	const std::string_view name = text_argument(fcinfo, 0, "name");
+
+	PG_RETURN_BOOL(run_command("serialgrain.forget()", name, {Verb::forget, 0}) != 0);
 }

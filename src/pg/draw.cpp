@@ -32,22 +32,6 @@ struct Call
 	Obstacle obstacle;
 };
 
-const char *
-describe(Verb verb)
-{
-	switch (verb)
-	{
-		case Verb::advance:
-			return "serialgrain.advance()";
-		case Verb::reset:
-			return "serialgrain.reset()";
-		case Verb::forget:
-			return "serialgrain.forget()";
-		default:
-			return "serial_next()";
-	}
-}
-
 bool
 overdue(Call &call)
 {
@@ -196,12 +180,12 @@ route(Call &call)
 } // namespace
 
 Number
-run_command(std::string_view name, const Command &command, DrawSite *site)
+run_command(const char *function, std::string_view name, const Command &command, DrawSite *site)
 {
 	require_preloaded();
 	check_name(name);
-	PreventCommandIfReadOnly(describe(command.verb));
-	PreventCommandIfParallelMode(describe(command.verb));
+	PreventCommandIfReadOnly(function);
+	PreventCommandIfParallelMode(function);
 
 	Call call{name, command, no_store, {}, 0, Lookup::found, Obstacle::none};
 	const Reply reply = route(call);

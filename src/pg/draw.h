@@ -26,14 +26,15 @@ struct DrawSite
 	Text<max_name_bytes> name; // empty if there is none
 };
 
-// Checks everything, waits if need be, and returns the reply's value.
-Number run_command(std::string_view name, const Command &command, DrawSite *site = nullptr);
+// Checks everything, waits if need be, and returns the reply's value. Errors name `function`.
+Number run_command(const char *function, std::string_view name, const Command &command,
+				   DrawSite *site = nullptr);
 
-// Takes `count` numbers, none above `ceiling`, and returns the first.
+// Takes the next number, unless it is above `ceiling`.
 inline Number
-draw(DrawSite &site, std::string_view name, Number count, Number ceiling = max_number)
+draw(const char *function, DrawSite &site, std::string_view name, Number ceiling = max_number)
 {
-	const Command command{Verb::draw, count, ceiling};
+	const Command command{Verb::draw, 1, ceiling};
 
 	if (likely(!name.empty() && name == site.name.view() && !XactReadOnly &&
 			   site.command_id == GetCurrentCommandId(false)))
@@ -49,7 +50,7 @@ draw(DrawSite &site, std::string_view name, Number count, Number ceiling = max_n
 			return reply.value;
 		}
 	}
-	return run_command(name, command, &site);
+	return run_command(function, name, command, &site);
 }
 
 } // namespace serialgrain

@@ -24,7 +24,7 @@ namespace
 bool round_is_running = false;
 
 void
-run_round(bool committing, RoundResult &result)
+number_one_round(bool committing, RoundResult &result)
 {
 	round_is_running = true;
 	PG_TRY();
@@ -52,7 +52,7 @@ number_until_none_is_queued(bool committing)
 					errmsg("gapless numbering did not end after %d rounds", max_gapless_rounds),
 					errhint("Look for an UPDATE trigger that adds a row to be numbered whenever "
 							"one is."));
-		run_round(committing, result);
+		number_one_round(committing, result);
 		filled += result.filled;
 		if (committing)
 			fire_deferred_triggers(result.search_path);

@@ -43,8 +43,9 @@ SQL_FUNCTION(serial_next_text)
 {
 	auto &site = call_site_state<TextSite>(fcinfo);
 	std::string_view name = select_series(fcinfo, site.series);
+	Number number = draw("serial_next_text()", site.draws, name, site.series.ceiling());
 
-	PG_RETURN_TEXT_P(site.series.print(draw(site.draws, name, 1, site.series.ceiling())));
+	PG_RETURN_TEXT_P(site.series.print(number));
 }
 
 SQL_FUNCTION(serialgrain_counter_name)

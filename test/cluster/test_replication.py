@@ -29,9 +29,12 @@ def test_a_standby_refuses_draws_and_allows_looks(pair):
     draw(primary, count=100)
     wait_until(lambda: standby.value("SELECT serialgrain.peek('a')") == 100)
     assert standby.sql("SELECT last_issued, in_memory FROM serialgrain.status") == [(100, False)]
-    for call in ("serial_next('a')", "serial_next_batch('a', 2)", "serialgrain.reset('a')"):
-        with raises_sqlstate("25006"):
+    for call in ("serial_next('a')", "serial_next_batch('a', 2)", "serial_next_text('{#}')",
+                 "serialgrain.advance('a', 1)", "serialgrain.reset('a')",
+                 "serialgrain.forget('a')"):
+        with raises_sqlstate("25006") as error:
             standby.sql(f"SELECT {call}")
+        assert call.partition("(")[0] + "()" in error.diag.message_primary
 
 
 @pytest.mark.parametrize("query", [PLACE_ORDER, "SELECT serial_next('orders')"])
