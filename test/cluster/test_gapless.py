@@ -89,6 +89,30 @@ def test_every_series_is_one_to_n_under_load_and_through_a_crash(start_server, l
     assert assert_gapless(db) - survivors == len(committed) - acknowledged > 0
 
 
+@pytest.mark.parametrize("level", LEVELS)
+def test_drafts_that_are_posted_side_by_side_leave_no_gap(db, level):
+    """At SERIALIZABLE, one's lookup and another's stamp conflict on the primary key's page."""
+    db.sql(INVOICE)
+    db.sql("INSERT INTO invoice (tenant, posted)"
+           " SELECT n % 3, false FROM generate_series(1, 400) AS n")
+
+    def post(client):
+        connection = db.connect()
+        drafts = list(range(client + 1, 401, 8))
+        while drafts:
+            try:
+                connection.execute(f"BEGIN ISOLATION LEVEL {level}")
+                connection.execute("UPDATE invoice SET posted = true WHERE id = %s", [drafts[-1]])
+                connection.execute("COMMIT")
+                drafts.pop()
+            except psycopg.errors.SerializationFailure:
+                assert level == "SERIALIZABLE"
+                connection.execute("ROLLBACK")
+
+    run_concurrently(8, post)
+    assert assert_gapless(db) == 400
+
+
 def test_a_hundred_thousand_rows_over_twenty_thousand_counters_take_linear_work(db):
     db.sql(INVOICE)
 
