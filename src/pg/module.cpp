@@ -13,6 +13,7 @@ extern "C"
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_database.h"
+#include "catalog/pg_trigger.h"
 
 	PG_MODULE_MAGIC;
 
@@ -57,14 +58,18 @@ on_transaction_event(XactEvent event, void * /* unused */)
 	}
 }
 
-// DROP DATABASE ... WITH (FORCE) refuses if the caller may not signal every process in it.
 void
 on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, void *argument)
 {
 	if (previous_object_access_hook != nullptr)
 		previous_object_access_hook(access, catalog, object, part, argument);
+
+	// DROP DATABASE ... WITH (FORCE) refuses if the caller may not signal every process in it.
 	if (access == OAT_DROP && catalog == DatabaseRelationId)
 		roster_dismiss_workers(object);
+	if (access == OAT_POST_CREATE && catalog == TriggerRelationId &&
+		!static_cast<ObjectAccessPostCreate *>(argument)->is_internal)
+		refuse_trigger_on_store(object);
 }
 
 } // namespace

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import CHECKOUT, run_concurrently, wait_until
+from harness import CHECKOUT, raises_sqlstate, run_concurrently, wait_until
 from support import (
     LAZY_WAL, Load, assert_one_to_n, draw, in_background, value, wait_for_wait,
 )
@@ -64,6 +64,17 @@ def test_transactions_that_lock_the_store_take_turns_with_the_worker(db):
             load.progress(20)
     numbers += load.numbers
     assert len(set(numbers)) == len(numbers)
+
+
+@pytest.mark.parametrize("table", ["counters", "gapless_counters"])
+def test_a_trigger_that_would_miss_writes_is_refused(db, table):
+    # pg_repack logs changes in this way while it copies a table, and then swaps the copy in.
+    db.sql("CREATE FUNCTION log() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'")
+    with raises_sqlstate("0A000") as error:
+        db.sql(f"CREATE TRIGGER log AFTER INSERT OR UPDATE OR DELETE ON serialgrain.{table}"
+               " FOR EACH ROW EXECUTE FUNCTION log()")
+    assert "--exclude-extension" in error.diag.message_hint
+    db.sql(f'CREATE TABLE notes (name text COLLATE "C" REFERENCES serialgrain.{table})')
 
 
 def test_advance_imports_a_table_and_survives_a_crash(start_server):
