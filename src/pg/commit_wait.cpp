@@ -6,7 +6,10 @@ extern "C"
 {
 #include "access/xact.h"
 #include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "catalog/pg_control.h"
 #include "replication/syncrep.h"
+#include "replication/walsender.h"
 }
 
 namespace serialgrain
@@ -23,6 +26,18 @@ wait_for_leases()
 	// RecordTransactionCommit() waits in just this case, and for a later record than ours.
 	if (TransactionIdIsValid(GetTopTransactionIdIfAny()) && XactLastRecEnd != InvalidXLogRecPtr)
 		return;
+
+#ifdef USE_ASSERT_CHECKING
+	// Such a server aborts if two sessions wait for a standby at one LSN, as those on a lease do.
+	if (SyncRepRequested() && SyncRepStandbyNames[0] != '\0')
+	{
+		char filler = 0;
+
+		XLogBeginInsert();
+		XLogRegisterData(&filler, sizeof(filler));
+		awaited_lsn = XLogInsert(RM_XLOG_ID, XLOG_NOOP);
+	}
+#endif
 
 	HOLD_INTERRUPTS();
 	XLogFlush(awaited_lsn);

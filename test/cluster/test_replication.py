@@ -61,6 +61,21 @@ def test_a_bare_select_waits_for_the_standby_as_its_setting_asks(pair):
     assert answer.result() == 2
 
 
+def test_callers_on_one_lease_can_wait_for_the_standby_together(pair):
+    """Only a server that was configured with --enable-cassert can fail this."""
+    primary, standby = pair
+    primary.server.configure({"serialgrain.settle_after": "1h"})
+    standby.server.stop()
+    primary.sql("SET synchronous_commit = local;"
+                " SELECT serial_next('a') FROM generate_series(1, 1000)")
+
+    answers = [in_background(draw, primary) for _ in range(3)]
+    wait_until(lambda: any(answer.done() for answer in answers) or primary.value(
+        "SELECT count(*) FROM pg_stat_activity WHERE wait_event = 'SyncRep'") == 3)
+    standby.server.start()
+    assert sorted(answer.result() for answer in answers) == [1001, 1002, 1003]
+
+
 def test_an_absent_standby_does_not_block_shutdown(pair):
     primary, standby = pair
     draw(primary, count=1000)
