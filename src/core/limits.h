@@ -59,6 +59,8 @@ constexpr Microseconds shortest_turn = 50 * millisecond;
 constexpr Microseconds longest_idle = 30 * second;
 // A launched worker that has not shown up by then is presumed lost.
 constexpr Microseconds launch_patience = 1 * second;
+// If a worker that was asked to leave has not by then, another is asked as well.
+constexpr Microseconds leave_patience = 1 * second;
 // How long a terminated worker tries to settle counters whose rows are locked.
 constexpr Microseconds exit_patience = 2 * second;
 // For the lock waits that the worker cannot foresee.

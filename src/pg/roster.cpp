@@ -31,6 +31,7 @@ struct Seat
 	std::atomic<StoreId> store;
 	std::atomic<uint32> proc_number;
 	std::atomic<bool> asked_to_leave;
+	Microseconds asked_at;
 	Microseconds turn_began;
 	WorkerReport report;
 };
@@ -119,6 +120,7 @@ ask_idlest_to_leave(Microseconds now)
 	if (idlest == nullptr)
 		return false;
 	idlest->asked_to_leave = true;
+	idlest->asked_at = now;
 	wake_process(idlest->proc_number);
 	return true;
 }
@@ -134,7 +136,7 @@ serve_line()
 	for (const Seat *seat = seats; seat != seats_end(); seat++)
 	{
 		vacant += seat->store == no_store ? 1 : 0;
-		leaving += seat->asked_to_leave ? 1 : 0;
+		leaving += seat->asked_to_leave && now - seat->asked_at < leave_patience ? 1 : 0;
 	}
 	if (now - roster->launched_at > launch_patience)
 		roster->expected = 0;

@@ -97,6 +97,15 @@ def test_with_no_worker_to_be_had_the_error_says_so(start_server):
     assert draw(second) == 1
 
 
+def test_a_worker_that_is_slow_to_leave_holds_up_no_other_database(start_server):
+    server = start_server({"serialgrain.max_workers": 2})
+    stuck, idle, waiting = [server.create_database(f"db{index}") for index in range(3)]
+    draw(stuck)
+    with paused(worker_pid(stuck)):
+        draw(idle)
+        assert draw(waiting) == 1
+
+
 def test_a_worker_that_cannot_settle_keeps_its_seat(start_server):
     server = start_server({"serialgrain.max_workers": 2, "serialgrain.settle_after": "1h"})
     stuck, *others = [server.create_database(f"db{index}") for index in range(3)]
