@@ -39,6 +39,16 @@ COMMENT ON TRIGGER guard_rows ON serialgrain.counters IS
 COMMENT ON TRIGGER guard_truncate ON serialgrain.counters IS
     'restarts the transaction''s own counters, or refuses when serialgrain.node_count is above 1';
 
+CREATE FUNCTION serialgrain.merge_copy() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'serialgrain_merge_copy' LANGUAGE C;
+COMMENT ON FUNCTION serialgrain.merge_copy() IS
+    'lets COPY raise a counter that exists already, so that a restore loses none';
+
+CREATE TRIGGER merge_copy BEFORE INSERT ON serialgrain.counters
+    FOR EACH ROW EXECUTE FUNCTION serialgrain.merge_copy();
+ALTER TABLE serialgrain.counters ENABLE ALWAYS TRIGGER merge_copy;
+COMMENT ON TRIGGER merge_copy ON serialgrain.counters IS 'keeps the higher of two bounds';
+
 -- Drawing
 
 CREATE FUNCTION serial_next(name text) RETURNS bigint
@@ -110,12 +120,14 @@ COMMENT ON VIEW serialgrain.workers IS 'each running worker of this server';
 REVOKE ALL ON FUNCTION
     serial_next(text), serial_next_batch(text, bigint), serialgrain.peek(text),
     serialgrain.advance(text, bigint), serialgrain.reset(text, bigint), serialgrain.forget(text),
-    serialgrain.actors(), serialgrain.worker_reports(), serialgrain.guard()
+    serialgrain.actors(), serialgrain.worker_reports(),
+    serialgrain.guard(), serialgrain.merge_copy()
     FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION
     serial_next(text), serial_next_batch(text, bigint), serialgrain.peek(text),
     serialgrain.advance(text, bigint), serialgrain.reset(text, bigint), serialgrain.forget(text),
-    serialgrain.actors(), serialgrain.worker_reports()
+    serialgrain.actors(), serialgrain.worker_reports(),
+    serialgrain.guard(), serialgrain.merge_copy()
     TO pg_database_owner WITH GRANT OPTION;
 GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON serialgrain.counters
     TO pg_database_owner WITH GRANT OPTION;

@@ -15,6 +15,12 @@ SELECT pg_catalog.pg_extension_config_dump('serialgrain.gapless_counters', '');
 GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON serialgrain.gapless_counters
     TO pg_database_owner WITH GRANT OPTION;
 
+CREATE TRIGGER merge_copy BEFORE INSERT ON serialgrain.gapless_counters
+    FOR EACH ROW EXECUTE FUNCTION serialgrain.merge_copy();
+ALTER TABLE serialgrain.gapless_counters ENABLE ALWAYS TRIGGER merge_copy;
+COMMENT ON TRIGGER merge_copy ON serialgrain.gapless_counters IS
+    'keeps the higher of two last numbers';
+
 CREATE FUNCTION serial_gapless() RETURNS trigger
     AS 'MODULE_PATHNAME' LANGUAGE C;
 COMMENT ON FUNCTION serial_gapless() IS 'a trigger that fills a column at commit, with no gaps';

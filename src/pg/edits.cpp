@@ -5,6 +5,7 @@
 #include "pg/roster.h"
 #include "pg/settings.h"
 #include "pg/store.h"
+#include "pg/table_shape.h"
 
 extern "C"
 {
@@ -145,11 +146,7 @@ using namespace serialgrain;
 // Fires before each row is written, and before TRUNCATE.
 SQL_FUNCTION(serialgrain_guard)
 {
-	if (!CALLED_AS_TRIGGER(fcinfo))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("serialgrain.guard() was not called as a trigger"));
-
-	const auto *trigger = reinterpret_cast<TriggerData *>(fcinfo->context);
+	const TriggerData *trigger = &own_trigger(fcinfo);
 
 	if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
 	{

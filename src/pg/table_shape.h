@@ -7,7 +7,10 @@
 
 extern "C"
 {
+#include "catalog/namespace.h"
 #include "catalog/pg_am.h"
+#include "commands/trigger.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 }
 
@@ -31,6 +34,20 @@ checked_primary_key(Relation table, std::initializer_list<Oid> column_types)
 				errmsg("table serialgrain.%s has been altered", RelationGetRelationName(table)),
 				errhint("Restore its columns, its primary key and its access method."));
 	return table->rd_pkindex;
+}
+
+// For the trigger functions of our tables, which a database's owner could attach to another.
+inline const TriggerData &
+own_trigger(FunctionCallInfo fcinfo)
+{
+	const auto *event = reinterpret_cast<TriggerData *>(fcinfo->context);
+
+	if (!CALLED_AS_TRIGGER(fcinfo) ||
+		RelationGetNamespace(event->tg_relation) != get_namespace_oid("serialgrain", false))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("serialgrain.%s() is only for the triggers of serialgrain's own tables",
+					   get_func_name(fcinfo->flinfo->fn_oid)));
+	return *event;
 }
 
 } // namespace serialgrain

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import raises_sqlstate
+from harness import Failure, raises_sqlstate
 from support import ORDERS, PLACE_ORDER, Load, draw
 
 
@@ -46,14 +46,43 @@ def test_a_dump_under_load_continues_above_its_rows(shop, tmp_path, user):
         assert_continues(shop)
 
 
-def test_a_restore_of_data_alone_replaces_live_counters(shop):
-    shop.sql("INSERT INTO orders SELECT FROM generate_series(1, 500)")
-    data = shop.server.run("pg_dump", "--data-only", "--disable-triggers", "shop").stdout
-    shop.sql("TRUNCATE orders, serialgrain.counters")
-    draw(shop, "orders", 10)
-    shop.server.run("psql", "-X", "-v", "ON_ERROR_STOP=1", "shop",
-                    input="DELETE FROM serialgrain.counters;\n" + data)
-    assert_continues(shop)
+@pytest.mark.parametrize("live, following", [(1, 501), (400, 501), (9000, 9001)])
+def test_data_restored_over_a_live_counter_continues_above_both(shop, live, following):
+    shop.server.configure({"serialgrain.settle_after": "1h"})
+    shop.sql("INSERT INTO orders SELECT serial_next_batch('orders', 500)")
+    shop.sql("INSERT INTO serialgrain.gapless_counters VALUES ('old', 500), ('new', 7)")
+    data = shop.server.run("pg_dump", "--data-only", "shop").stdout
+
+    target = shop.server.create_database("target", owner="owner")
+    target.sql(ORDERS, user="owner")
+    target.sql("INSERT INTO serialgrain.gapless_counters VALUES ('old', %s)", [live])
+    draw(target, "orders", live)  # 400 draws leave a lease that reaches past the dump's 500
+    shop.server.run("psql", "-X", "-U", "owner", "-v", "ON_ERROR_STOP=1", "target", input=data)
+
+    assert target.value(PLACE_ORDER) >= following
+    assert dict(target.sql("TABLE serialgrain.gapless_counters")) == {
+        "old": following - 1, "new": 7}
+
+
+def test_a_clean_restore_by_one_who_may_not_drop_the_extension(shop, tmp_path):
+    server, archive = shop.server, tmp_path / "archive"
+    db = server.create_database("installed_for_owner", extension=False, owner="owner")
+    db.sql("CREATE EXTENSION serialgrain")
+    db.sql(f"{ORDERS}; INSERT INTO orders SELECT FROM generate_series(1, 100)", user="owner")
+    server.run("pg_dump", "-U", "owner", "-Fc", "-f", archive, db.name)
+    db.sql("SELECT serialgrain.reset('orders', 5)")
+
+    with pytest.raises(Failure, match="must be owner of extension"):
+        server.run("pg_restore", "-U", "owner", "--clean", "-d", db.name, archive)
+    assert_continues(db)
+
+
+def test_an_insert_into_the_store_is_not_merged(db):
+    draw(db)
+    with raises_sqlstate("23505"):
+        db.sql("INSERT INTO serialgrain.counters VALUES ('a', 50)")
+    db.sql("INSERT INTO serialgrain.counters VALUES ('a', 50) ON CONFLICT DO NOTHING")
+    assert draw(db) == 2
 
 
 def test_a_dump_of_one_schema_takes_the_store_along_with_dash_e(shop):

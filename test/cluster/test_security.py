@@ -109,6 +109,20 @@ def test_a_role_needs_a_grant_which_the_owner_can_give(shop):
     assert shop.value("SELECT serial_next('a')", user="app") == 1
 
 
+def test_the_owner_can_grant_a_whole_schema(shop):
+    shop.sql("GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA serialgrain TO app", user="owner")
+    assert shop.value("SELECT serialgrain.advance('a', 7)", user="app") == 7
+
+
+@pytest.mark.parametrize("function", ["guard", "merge_copy"])
+def test_the_stores_triggers_serve_no_other_table(shop, function):
+    shop.sql("CREATE TABLE public.counters (name int); CREATE TRIGGER t BEFORE INSERT ON counters"
+             f" FOR EACH ROW EXECUTE FUNCTION serialgrain.{function}()", user="owner")
+    for use in ("INSERT INTO counters VALUES (1)", f"SELECT serialgrain.{function}()"):
+        with raises_sqlstate("39P01"):
+            shop.sql(use, user="owner")
+
+
 def test_a_monitor_reads_the_views_and_sees_no_other_databases_names(shop):
     other = shop.server.create_database("other")
     draw(other, "secret", 10), draw(shop, "ours", 10)
