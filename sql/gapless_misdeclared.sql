@@ -3,9 +3,10 @@ CREATE EXTENSION serialgrain;
 \pset format unaligned
 \pset tuples_only
 
+CREATE DOMAIN preset_text AS text DEFAULT '';
 CREATE TABLE doc (
     number text, whole int, required text NOT NULL DEFAULT '', label name, amount float8, day date,
-    derived text GENERATED ALWAYS AS (required) STORED
+    derived text GENERATED ALWAYS AS (required) STORED, preset int DEFAULT 0, inherited preset_text
 );
 CREATE VIEW doc_view AS SELECT * FROM doc;
 CREATE TABLE parted (id int, number text) PARTITION BY HASH (id);
@@ -33,8 +34,9 @@ SELECT attempt(firing, $$'number', '{#}'$$, target) FROM (VALUES
     ('AFTER UPDATE ON parted FOR EACH ROW', 'parted')) AS v (firing, target);
 
 SELECT attempt('AFTER INSERT OR UPDATE ON doc FOR EACH ROW', arguments) FROM unnest(ARRAY[
-    $$$$, $$'number'$$, $$'Number', '{#}'$$, $$'ctid', '{#}'$$, $$'INV-{#}', 'number'$$,
+    $$$$, $$'number'$$, $$'"Number"', '{#}'$$, $$'ctid', '{#}'$$, $$'INV-{#}', 'number'$$,
     $$'required', '{#}'$$, $$'derived', '{#}'$$, $$'amount', '{#}'$$, $$'label', '{#}'$$,
+    $$'preset', '{#}'$$, $$'inherited', '{#}'$$,
     $$'whole', 'INV-{#}'$$, $$'whole', '{###}'$$, $$'number', 'INV-{000}'$$,
     $$'number', '{#}', 'required'$$, $$'number', '{#}', 'tenant=required'$$,
     $$'number', '{#}', 'scope=tenant'$$, $$'number', '{#}', 'scope='$$,
@@ -42,12 +44,28 @@ SELECT attempt('AFTER INSERT OR UPDATE ON doc FOR EACH ROW', arguments) FROM unn
     $$'number', '{#}', 'date=day', 'date=day'$$, $$'number', '{#}', 'counter={year}'$$])
     AS arguments;
 
+-- A default keeps this one from ever firing, so it is pointed out at once.
+CREATE TRIGGER silent AFTER INSERT ON doc FOR EACH ROW WHEN (NEW.preset IS NULL)
+    EXECUTE FUNCTION serial_gapless('preset', '{#}');
+
+-- Not misdeclared: DEFAULT NULL, and columns as SQL would spell them
+CREATE TABLE spelled (
+    "Number" varchar(9) DEFAULT NULL, other varchar(9) DEFAULT NULL::varchar(9), tenant int
+);
+CREATE TRIGGER exact AFTER INSERT ON spelled FOR EACH ROW
+    EXECUTE FUNCTION serial_gapless('Number', 'A{#}');
+CREATE TRIGGER folded AFTER INSERT ON spelled FOR EACH ROW
+    EXECUTE FUNCTION serial_gapless(' OTHER', 'B{#}', 'scope="tenant"');
+INSERT INTO spelled (tenant) VALUES (1), (2);
+SELECT * FROM spelled ORDER BY tenant;
+
 -- The whole hint
 CREATE TRIGGER t BEFORE INSERT ON doc FOR EACH ROW EXECUTE FUNCTION serial_gapless('number', '{#}');
 INSERT INTO doc DEFAULT VALUES;
 SELECT serial_gapless();
 
 DROP VIEW doc_view;
-DROP TABLE doc, parted;
+DROP TABLE doc, parted, spelled;
+DROP DOMAIN preset_text;
 DROP FUNCTION attempt;
 DROP EXTENSION serialgrain;

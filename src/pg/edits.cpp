@@ -11,16 +11,10 @@ extern "C"
 {
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/dependency.h"
-#include "catalog/pg_trigger.h"
-#include "commands/extension.h"
 #include "commands/trigger.h"
 #include "replication/origin.h"
 #include "storage/lmgr.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/snapmgr.h"
 }
 
 namespace serialgrain
@@ -63,26 +57,6 @@ check_guards_enabled()
 	table_close(relation, NoLock);
 }
 
-// The command that made its row has not ended, so the catalog snapshot does not see it.
-Oid
-table_of_new_trigger(Oid trigger)
-{
-	Relation catalog = table_open(TriggerRelationId, AccessShareLock);
-	ScanKeyData key;
-
-	ScanKeyInit(&key, Anum_pg_trigger_oid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(trigger));
-
-	SysScanDesc scan = systable_beginscan(catalog, TriggerOidIndexId, true, SnapshotSelf, 1, &key);
-	HeapTuple row = systable_getnext(scan);
-	const Oid table =
-		row != nullptr ? reinterpret_cast<Form_pg_trigger>(GETSTRUCT(row))->tgrelid : InvalidOid;
-
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return table;
-}
-
 } // namespace
 
 bool
@@ -117,26 +91,6 @@ announce_edits()
 		if (store != no_store && database_of(store) == MyDatabaseId && has_edited(table_of(store)))
 			outdate_leases(table_of(store));
 	}
-}
-
-void
-refuse_trigger_on_store(Oid trigger)
-{
-	const Oid extension = get_extension_oid("serialgrain", true);
-
-	// Our own triggers come from the install script, or from pg_upgrade.
-	if (!OidIsValid(extension) || IsBinaryUpgrade ||
-		(creating_extension && CurrentExtensionObject == extension))
-		return;
-
-	const Oid table = table_of_new_trigger(trigger);
-
-	if (getExtensionOfObject(RelationRelationId, table) == extension)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot create a trigger on serialgrain.%s", get_rel_name(table)),
-				errdetail("Draws do not fire it, so a copy kept by it would repeat numbers."),
-				errhint("Give pg_repack --exclude-extension=serialgrain, and use VACUUM FULL for "
-						"this table."));
 }
 
 } // namespace serialgrain

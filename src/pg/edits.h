@@ -15,8 +15,4 @@ bool has_edited(Oid table);
 void outdate_leases(Oid table);
 void announce_edits(); // just before commit
 
-// Our own writes fire no trigger, so a copy that is kept by one would go back. Call this for each
-// trigger that has just been created.
-void refuse_trigger_on_store(Oid trigger);
-
 } // namespace serialgrain

@@ -2,13 +2,19 @@
 
 extern "C"
 {
+#include "catalog/dependency.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
+#include "commands/extension.h"
+#include "nodes/nodeFuncs.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_relation.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
+#include "utils/varlena.h"
 }
 
 namespace serialgrain
@@ -48,6 +54,16 @@ can_be_scope(Oid type)
 		   type == NUMERICOID || type == UUIDOID || type_is_enum(type);
 }
 
+// An extension's type has no fixed OID.
+bool
+is_citext(Oid type)
+{
+	Oid extension =
+		type < FirstNormalObjectId ? InvalidOid : getExtensionOfObject(TypeRelationId, type);
+
+	return OidIsValid(extension) && extension == get_extension_oid("citext", true);
+}
+
 std::string_view
 trimmed(std::string_view text)
 {
@@ -65,6 +81,34 @@ report_misdeclared(int sqlstate, const char *trigger, const char *fault)
 			errhint("The form is: AFTER INSERT OR UPDATE ON table FOR EACH ROW [WHEN (condition)] "
 					"EXECUTE FUNCTION serial_gapless('column', 'INV-{YYYY}-{#####}' "
 					"[, 'scope=column'] [, 'date=column'] [, 'counter=text'])"));
+}
+
+AttrNumber
+column_named(Relation relation, const char *name)
+{
+	int number = attnameAttNum(relation, name, false);
+	List *identifiers = NIL;
+
+	if (number == InvalidAttrNumber && SplitIdentifierString(pstrdup(name), ',', &identifiers) &&
+		list_length(identifiers) == 1)
+		number = attnameAttNum(relation, static_cast<char *>(linitial(identifiers)), false);
+	return static_cast<AttrNumber>(number);
+}
+
+bool
+has_default(Relation relation, AttrNumber column)
+{
+	Node *value = build_column_default(relation, column);
+
+	if (value == nullptr ||
+		TupleDescAttr(RelationGetDescr(relation), column - 1)->attgenerated != '\0')
+		return false;
+
+	// Folding constants instead would run the owner's functions as whoever creates a trigger.
+	value = strip_implicit_coercions(value);
+	if (IsA(value, FuncExpr) && exprIsLengthCoercion(value, nullptr))
+		value = static_cast<Node *>(linitial(castNode(FuncExpr, value)->args));
+	return !IsA(value, Const) || !castNode(Const, value)->constisnull;
 }
 
 GaplessDeclaration::GaplessDeclaration(Relation relation, const Trigger &trigger)
@@ -92,6 +136,7 @@ GaplessDeclaration::GaplessDeclaration(Relation relation, const Trigger &trigger
 	// A bad template should fail the statement, and not wait for the commit.
 	series_.select(template_, counter_, today());
 	check_columns();
+	scope_ignores_case_ = scope_.name != nullptr && is_citext(scope_.type);
 }
 
 void
@@ -110,7 +155,7 @@ GaplessDeclaration::refuse_type(const Column &column, const char *expected) cons
 GaplessDeclaration::Column
 GaplessDeclaration::find_column(const char *name) const
 {
-	auto number = static_cast<AttrNumber>(attnameAttNum(relation_, name, false));
+	AttrNumber number = column_named(relation_, name);
 
 	if (number == InvalidAttrNumber)
 		refuse(ERRCODE_UNDEFINED_COLUMN, psprintf("table \"%s\" has no column \"%s\"",
@@ -120,7 +165,7 @@ GaplessDeclaration::find_column(const char *name) const
 
 	if (attribute->attgenerated != '\0' && attribute->attgenerated != ATTRIBUTE_GENERATED_STORED)
 		refuse(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("column \"%s\" is virtual", name));
-	return {number, getBaseType(attribute->atttypid), name};
+	return {number, getBaseType(attribute->atttypid), pstrdup(NameStr(attribute->attname))};
 }
 
 void
@@ -156,14 +201,33 @@ GaplessDeclaration::check_columns() const
 			ERRCODE_INVALID_COLUMN_DEFINITION,
 			psprintf("column \"%s\" must be nullable and not generated, as it is filled at commit",
 					 column_.name));
+	if (has_default(relation_, column_.number))
+		refuse(
+			ERRCODE_INVALID_COLUMN_DEFINITION,
+			psprintf("column \"%s\" must have no default, as only a null is filled", column_.name));
 	if (!is_text(column_.type) &&
 		(integer_limit(column_.type) == 0 || strcmp(template_, "{#}") != 0))
 		refuse_type(column_, "of a text type, or of an integer type with the template {#}");
-	if (scope_.name != nullptr && !can_be_scope(scope_.type))
-		refuse_type(scope_, "of a text, integer, numeric, uuid or enum type to be a scope");
+	if (scope_.name != nullptr)
+		check_scope();
 	if (date_.name != nullptr && date_.type != DATEOID && date_.type != TIMESTAMPOID &&
 		date_.type != TIMESTAMPTZOID)
 		refuse_type(date_, "a date or a timestamp");
+}
+
+void
+GaplessDeclaration::check_scope() const
+{
+	Oid collation = TupleDescAttr(RelationGetDescr(relation_), scope_.number - 1)->attcollation;
+
+	if (!can_be_scope(scope_.type))
+		refuse_type(scope_, "of a text, integer, numeric, uuid or enum type to be a scope");
+
+	// Scopes that it finds equal would each have a series, and print the same numbers.
+	if (OidIsValid(collation) && !get_collation_isdeterministic(collation))
+		refuse(ERRCODE_FEATURE_NOT_SUPPORTED,
+			   psprintf("column \"%s\" has a nondeterministic collation, and cannot be a scope",
+						scope_.name));
 }
 
 Datum
@@ -179,7 +243,7 @@ GaplessDeclaration::required_value(TupleTableSlot *row, const Column &column) co
 	return value;
 }
 
-// As a cast to text would give it, so that serialgrain.counter_name() agrees.
+// Values that the column finds equal give one text, or their series would print the same numbers.
 const char *
 GaplessDeclaration::scope_of(TupleTableSlot *row) const
 {
@@ -192,6 +256,10 @@ GaplessDeclaration::scope_of(TupleTableSlot *row) const
 
 	if (scope_.type == BPCHAROID)
 		value = DirectFunctionCall1(rtrim1, value);
+	else if (scope_.type == NUMERICOID)
+		value = DirectFunctionCall1(numeric_trim_scale, value);
+	else if (scope_ignores_case_)
+		value = DirectFunctionCall1Coll(lower, DEFAULT_COLLATION_OID, value);
 	getTypeOutputInfo(scope_.type, &output, &is_varlena);
 	return OidOutputFunctionCall(output, value);
 }

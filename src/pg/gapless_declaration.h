@@ -17,6 +17,12 @@ namespace serialgrain
 // Raises an error whose hint shows the right form.
 [[noreturn]] void report_misdeclared(int sqlstate, const char *trigger, const char *fault);
 
+// By its exact name, or else as SQL would spell it. InvalidAttrNumber if there is none.
+AttrNumber column_named(Relation relation, const char *name);
+
+// DEFAULT NULL, which an ORM may need in order to read a column back, is none.
+bool has_default(Relation relation, AttrNumber column);
+
 class GaplessDeclaration
 {
 public:
@@ -44,6 +50,7 @@ private:
 	Column find_column(const char *name) const;
 	void read_option(const char *option);
 	void check_columns() const;
+	void check_scope() const;
 	Datum required_value(TupleTableSlot *row, const Column &column) const;
 	const char *scope_of(TupleTableSlot *row) const;
 	DateADT date_of(TupleTableSlot *row) const;
@@ -52,6 +59,7 @@ private:
 	const char *trigger_name_;
 	Column column_;
 	Column scope_;
+	bool scope_ignores_case_ = false;
 	Column date_;
 	const char *template_ = nullptr;
 	const char *counter_ = nullptr;

@@ -4,6 +4,7 @@
 #include "pg/commit_wait.h"
 #include "pg/direct.h"
 #include "pg/edits.h"
+#include "pg/new_trigger.h"
 #include "pg/roster.h"
 #include "pg/settings.h"
 #include "pg/worker.h"
@@ -69,7 +70,7 @@ on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, voi
 		roster_dismiss_workers(object);
 	if (access == OAT_POST_CREATE && catalog == TriggerRelationId &&
 		!static_cast<ObjectAccessPostCreate *>(argument)->is_internal)
-		refuse_trigger_on_store(object);
+		check_new_trigger(object);
 }
 
 } // namespace

@@ -202,6 +202,27 @@ def test_a_virtual_column_works_in_when_and_is_refused_as_an_argument(db):
         db.sql(trigger + ", 'scope=tenant'); INSERT INTO sale VALUES (10)")
 
 
+@pytest.mark.parametrize("scope_type, spellings, name", [
+    ("citext", ["Acme", "acme", "ACME"], "{#}{@acme}"),
+    ("numeric", ["10.0", "10", "10.00"], "{#}{@10}"),
+    ("bpchar", ["a  ", "a", "a "], "{#}{@a}"),
+])
+def test_scopes_that_are_equal_share_a_series(db, scope_type, spellings, name):
+    db.sql("CREATE EXTENSION citext;" + INVOICE.replace("tenant int", f"tenant {scope_type}"))
+    for spelling in spellings:
+        db.sql(f"INSERT INTO invoice (tenant) VALUES ('{spelling}')")
+    assert db.sql("TABLE serialgrain.gapless_counters") == [(name, 3)]
+
+
+def test_a_scope_whose_collation_blurs_values_is_refused(db):
+    db.sql("CREATE COLLATION blurred"
+           " (provider = icu, locale = 'und-u-ks-level2', deterministic = false);"
+           + INVOICE.replace("tenant int", "tenant text COLLATE blurred"))
+    with raises_sqlstate("0A000") as error:
+        db.sql("INSERT INTO invoice (tenant) VALUES ('acme')")
+    assert "nondeterministic" in error.diag.message_primary
+
+
 @pytest.mark.parametrize("user", ["postgres", "owner"])
 def test_dump_and_restore_continue_each_series_exactly(start_server, tmp_path, user):
     server = start_server()
