@@ -25,6 +25,18 @@ constexpr Spelling strftime_codes[] = {
 	{"%j", "{DDD}"},  {"%G", "{IYYY}"}, {"%V", "{IW}"},
 };
 
+bool
+starts_with(std::string_view text, std::string_view start)
+{
+	return text.substr(0, start.size()) == start;
+}
+
+bool
+is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
 const Spelling *
 find_spelling(std::string_view rest)
 {
@@ -32,32 +44,46 @@ find_spelling(std::string_view rest)
 		if (equal_ignoring_case(rest.substr(0, word.written.size()), word.written))
 			return &word;
 	for (const Spelling &code : strftime_codes)
-		if (rest.substr(0, code.written.size()) == code.written)
+		if (starts_with(rest, code.written))
 			return &code;
 	return nullptr;
+}
+
+void
+append_number(std::size_t width, bool fixed_width, TemplateText &guess)
+{
+	guess.append("{");
+	for (std::size_t digit = 0; digit < width; digit++)
+		guess.append("#");
+	guess.append(fixed_width ? "!}" : "}");
 }
 
 // Respells the token that `rest` begins with, and returns its length; 0 if there is none.
 std::size_t
 respell_token(std::string_view rest, TemplateText &guess)
 {
+	// printf's %05d
+	if (starts_with(rest, "%0") && rest.size() > 3 && rest[2] != '0' && is_digit(rest[2]) &&
+		rest[3] == 'd')
+	{
+		append_number(rest[2] - '0', false, guess);
+		return 4;
+	}
 	if (const Spelling *spelling = find_spelling(rest))
 	{
 		guess.append(spelling->token);
 		return spelling->written.size();
 	}
 
-	std::size_t width = std::min(rest.find_first_not_of("#09nNxX"), rest.size());
+	const char *places = starts_with(rest, "00") ? "0123456789" : "#09nNxX";
+	std::size_t width = std::min(rest.find_first_not_of(places), rest.size());
 
 	if (width == 0)
 		return 0;
 
 	bool fixed_width = rest.substr(width, 1) == "!";
 
-	guess.append("{");
-	for (std::size_t digit = 0; digit < width; digit++)
-		guess.append("#");
-	guess.append(fixed_width ? "!}" : "}");
+	append_number(width, fixed_width, guess);
 	return fixed_width ? width + 1 : width;
 }
 
@@ -80,7 +106,18 @@ respell_braced(std::string_view rest)
 	return guess;
 }
 
-// In plain text most letters mean themselves, so only what can hardly be a word is respelled.
+// In plain text most letters and digits mean themselves, as in MM-2000.
+bool
+looks_like_token(std::string_view rest, std::string_view before)
+{
+	if (starts_with(rest, "00"))
+		return before.empty() || !is_digit(before.back());
+	if (starts_with(rest, "MM") || starts_with(rest, "DD"))
+		return before.find("{YY") != std::string_view::npos;
+	return rest.find_first_of("%#") == 0 || starts_with(rest, "YY") || starts_with(rest, "NNN") ||
+		   starts_with(rest, "XXX");
+}
+
 TemplateText
 respell_plain(std::string_view rest)
 {
@@ -88,11 +125,14 @@ respell_plain(std::string_view rest)
 
 	while (!rest.empty())
 	{
-		bool suspect = rest.find_first_of("%#") == 0 || rest.substr(0, 3) == "000";
-		std::size_t length = suspect ? respell_token(rest, guess) : 0;
+		std::size_t length = looks_like_token(rest, guess.view()) ? respell_token(rest, guess) : 0;
 
+		// What is in braces is spelled right already.
 		if (length == 0)
-			guess.append(rest.substr(0, ++length));
+		{
+			length = rest[0] == '{' ? std::min(rest.find('}'), rest.size()) : 1;
+			guess.append(rest.substr(0, length));
+		}
 		rest.remove_prefix(length);
 	}
 	return guess;

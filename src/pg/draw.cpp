@@ -196,7 +196,10 @@ run_command(const char *function, std::string_view name, const Command &command,
 		ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
 				errmsg("counter \"%.*s\" is exhausted", static_cast<int>(name.size()), name.data()),
 				errdetail("No number above %lld can be issued.",
-						  static_cast<long long>(command.ceiling)));
+						  static_cast<long long>(command.ceiling)),
+				command.ceiling < max_number ? errhint("Give the template's number more digits, or "
+													   "remove its \"!\" to let it widen.")
+											 : 0);
 
 	depend_on(reply.lsn);
 	if (site != nullptr)

@@ -5,6 +5,7 @@
 extern "C"
 {
 #include "mb/pg_wchar.h"
+#include "utils/builtins.h"
 }
 
 namespace serialgrain
@@ -54,8 +55,32 @@ explain(TemplateProblem problem)
 	}
 }
 
+const char *
+hint_for(std::string_view source, TemplateRole role, const CalendarDate &date,
+		 const TemplateFault &fault)
+{
+	// A Chinese or Japanese keyboard gives full-width braces. Only UTF8 can be normalized.
+	if (GetDatabaseEncoding() == PG_UTF8)
+	{
+		Datum typed = CStringGetTextDatum(terminated(source));
+		char *narrow = TextDatumGetCString(
+			DirectFunctionCall2(unicode_normalize_func, typed, CStringGetTextDatum("NFKC")));
+		FilledTemplate filled;
+
+		if (!fill_template(narrow, role, date, filled))
+			return psprintf("Tokens take no full-width characters. Did you mean \"%s\"?", narrow);
+	}
+
+	TemplateText guess = guess_spelling(fault);
+
+	if (guess.size() > 0)
+		return psprintf("Did you mean \"%s\"?", terminated(guess.view()));
+	return explain(fault.problem).cure;
+}
+
 [[noreturn]] void
-report_fault(std::string_view source, TemplateRole role, const TemplateFault &fault)
+report_fault(std::string_view source, TemplateRole role, const CalendarDate &date,
+			 const TemplateFault &fault)
 {
 	const char *argument = role == TemplateRole::document ? "template" : "counter";
 
@@ -68,8 +93,7 @@ report_fault(std::string_view source, TemplateRole role, const TemplateFault &fa
 				errmsg("fiscal year %s is outside the years %d to %d", terminated(fault.where),
 					   min_year, max_year));
 
-	Explanation explanation = explain(fault.problem);
-	TemplateText guess = guess_spelling(fault);
+	const char *hint = hint_for(source, role, date, fault);
 	int characters_before =
 		pg_mbstrlen_with_len(source.data(), static_cast<int>(fault.where.data() - source.data()));
 
@@ -78,9 +102,8 @@ report_fault(std::string_view source, TemplateRole role, const TemplateFault &fa
 			fault.problem == TemplateProblem::no_number
 				? errdetail("It has no place for the number.")
 				: errdetail("\"%s\" at character %d %s.", terminated(fault.where),
-							characters_before + 1, explanation.cause),
-			guess.size() > 0 ? errhint("Did you mean \"%s\"?", terminated(guess.view()))
-							 : errhint("%s", explanation.cure));
+							characters_before + 1, explain(fault.problem).cause),
+			errhint("%s", hint));
 }
 
 void
@@ -88,7 +111,7 @@ fill_or_report(std::string_view source, TemplateRole role, const CalendarDate &d
 			   FilledTemplate &filled)
 {
 	if (TemplateFault fault = fill_template(source, role, date, filled))
-		report_fault(source, role, fault);
+		report_fault(source, role, date, fault);
 }
 
 } // namespace

@@ -23,6 +23,13 @@ def test_chinese_templates_work_in_any_encoding(server, server_encoding, client_
     db.drop()
 
 
+@pytest.mark.parametrize("typed", ["单｛YY｝-｛###！｝", "单{YY}-{＃＃＃!}", "单{ＹＹ}-{###!}"])
+def test_full_width_characters_are_pointed_out(db, typed):
+    with raises_sqlstate("22023") as error:
+        db.sql("SELECT serial_next_text(%s)", [typed])
+    assert error.diag.message_hint.endswith('full-width characters. Did you mean "单{YY}-{###!}"?')
+
+
 def test_clients_in_different_time_zones_share_one_series(db):
     db.sql(f"ALTER DATABASE {db.name} SET serialgrain.time_zone = 'Asia/Shanghai'")
     zones = ["Pacific/Kiritimati", "Pacific/Pago_Pago", "UTC", "Asia/Kathmandu"]
