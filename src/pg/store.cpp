@@ -260,6 +260,9 @@ read_row(Oid table, std::string_view name, Snapshot snapshot)
 	Store store;
 
 	LockRelationOid(table, AccessShareLock);
+	if (find_store() != table)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("table serialgrain.counters was dropped"));
 	store.open(table, snapshot);
 
 	const Row row = store.read(name);

@@ -77,6 +77,16 @@ def test_a_trigger_that_would_miss_writes_is_refused(db, table):
     db.sql(f'CREATE TABLE notes (name text COLLATE "C" REFERENCES serialgrain.{table})')
 
 
+def test_a_peek_that_meets_drop_extension_says_so(db):
+    dropper, reader = db.connect(autocommit=False), db.connect()
+    dropper.execute("DROP EXTENSION serialgrain")
+    answer = in_background(value, reader, "SELECT serialgrain.peek('a')")
+    wait_until(lambda: db.value("SELECT pg_blocking_pids(%s)", [reader.info.backend_pid]))
+    dropper.commit()
+    with raises_sqlstate("42P01"):
+        answer.result()
+
+
 def test_advance_imports_a_table_and_survives_a_crash(start_server):
     db = start_server({**LAZY_WAL, "serialgrain.max_actors": 256}).create_database("adopt")
     db.sql("CREATE TABLE old_counters AS"
