@@ -99,11 +99,20 @@ def test_a_call_site_outlives_its_actor(start_server):
 
 def test_without_preloading_a_call_says_so(start_server):
     db = start_server(preload=False).create_database("cold")
-    for call in ("serial_next('a')", "serial_next_batch('a', 2)", "serialgrain.peek('a')",
-                 "serialgrain.advance('a', 1)", "* FROM serialgrain.workers"):
+    for call in ("serial_next('a')", "serial_next_batch('a', 2)", "serial_next_text('{#}')",
+                 "serialgrain.peek('a')", "serialgrain.advance('a', 1)",
+                 "* FROM serialgrain.workers"):
         with raises_sqlstate("55000") as error:
             db.sql(f"SELECT {call}")
         assert "shared_preload_libraries" in error.diag.message_hint
+
+
+def test_the_settings_keep_their_names_and_defaults(server):
+    assert dict(server.sql(
+        "SELECT substr(name, 13), current_setting(name) FROM pg_settings"
+        " WHERE name LIKE 'serialgrain.%'")) == {
+        "max_actors": "16384", "max_workers": "4", "settle_after": "1s", "max_lease": "1048576",
+        "wait_timeout": "10s", "time_zone": "UTC", "node_count": "1", "node_id": "1"}
 
 
 def test_default_shared_memory_is_under_16_megabytes(server):

@@ -10,6 +10,10 @@ from support import (
 IMPATIENT = {"options": "-c serialgrain.wait_timeout=500ms"}
 
 
+def named(event, connection):
+    return event if connection.info.server_version >= 170000 else "Extension"
+
+
 @pytest.mark.parametrize("signal", ["pg_terminate_backend", "pg_cancel_backend"])
 def test_signalled_again_and_again_it_loses_and_skips_nothing(db, signal):
     with Load(db, "SELECT serial_next('a')") as load:
@@ -82,8 +86,7 @@ def test_a_stuck_worker_gives_55P03_and_a_named_wait(db):
         answer = in_background(value, connection, "SELECT serial_next('a')")
         event = wait_for_wait(db, connection)
     assert "did not answer" in error.diag.message_detail
-    assert event == ("SerialgrainLease" if connection.info.server_version >= 170000
-                     else "Extension")
+    assert event == named("SerialgrainLease", connection)
     assert answer.result() == 2
 
 
@@ -95,6 +98,23 @@ def test_with_no_worker_to_be_had_the_error_says_so(start_server):
         second.connect(**IMPATIENT).execute("SELECT serial_next('a')")
     assert "serialgrain.max_workers" in error.diag.message_hint
     assert draw(second) == 1
+
+
+def test_the_other_waits_have_names(start_server):
+    server = start_server({"serialgrain.max_workers": 1})
+    first, second = server.create_database("first"), server.create_database("second")
+    draw(first)
+    caller, dropper, worker = second.connect(), server.connect(), worker_pid(first)
+    wait_until(lambda: named("SerialgrainWorkerMain", caller) == server.value(
+        "SELECT wait_event FROM pg_stat_activity WHERE pid = %s", [worker]))
+
+    with paused(worker):
+        answer = in_background(value, caller, "SELECT serial_next('a')")
+        assert wait_for_wait(second, caller) == named("SerialgrainVacancy", caller)
+        drop = in_background(dropper.execute, "DROP DATABASE first")
+        assert wait_for_wait(second, dropper) == named("SerialgrainWorkerExit", caller)
+    drop.result()
+    assert answer.result() == 1
 
 
 def test_a_worker_that_is_slow_to_leave_holds_up_no_other_database(start_server):
