@@ -58,6 +58,20 @@ def test_a_command_that_fails_on_a_busy_database_leaves_its_worker_alone(leased)
     assert_one_to_n(load.numbers)
 
 
+def test_a_drop_that_waits_for_a_session_holds_up_its_draws_and_skips_nothing(leased):
+    session = leased.connect(options="-c serialgrain.wait_timeout=200ms")
+    dropper = leased.server.connect()
+    dropping = in_background(dropper.execute, "DROP DATABASE shop")
+    wait_until(lambda: value(session, "SELECT count(*) FROM serialgrain.workers") == 0)
+    with raises_sqlstate("55P03"):
+        session.execute("SELECT serial_next('a')")
+
+    dropper.cancel()
+    with raises_sqlstate("57014"):
+        dropping.result()
+    assert draw(leased) == 1001
+
+
 def draw_in_each(databases):
     def client(index):
         with databases[index].connect() as connection:
