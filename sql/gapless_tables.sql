@@ -140,6 +140,11 @@ CREATE OR REPLACE TRIGGER number AFTER INSERT ON changed FOR EACH ROW
     EXECUTE FUNCTION tell('number', '{#}', 'counter=sale');
 COMMIT;
 BEGIN;
+INSERT INTO changed VALUES (5);
+CREATE OR REPLACE TRIGGER number AFTER UPDATE ON changed FOR EACH ROW WHEN (NEW.id <> OLD.id)
+    EXECUTE FUNCTION serial_gapless('number', '{#}', 'counter=sale');
+COMMIT;
+BEGIN;
 INSERT INTO changed VALUES (6);
 SELECT serial_gapless_now();
 ALTER TABLE changed ALTER id TYPE bigint;

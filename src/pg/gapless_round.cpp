@@ -114,7 +114,7 @@ Round::add(const GaplessWrite &write)
 
 	if (table == nullptr)
 		return;
-	table->check_file(write);
+	table->check_write(write);
 
 	// A row is known by its latest version. Looking for the old one first spares a row that was
 	// updated many times from having its chain of versions walked as many times.

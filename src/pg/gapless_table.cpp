@@ -8,6 +8,7 @@ extern "C"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/partition.h"
+#include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
@@ -28,6 +29,16 @@ namespace
 
 constexpr const char *number_earlier_hint =
 	"Call serial_gapless_now(), or commit, before changing the table.";
+
+[[noreturn]] void
+report_lost_trigger(Relation relation)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+			errmsg("gapless trigger on table \"%s\" was dropped or replaced while rows awaited "
+				   "their numbers",
+				   RelationGetRelationName(relation)),
+			errhint("%s", number_earlier_hint));
+}
 
 // Until the enclosing GUC nest level ends.
 void
@@ -108,11 +119,7 @@ GaplessTable::open(const GaplessWrite &write)
 			triggers->triggers[index].tgfoid == write.function)
 			return new (palloc(sizeof(GaplessTable)))
 				GaplessTable(relation, triggers, triggers->triggers[index]);
-
-	ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-			errmsg("gapless trigger on table \"%s\" was dropped while rows awaited their numbers",
-				   RelationGetRelationName(relation)),
-			errhint("%s", number_earlier_hint));
+	report_lost_trigger(relation);
 }
 
 GaplessTable::GaplessTable(Relation relation, TriggerDesc *triggers, const Trigger &trigger)
@@ -133,13 +140,17 @@ GaplessTable::close()
 }
 
 void
-GaplessTable::check_file(const GaplessWrite &write) const
+GaplessTable::check_write(const GaplessWrite &write) const
 {
 	if (write.file != relation_->rd_rel->relfilenode)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("table \"%s\" was rewritten while rows awaited their gapless numbers",
 					   RelationGetRelationName(relation_)),
 				errhint("%s", number_earlier_hint));
+
+	// CREATE OR REPLACE keeps the OID, and the new WHEN may name OLD, which an insert lacks.
+	if (!ItemPointerIsValid(&write.old_version) && !TRIGGER_FOR_INSERT(trigger_.tgtype))
+		report_lost_trigger(relation_);
 }
 
 TupleTableSlot *

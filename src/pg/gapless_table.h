@@ -21,8 +21,8 @@ public:
 	static GaplessTable *open(const GaplessWrite &write);
 	void close();
 
-	// Raises an error if the write's row addresses have lost their meaning.
-	void check_file(const GaplessWrite &write) const;
+	// Raises an error if the table or its trigger has changed too much since the write.
+	void check_write(const GaplessWrite &write) const;
 
 	// Moves on to the row's latest version, and returns that; null if the row was deleted.
 	TupleTableSlot *fetch_latest(ItemPointerData &version);
