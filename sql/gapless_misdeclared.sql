@@ -47,15 +47,22 @@ SELECT attempt('AFTER INSERT OR UPDATE ON doc FOR EACH ROW', arguments) FROM unn
 -- A default keeps this one from ever firing, so it is pointed out at once.
 CREATE TRIGGER silent AFTER INSERT ON doc FOR EACH ROW WHEN (NEW.preset IS NULL)
     EXECUTE FUNCTION serial_gapless('preset', '{#}');
+ALTER TABLE part ALTER number SET DEFAULT '';
+CREATE TRIGGER silent AFTER INSERT ON parted FOR EACH ROW WHEN (NEW.number IS NULL)
+    EXECUTE FUNCTION serial_gapless('number', '{#}');
+INSERT INTO parted VALUES (1);
 
 -- Not misdeclared: DEFAULT NULL, and columns as SQL would spell them
 CREATE TABLE spelled (
-    "Number" varchar(9) DEFAULT NULL, other varchar(9) DEFAULT NULL::varchar(9), tenant int
+    "Number" varchar(9) DEFAULT NULL, other varchar(9) DEFAULT NULL::varchar(9), tenant int,
+    overridden preset_text DEFAULT NULL::preset_text
 );
 CREATE TRIGGER exact AFTER INSERT ON spelled FOR EACH ROW
     EXECUTE FUNCTION serial_gapless('Number', 'A{#}');
 CREATE TRIGGER folded AFTER INSERT ON spelled FOR EACH ROW
     EXECUTE FUNCTION serial_gapless(' OTHER', 'B{#}', 'scope="tenant"');
+CREATE TRIGGER overridden AFTER INSERT ON spelled FOR EACH ROW
+    EXECUTE FUNCTION serial_gapless('overridden', 'C{#}');
 INSERT INTO spelled (tenant) VALUES (1), (2);
 SELECT * FROM spelled ORDER BY tenant;
 

@@ -54,12 +54,14 @@ can_be_scope(Oid type)
 		   type == NUMERICOID || type == UUIDOID || type_is_enum(type);
 }
 
-// An extension's type has no fixed OID.
+// An extension's type has no fixed OID, and its owner can add other types to the extension.
 bool
 is_citext(Oid type)
 {
-	Oid extension =
-		type < FirstNormalObjectId ? InvalidOid : getExtensionOfObject(TypeRelationId, type);
+	if (type < FirstNormalObjectId || !is_text(type))
+		return false;
+
+	Oid extension = getExtensionOfObject(TypeRelationId, type);
 
 	return OidIsValid(extension) && extension == get_extension_oid("citext", true);
 }
@@ -106,6 +108,9 @@ has_default(Relation relation, AttrNumber column)
 
 	// Folding constants instead would run the owner's functions as whoever creates a trigger.
 	value = strip_implicit_coercions(value);
+	if (IsA(value, CoerceToDomain))
+		value = strip_implicit_coercions(
+			reinterpret_cast<Node *>(castNode(CoerceToDomain, value)->arg));
 	if (IsA(value, FuncExpr) && exprIsLengthCoercion(value, nullptr))
 		value = static_cast<Node *>(linitial(castNode(FuncExpr, value)->args));
 	return !IsA(value, Const) || !castNode(Const, value)->constisnull;
@@ -202,9 +207,9 @@ GaplessDeclaration::check_columns() const
 			psprintf("column \"%s\" must be nullable and not generated, as it is filled at commit",
 					 column_.name));
 	if (has_default(relation_, column_.number))
-		refuse(
-			ERRCODE_INVALID_COLUMN_DEFINITION,
-			psprintf("column \"%s\" must have no default, as only a null is filled", column_.name));
+		refuse(ERRCODE_INVALID_COLUMN_DEFINITION,
+			   psprintf("column \"%s\" of \"%s\" must have no default, as only a null is filled",
+						column_.name, RelationGetRelationName(relation_)));
 	if (!is_text(column_.type) &&
 		(integer_limit(column_.type) == 0 || strcmp(template_, "{#}") != 0))
 		refuse_type(column_, "of a text type, or of an integer type with the template {#}");

@@ -61,9 +61,10 @@ warn_of_default(const FormData_pg_trigger &trigger, const char *column)
 
 	if (number != InvalidAttrNumber && has_default(table, number))
 		ereport(WARNING, errcode(ERRCODE_INVALID_COLUMN_DEFINITION),
-				errmsg("gapless column \"%s\" has a default", column),
+				errmsg("gapless column \"%s\" of \"%s\" has a default", column,
+					   RelationGetRelationName(table)),
 				errdetail("A row that takes the default gets no gapless number."),
-				errhint("Use ALTER TABLE ... ALTER COLUMN ... DROP DEFAULT."));
+				errhint("Use ALTER TABLE ... ALTER COLUMN ... SET DEFAULT NULL."));
 	relation_close(table, NoLock);
 }
 
@@ -89,7 +90,7 @@ check_new_trigger(Oid trigger)
 	if (getExtensionOfObject(RelationRelationId, fields.tgrelid) == extension)
 		refuse_change_log(fields);
 	else if (getExtensionOfObject(ProcedureRelationId, fields.tgfoid) == extension &&
-			 fields.tgnargs > 0 && !OidIsValid(fields.tgparentid))
+			 fields.tgnargs > 0)
 		warn_of_default(fields, first_argument);
 	relation_close(catalog, AccessShareLock);
 }

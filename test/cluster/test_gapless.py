@@ -214,6 +214,13 @@ def test_scopes_that_are_equal_share_a_series(db, scope_type, spellings, name):
     assert db.sql("TABLE serialgrain.gapless_counters") == [(name, 3)]
 
 
+def test_another_type_in_the_citext_extension_is_not_taken_for_citext(db):
+    db.sql("CREATE EXTENSION citext; CREATE TYPE shop AS ENUM ('Acme');"
+           " ALTER EXTENSION citext ADD TYPE shop;" + INVOICE.replace("tenant int", "tenant shop"))
+    db.sql("INSERT INTO invoice (tenant) VALUES ('Acme')")
+    assert db.sql("TABLE serialgrain.gapless_counters") == [("{#}{@Acme}", 1)]
+
+
 def test_a_scope_whose_collation_blurs_values_is_refused(db):
     db.sql("CREATE COLLATION blurred"
            " (provider = icu, locale = 'und-u-ks-level2', deterministic = false);"
