@@ -106,16 +106,19 @@ respell_braced(std::string_view rest)
 	return guess;
 }
 
-// In plain text most letters and digits mean themselves, as in MM-2000.
+// In plain text most letters and digits mean themselves, as in MM-2000 and SKYY-1.
 bool
 looks_like_token(std::string_view rest, std::string_view before)
 {
+	const bool within_word = !before.empty() && before.back() >= 'A' && before.back() <= 'Z';
+
 	if (starts_with(rest, "00"))
 		return before.empty() || !is_digit(before.back());
 	if (starts_with(rest, "MM") || starts_with(rest, "DD"))
-		return before.find("{YY") != std::string_view::npos;
-	return rest.find_first_of("%#") == 0 || starts_with(rest, "YY") || starts_with(rest, "NNN") ||
-		   starts_with(rest, "XXX");
+		return !within_word && before.find("{YY") != std::string_view::npos;
+	if (starts_with(rest, "YY"))
+		return !within_word || starts_with(rest, "YYYY");
+	return rest.find_first_of("%#") == 0 || starts_with(rest, "NNN") || starts_with(rest, "XXX");
 }
 
 TemplateText
