@@ -64,6 +64,21 @@ def test_data_restored_over_a_live_counter_continues_above_both(shop, live, foll
         "old": following - 1, "new": 7}
 
 
+def test_data_restored_in_one_transaction_numbers_older_rows_after_the_rest(shop):
+    table = "CREATE TABLE invoice (id int, number int);"
+    trigger = ("CREATE TRIGGER number AFTER INSERT ON invoice FOR EACH ROW"
+               " EXECUTE FUNCTION serial_gapless('number', '{#}');")
+    shop.sql(f"{table} INSERT INTO invoice VALUES (1); {trigger}")
+    shop.sql("INSERT INTO invoice VALUES (2), (3)")
+    data = shop.server.run("pg_dump", "--data-only", "shop").stdout
+
+    target = shop.server.create_database("target")
+    target.sql(f"{ORDERS}; {table} {trigger}")
+    shop.server.run("psql", "-X", "-v", "ON_ERROR_STOP=1", "--single-transaction", "-f-", "target",
+                    input=data)
+    assert target.sql("TABLE invoice ORDER BY id") == [(1, 3), (2, 1), (3, 2)]
+
+
 def test_a_clean_restore_by_one_who_may_not_drop_the_extension(shop, tmp_path):
     server, archive = shop.server, tmp_path / "archive"
     db = server.create_database("installed_for_owner", extension=False, owner="owner")
