@@ -10,7 +10,7 @@ namespace serialgrain
 {
 
 // The end of the newest lease that this session has used. No abort clears it: a number drawn in a
-// savepoint that is rolled back can still be stored afterwards.
+// savepoint or a transaction that is rolled back can still be stored or returned afterwards.
 extern Lsn awaited_lsn;
 
 inline void

@@ -36,6 +36,12 @@ def in_a_savepoint_rolled_back(db, connection):
             return bare_select(db, connection)
 
 
+def kept_through_a_rollback(db, connection):
+    connection.execute("CREATE PROCEDURE keep(OUT number bigint) LANGUAGE plpgsql"
+                       " AS $$ BEGIN number := serial_next('a'); ROLLBACK; END $$")
+    return value(connection, "CALL keep(NULL)")
+
+
 def batch(db, connection):
     return value(connection, "SELECT max(n) FROM serial_next_batch('a', 50) AS n")
 
@@ -52,6 +58,7 @@ CALLERS = {
     "xid without wal": xid_without_wal,
     "another's lease": on_a_lease_of_an_open_transaction,
     "savepoint": in_a_savepoint_rolled_back,
+    "rollback in a procedure": kept_through_a_rollback,
     "batch": batch,
     "advance": advance,
 }
