@@ -5,11 +5,11 @@
 
 #include "pg/compat.h"
 #include "pg/hash_table.h"
+#include "pg/row_lock.h"
 #include "pg/table_shape.h"
 
 extern "C"
 {
-#include "access/genam.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
@@ -18,7 +18,6 @@ extern "C"
 #include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 }
 
@@ -149,62 +148,12 @@ GaplessCounters::find_or_add(std::string_view name)
 void
 GaplessCounters::lock(Counter &counter)
 {
-	do
-		CHECK_FOR_INTERRUPTS();
-	while (!try_lock(counter));
-}
-
-// False if the row has to be looked for again, because it has just been created or deleted.
-bool
-GaplessCounters::try_lock(Counter &counter)
-{
-	SnapshotData dirty;
-	ScanKeyData key;
-
-	InitDirtySnapshot(dirty);
-	ScanKeyInit(&key, name_column, BTEqualStrategyNumber, F_TEXTEQ,
-				CStringGetTextDatum(counter.name));
-
-	SysScanDesc scan = systable_beginscan(relation_, primary_key_, true, &dirty, 1, &key);
-	HeapTuple found = systable_getnext(scan);
-	ItemPointerData place = found != nullptr ? found->t_self : ItemPointerData{};
-
-	systable_endscan(scan);
-	if (!ItemPointerIsValid(&place))
-	{
+	while (!lock_row_named(relation_, primary_key_, counter.name, row_))
 		try_create(counter);
-		return false;
-	}
-
-	// A row that another transaction has yet to commit cannot be locked, only waited for.
-	if (TransactionIdIsValid(dirty.xmin))
-	{
-		if (dirty.speculativeToken != 0)
-			SpeculativeInsertionWait(dirty.xmin, dirty.speculativeToken);
-		else
-			XactLockTableWait(dirty.xmin, relation_, &place, XLTW_Lock);
-		return false;
-	}
-
-	TM_FailureData failure;
-	TM_Result result = table_tuple_lock(relation_, &place, SnapshotSelf, row_,
-										GetCurrentCommandId(true), LockTupleNoKeyExclusive,
-										LockWaitBlock, TUPLE_LOCK_FLAG_FIND_LAST_VERSION, &failure);
-
-	if (result == TM_Deleted)
-		return false;
-	if (result != TM_Ok)
-		elog(ERROR, "could not lock gapless counter \"%s\": status %d", counter.name, result);
-
-	// While we waited, the row may have been renamed.
-	slot_getallattrs(row_);
-	if (strcmp(TextDatumGetCString(row_->tts_values[name_column - 1]), counter.name) != 0)
-		return false;
 
 	counter.locked_row = row_->tts_tid;
 	counter.last = DatumGetInt64(row_->tts_values[last_column - 1]);
 	ExecClearTuple(row_);
-	return true;
 }
 
 // INSERT ... ON CONFLICT DO NOTHING, as the executor does it.

@@ -39,7 +39,6 @@ private:
 	Counter &find_or_add(std::string_view name);
 	void wait_in_line(const Counter &counter);
 	void lock(Counter &counter);
-	bool try_lock(Counter &counter);
 	void try_create(const Counter &counter);
 	TupleTableSlot *as_row(const Counter &counter);
 

@@ -1,16 +1,18 @@
 // A dump carries counters in a COPY. If one of its names were in the table already, the primary key
 // would refuse them all, the restore would go on without them, and numbers would repeat.
+#include "pg/row_lock.h"
 #include "pg/store.h"
 #include "pg/table_shape.h"
 
 extern "C"
 {
-#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/tableam.h"
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "tcop/pquery.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 }
 
@@ -32,45 +34,53 @@ client_is_copying_into(Relation table)
 
 	const auto *copy = castNode(CopyStmt, PortalGetPrimaryStmt(ActivePortal)->utilityStmt);
 
-	return copy->is_from && strcmp(copy->relation->relname, RelationGetRelationName(table)) == 0;
+	return copy->is_from &&
+		   RangeVarGetRelid(copy->relation, NoLock, true) == RelationGetRelid(table);
+}
+
+bool
+is_store(Relation table)
+{
+	return RelationGetRelid(table) == find_store();
 }
 
 // Most restores meet no name, and so plan no query.
 bool
-has_name(Relation table, Datum name)
+lock_existing(Relation table, Oid primary_key, Datum name)
 {
-	const Oid index = RelationGetRelid(table) == find_store()
-						  ? checked_primary_key(table, {TEXTOID, INT8OID, TIMESTAMPTZOID})
-						  : checked_primary_key(table, {TEXTOID, INT8OID});
-	ScanKeyData key;
+	TupleTableSlot *existing = table_slot_create(table, nullptr);
 
-	ScanKeyInit(&key, name_column, BTEqualStrategyNumber, F_TEXTEQ, name);
+	// This COPY may have brought the name itself.
+	CommandCounterIncrement();
 
-	SysScanDesc scan = systable_beginscan(table, index, true, SnapshotSelf, 1, &key);
-	const bool found = systable_getnext(scan) != nullptr;
+	const bool found = lock_row_named(table, primary_key, TextDatumGetCString(name), existing);
 
-	systable_endscan(scan);
+	ExecDropSingleTupleTableSlot(existing);
 	return found;
 }
 
-// A row that is higher already is written too: its lease may be issuing numbers below ours.
+// A row that is higher already is written too: its lease may be issuing numbers below ours. The
+// worker may have written it since this transaction's snapshot was taken.
 bool
-raise_position(Relation table, Datum name, Datum position)
+merge_into_existing(Relation table, TupleTableSlot *row)
 {
-	const char *column = quote_identifier(SPI_fname(RelationGetDescr(table), position_column));
-	const char *update = psprintf(
-		"UPDATE serialgrain.%s SET %s = greatest(%s, $2) WHERE name OPERATOR(pg_catalog.=) $1",
-		quote_identifier(RelationGetRelationName(table)), column, column);
-	Oid types[] = {TEXTOID, INT8OID};
-	Datum values[] = {name, position};
+	const char *update =
+		is_store(table) ? "UPDATE serialgrain.counters"
+						  " SET reserved = greatest(reserved, $2), used_at = greatest(used_at, $3)"
+						  " WHERE name OPERATOR(pg_catalog.=) $1"
+						: "UPDATE serialgrain.gapless_counters SET last = greatest(last, $2)"
+						  " WHERE name OPERATOR(pg_catalog.=) $1";
+	Oid types[] = {TEXTOID, INT8OID, TIMESTAMPTZOID};
 
 	SPI_connect();
-	SPI_execute_with_args(update, lengthof(types), types, values, nullptr, false, 0);
 
-	const bool raised = SPI_processed == 1;
+	SPIPlanPtr plan = SPI_prepare(update, row->tts_nvalid, types);
+	const int status = SPI_execute_snapshot(plan, row->tts_values, nullptr, GetLatestSnapshot(),
+											InvalidSnapshot, false, true, 0);
+	const bool merged = status == SPI_OK_UPDATE && SPI_processed == 1;
 
 	SPI_finish();
-	return raised;
+	return merged;
 }
 
 } // namespace
@@ -82,17 +92,21 @@ SQL_FUNCTION(serialgrain_merge_copy)
 	Relation table = event.tg_relation;
 	TupleTableSlot *row = event.tg_trigslot;
 
-	if (client_is_copying_into(table))
-	{
-		slot_getallattrs(row);
+	if (!TRIGGER_FIRED_FOR_ROW(event.tg_event) || !client_is_copying_into(table))
+		return PointerGetDatum(event.tg_trigtuple);
 
-		const Datum name = row->tts_values[name_column - 1];
-		const Datum position = row->tts_values[position_column - 1];
+	const Oid primary_key = is_store(table)
+								? checked_primary_key(table, {TEXTOID, INT8OID, TIMESTAMPTZOID})
+								: checked_primary_key(table, {TEXTOID, INT8OID});
 
-		// A bad row is left to the table's constraints.
-		if (!row->tts_isnull[name_column - 1] && !row->tts_isnull[position_column - 1] &&
-			has_name(table, name) && raise_position(table, name, position))
-			return PointerGetDatum(nullptr);
-	}
+	slot_getallattrs(row);
+
+	// A bad row is left to the table's constraints.
+	if (HeapTupleHasNulls(event.tg_trigtuple) ||
+		DatumGetInt64(row->tts_values[position_column - 1]) < 0)
+		return PointerGetDatum(event.tg_trigtuple);
+	if (lock_existing(table, primary_key, row->tts_values[name_column - 1]) &&
+		merge_into_existing(table, row))
+		return PointerGetDatum(nullptr);
 	return PointerGetDatum(event.tg_trigtuple);
 }

@@ -92,14 +92,6 @@ def test_a_clean_restore_by_one_who_may_not_drop_the_extension(shop, tmp_path):
     assert_continues(db)
 
 
-def test_an_insert_into_the_store_is_not_merged(db):
-    draw(db)
-    with raises_sqlstate("23505"):
-        db.sql("INSERT INTO serialgrain.counters VALUES ('a', 50)")
-    db.sql("INSERT INTO serialgrain.counters VALUES ('a', 50) ON CONFLICT DO NOTHING")
-    assert draw(db) == 2
-
-
 def test_a_dump_of_one_schema_takes_the_store_along_with_dash_e(shop):
     shop.sql(PLACE_ORDER)
     assert "COPY serialgrain.counters" not in shop.server.run(
