@@ -26,9 +26,6 @@ namespace serialgrain
 namespace
 {
 
-constexpr AttrNumber name_column = 1;
-constexpr AttrNumber last_column = 2;
-
 using NameKey = char[max_name_bytes + 1];
 
 } // namespace
@@ -152,7 +149,7 @@ GaplessCounters::lock(Counter &counter)
 		try_create(counter);
 
 	counter.locked_row = row_->tts_tid;
-	counter.last = DatumGetInt64(row_->tts_values[last_column - 1]);
+	counter.last = DatumGetInt64(row_->tts_values[position_column - 1]);
 	ExecClearTuple(row_);
 }
 
@@ -178,8 +175,8 @@ GaplessCounters::as_row(const Counter &counter)
 	ExecClearTuple(row_);
 	row_->tts_values[name_column - 1] = CStringGetTextDatum(counter.name);
 	row_->tts_isnull[name_column - 1] = false;
-	row_->tts_values[last_column - 1] = Int64GetDatum(counter.last);
-	row_->tts_isnull[last_column - 1] = false;
+	row_->tts_values[position_column - 1] = Int64GetDatum(counter.last);
+	row_->tts_isnull[position_column - 1] = false;
 	return ExecStoreVirtualTuple(row_);
 }
 

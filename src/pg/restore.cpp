@@ -21,10 +21,6 @@ using namespace serialgrain;
 namespace
 {
 
-// In both tables.
-constexpr AttrNumber name_column = 1;
-constexpr AttrNumber position_column = 2;
-
 // An INSERT is left alone, as it can say for itself what to do ON CONFLICT.
 bool
 client_is_copying_into(Relation table)

@@ -16,8 +16,6 @@ namespace serialgrain
 namespace
 {
 
-constexpr AttrNumber name_column = 1;
-
 // Invalid if there is no such row, committed or not.
 ItemPointerData
 find_row(Relation table, Oid primary_key, const char *name, SnapshotData &dirty)

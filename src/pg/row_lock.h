@@ -13,6 +13,10 @@ extern "C"
 namespace serialgrain
 {
 
+// In both tables.
+constexpr AttrNumber name_column = 1;
+constexpr AttrNumber position_column = 2;
+
 // Waits for whoever is writing the row, and leaves it in `row`. False if there is none.
 bool lock_row_named(Relation table, Oid primary_key, const char *name, TupleTableSlot *row);
 
