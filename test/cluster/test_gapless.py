@@ -222,6 +222,8 @@ def test_another_type_in_the_citext_extension_is_not_taken_for_citext(db):
 
 
 def test_a_scope_whose_collation_blurs_values_is_refused(db):
+    if not db.value("SELECT count(*) FROM pg_collation WHERE collname = 'und-x-icu'"):
+        pytest.skip("a server without ICU has no nondeterministic collations")
     db.sql("CREATE COLLATION blurred"
            " (provider = icu, locale = 'und-u-ks-level2', deterministic = false);"
            + INVOICE.replace("tenant int", "tenant text COLLATE blurred"))
