@@ -26,14 +26,14 @@ foreach(directory includedir includedir-server libdir pkglibdir sharedir)
 endforeach()
 
 # The core is not given the server's include path, so it cannot come to depend on the server.
-file(GLOB core_sources CONFIGURE_DEPENDS src/core/*.cpp src/core/*.h)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/core/*.cpp src/core/*.h)
 add_library(core STATIC ${core_sources})
 set_target_properties(core PROPERTIES LINKER_LANGUAGE CXX)
 target_include_directories(core PUBLIC src)
 target_include_directories(core SYSTEM PUBLIC ${BOOST_HEADERS})
 target_compile_options(core PRIVATE ${backend_options})
 
-file(GLOB pg_sources CONFIGURE_DEPENDS src/pg/*.cpp)
+file(GLOB_RECURSE pg_sources CONFIGURE_DEPENDS src/pg/*.cpp)
 set(exports ${PROJECT_SOURCE_DIR}/src/exports.map)
 add_library(serialgrain MODULE ${pg_sources})
 set_target_properties(serialgrain PROPERTIES PREFIX "" LINK_DEPENDS ${exports})

@@ -10,7 +10,7 @@ EXTENSION = serialgrain
 EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(root)/$(EXTENSION).control)
 
 MODULE_big = $(EXTENSION)
-OBJS := $(patsubst %.cpp,%.o,$(call matching,src/core/*.cpp src/pg/*.cpp))
+OBJS := $(patsubst %.cpp,%.o,$(call matching,src/*/*.cpp src/*/*/*.cpp))
 
 DATA := $(call matching,sql/$(EXTENSION)--*--*.sql)
 DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
@@ -46,7 +46,7 @@ $(OBJS): %.o: $(root)/%.cpp $(root)/Makefile
 -include $(OBJS:.o=.d)
 
 # The directories are prerequisites so that removing a file from one is noticed.
-$(shlib): $(root)/src/exports.map $(root)/src/core $(root)/src/pg
+$(shlib): $(root)/src/exports.map $(addprefix $(root)/,$(sort $(dir $(OBJS))))
 
 install_parts := $(addprefix $(root)/,$(call matching,sql/install/*.sql))
 $(DATA_built): $(install_parts) $(root)/sql/install

@@ -1,13 +1,13 @@
 // Loads the library, and hooks it into the server.
-#include "pg/shared.h"
+#include "pg/shared_memory.h"
 
-#include "pg/commit_wait.h"
-#include "pg/direct.h"
-#include "pg/edits.h"
-#include "pg/new_trigger.h"
-#include "pg/roster.h"
+#include "pg/counter/commit_wait.h"
+#include "pg/counter/direct.h"
+#include "pg/counter/edits.h"
+#include "pg/gapless/new_trigger.h"
 #include "pg/settings.h"
-#include "pg/worker.h"
+#include "pg/worker/launcher.h"
+#include "pg/worker/worker.h"
 
 extern "C"
 {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string>
 
-#include "core/template.h"
-#include "core/template_advice.h"
+#include "core/template/advice.h"
+#include "core/template/template.h"
 
 using namespace serialgrain;
 

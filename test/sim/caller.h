@@ -1,4 +1,4 @@
-// A backend that draws and runs commands, as pg/draw.cpp does.
+// A backend that draws and runs commands, as pg/counter/draw.cpp does.
 #pragma once
 
 #include "world.h"

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "core/actor_table.h"
+#include "core/counter/actor_table.h"
 
 namespace serialgrain::sim
 {

@@ -1,5 +1,5 @@
-// A backend that locks or writes the store itself, as pg/edits.h describes, or that draws while it
-// holds the whole table, as pg/direct.cpp does.
+// A backend that locks or writes the store itself, as pg/counter/edits.h describes, or that draws
+// while it holds the whole table, as pg/counter/direct.cpp does.
 #pragma once
 
 #include <optional>

@@ -1,9 +1,10 @@
-// One station's workers, one after another, as in pg/worker.cpp and pg/round.cpp.
+// One station's workers, one after another, as in pg/worker/worker.cpp and
+// pg/worker/write_batch.cpp.
 #pragma once
 
 #include <optional>
 
-#include "core/scheduler.h"
+#include "core/counter/scheduler.h"
 
 #include "world.h"
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "core/lease_policy.h"
+#include "core/counter/lease_policy.h"
 
 #include "../support/private_table.h"
 #include "../support/random.h"

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "core/actor_table.h"
+#include "core/counter/actor_table.h"
 
 namespace serialgrain
 {

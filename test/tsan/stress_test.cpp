@@ -10,7 +10,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "core/scheduler.h"
+#include "core/counter/scheduler.h"
 
 #include "../support/private_table.h"
 #include "../support/random.h"

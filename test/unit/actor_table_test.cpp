@@ -1,4 +1,4 @@
-#include "core/actor_table.h"
+#include "core/counter/actor_table.h"
 
 #include <string>
 

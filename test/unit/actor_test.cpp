@@ -1,4 +1,4 @@
-#include "core/actor.h"
+#include "core/counter/actor.h"
 
 #include <array>
 

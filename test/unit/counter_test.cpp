@@ -1,4 +1,4 @@
-#include "core/counter.h"
+#include "core/counter/counter.h"
 
 #include <gtest/gtest.h>
 

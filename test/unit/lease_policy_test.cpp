@@ -1,4 +1,4 @@
-#include "core/lease_policy.h"
+#include "core/counter/lease_policy.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "core/mailbox.h"
+#include "core/counter/mailbox.h"
 
 #include <gtest/gtest.h>
 

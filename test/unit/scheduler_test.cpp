@@ -1,4 +1,4 @@
-#include "core/scheduler.h"
+#include "core/counter/scheduler.h"
 
 #include <map>
 #include <set>

@@ -1,4 +1,4 @@
-#include "core/task.h"
+#include "core/counter/task.h"
 
 #include <gtest/gtest.h>
 

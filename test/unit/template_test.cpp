@@ -6,8 +6,8 @@
 
 #include <gtest/gtest.h>
 
-#include "core/template.h"
-#include "core/template_advice.h"
+#include "core/template/advice.h"
+#include "core/template/template.h"
 
 namespace serialgrain
 {

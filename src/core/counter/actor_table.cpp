@@ -1,0 +1,219 @@
+#include "core/counter/actor_table.h"
+
+#include <memory>
+
+namespace serialgrain
+{
+
+namespace
+{
+
+// Places an array at `offset`, and moves that past it. Without memory, only measures.
+template <typename Element>
+Element *
+carve(void *memory, std::size_t &offset, std::size_t count)
+{
+	constexpr std::size_t line = ActorTable::alignment;
+	char *start = memory != nullptr ? static_cast<char *>(memory) + offset : nullptr;
+
+	static_assert(alignof(Element) <= line);
+	offset += (count * sizeof(Element) + line - 1) / line * line;
+	return reinterpret_cast<Element *>(start);
+}
+
+} // namespace
+
+std::size_t
+ActorTable::bytes_needed(const Dimensions &dimensions)
+{
+	return ActorTable(nullptr, dimensions).bytes_;
+}
+
+ActorTable::ActorTable(void *memory, const Dimensions &dimensions) : dimensions_(dimensions)
+{
+	pool_ = carve<Pool>(memory, bytes_, 1);
+	stations_ = carve<Station>(memory, bytes_, dimensions.stations);
+	requests_ = carve<Request>(memory, bytes_, dimensions.callers);
+	actors_ = carve<Actor>(memory, bytes_, dimensions.actors);
+	entries_ = carve<Entry>(memory, bytes_, dimensions.actors);
+	buckets_ = carve<Bucket>(memory, bytes_, dimensions.actors);
+	owners_ = carve<std::atomic<StationIndex>>(memory, bytes_, dimensions.actors);
+}
+
+void
+ActorTable::initialize()
+{
+	std::uninitialized_value_construct_n(pool_, 1);
+	std::uninitialized_value_construct_n(stations_, dimensions_.stations);
+	std::uninitialized_value_construct_n(requests_, dimensions_.callers);
+	std::uninitialized_value_construct_n(actors_, dimensions_.actors);
+	std::uninitialized_value_construct_n(entries_, dimensions_.actors);
+	std::uninitialized_value_construct_n(buckets_, dimensions_.actors);
+	std::uninitialized_fill_n(owners_, dimensions_.actors, no_station);
+
+	for (ActorIndex index = dimensions_.actors; index-- > 0;)
+	{
+		entries_[index].next = pool_->first;
+		pool_->first = index;
+	}
+	pool_->free = dimensions_.actors;
+}
+
+Lookup
+ActorTable::activate(const Key &key, Handle &handle)
+{
+	Bucket &bucket = bucket_of(key.hash);
+	const SpinLock::Guard guard(bucket.lock);
+	ActorIndex index = find(bucket, key);
+
+	if (index == no_actor)
+	{
+		if (const Lookup lookup = claim(key, index); lookup != Lookup::found)
+			return lookup;
+		entries_[index].next = bucket.first;
+		bucket.first = index;
+	}
+	handle = handle_of(index);
+	return Lookup::found;
+}
+
+Reply
+ActorTable::submit(const Handle &handle, const Command &command, CallerIndex caller, bool &post)
+{
+	const Reply reply = handle.actor->submit(handle.generation, *handle.epoch, command, stride(),
+											 requests_, caller, post);
+
+	if (post)
+		stations_[handle.station].mailbox.post(handle.index);
+	return reply;
+}
+
+Obstacle
+ActorTable::withdraw(const Handle &handle, CallerIndex caller)
+{
+	return handle.actor->withdraw(requests_, caller);
+}
+
+bool
+ActorTable::view(const Key &key, ActorView &view)
+{
+	Bucket &bucket = bucket_of(key.hash);
+	const SpinLock::Guard guard(bucket.lock);
+	const ActorIndex index = find(bucket, key);
+
+	if (index == no_actor)
+		return false;
+	view = actors_[index].view(*handle_of(index).epoch, requests_);
+	return true;
+}
+
+bool
+ActorTable::view(ActorIndex index, StoreId store, ActorView &view, char *name, std::size_t &length)
+{
+	const Entry &entry = entries_[index];
+	Bucket &bucket = bucket_of(entry.hash.load(std::memory_order_relaxed));
+	const SpinLock::Guard guard(bucket.lock);
+
+	if (*link_to(bucket, index) == no_actor || entry.store != store)
+		return false;
+	length = this->name(index).copy(name, max_name_bytes);
+	view = actors_[index].view(*handle_of(index).epoch, requests_);
+	return true;
+}
+
+void
+ActorTable::admit(StationIndex station, StoreId store)
+{
+	const SpinLock::Guard guard(pool_->lock);
+
+	stations_[station].admits = store;
+}
+
+std::string_view
+ActorTable::name(ActorIndex index) const
+{
+	return {entries_[index].name, entries_[index].length};
+}
+
+bool
+ActorTable::retire(ActorIndex index, Retire condition)
+{
+	Bucket &bucket = bucket_of(entries_[index].hash.load(std::memory_order_relaxed));
+	const SpinLock::Guard guard(bucket.lock);
+
+	if (!actors_[index].retire(condition))
+		return false;
+	*link_to(bucket, index) = entries_[index].next;
+	return true;
+}
+
+void
+ActorTable::release(ActorIndex index)
+{
+	const SpinLock::Guard guard(pool_->lock);
+
+	stations_[owners_[index].exchange(no_station)].actors--;
+	entries_[index].next = pool_->first;
+	pool_->first = index;
+	pool_->free++;
+}
+
+ActorIndex
+ActorTable::find(const Bucket &bucket, const Key &key) const
+{
+	ActorIndex index = bucket.first;
+
+	while (index != no_actor && (entries_[index].store != key.store || name(index) != key.name))
+		index = entries_[index].next;
+	return index;
+}
+
+// The link that points at `index`, or else the one that ends the bucket.
+ActorIndex *
+ActorTable::link_to(Bucket &bucket, ActorIndex index)
+{
+	ActorIndex *link = &bucket.first;
+
+	while (*link != index && *link != no_actor)
+		link = &entries_[*link].next;
+	return link;
+}
+
+// All under the pool's lock, so that a worker that has stopped admitting sees each of its actors.
+Lookup
+ActorTable::claim(const Key &key, ActorIndex &index)
+{
+	const SpinLock::Guard guard(pool_->lock);
+	StationIndex station = 0;
+
+	while (stations_[station].admits != key.store)
+		if (++station == dimensions_.stations)
+			return Lookup::no_worker;
+
+	index = pool_->first;
+	if (index == no_actor)
+		return Lookup::no_room;
+
+	Entry &entry = entries_[index];
+
+	pool_->first = entry.next;
+	pool_->free--;
+	entry.store = key.store;
+	entry.hash.store(key.hash, std::memory_order_relaxed);
+	entry.length = static_cast<std::uint8_t>(key.name.copy(entry.name, max_name_bytes));
+	actors_[index].activate();
+	stations_[station].actors++;
+	owners_[index].store(station, std::memory_order_release);
+	return Lookup::found;
+}
+
+Handle
+ActorTable::handle_of(ActorIndex index)
+{
+	const StationIndex station = owners_[index].load(std::memory_order_relaxed);
+
+	return {&actors_[index], &stations_[station].epoch, actors_[index].generation(), index,
+			station};
+}
+
+} // namespace serialgrain

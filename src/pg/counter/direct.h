@@ -1,0 +1,25 @@
+// Direct mode: a transaction that has created or locked the store, or written a counter's row,
+// would wait for a worker that waits for it. It runs its own commands instead, keeps the positions
+// in private memory, where no savepoint rolls them back, and stores them when it commits.
+#pragma once
+
+#include <string_view>
+
+#include "core/counter/counter.h"
+
+#include "pg/server.h"
+
+namespace serialgrain
+{
+
+bool is_direct(Oid table, std::string_view name);
+
+// The counter as this transaction has it. It may be changed only through direct_run().
+Counter direct_counter(Oid table, std::string_view name);
+Reply direct_run(Oid table, std::string_view name, const Command &command);
+
+void direct_note_truncate();
+void direct_store_positions(); // just before commit
+void direct_end_transaction();
+
+} // namespace serialgrain

@@ -1,0 +1,56 @@
+// The caller's side: runs a command on a counter, on the spot if its actor can, else by the worker.
+#pragma once
+
+#include <string_view>
+
+#include "core/counter/actor_table.h"
+#include "core/text.h"
+
+#include "pg/counter/commit_wait.h"
+#include "pg/shared_memory.h"
+#include "pg/worker/launcher.h"
+
+extern "C"
+{
+#include "access/xact.h"
+}
+
+namespace serialgrain
+{
+
+// The actor that a call site used last. Starts out zeroed.
+struct DrawSite
+{
+	Handle handle;
+	CommandId command_id;      // after a write, the row may be ours and not the actor's
+	Text<max_name_bytes> name; // empty if there is none
+};
+
+// Checks everything, waits if need be, and returns the reply's value. Errors name `function`.
+Number run_command(const char *function, std::string_view name, const Command &command,
+				   DrawSite *site = nullptr);
+
+// Takes the next number, unless it is above `ceiling`.
+inline Number
+draw(const char *function, DrawSite &site, std::string_view name, Number ceiling = max_number)
+{
+	const Command command{Verb::draw, 1, ceiling};
+
+	if (likely(!name.empty() && name == site.name.view() && !XactReadOnly &&
+			   site.command_id == GetCurrentCommandId(false)))
+	{
+		bool post = false;
+		const Reply reply = actor_table.try_draw(site.handle, command, post);
+
+		if (unlikely(post))
+			roster_wake_worker(site.handle.station);
+		if (likely(reply.outcome == Outcome::done))
+		{
+			depend_on(reply.lsn);
+			return reply.value;
+		}
+	}
+	return run_command(function, name, command, &site);
+}
+
+} // namespace serialgrain

@@ -1,0 +1,147 @@
+// The SQL functions that look at counters and workers, and change nothing.
+#include <array>
+
+#include "pg/shared_memory.h"
+
+#include "pg/arguments.h"
+#include "pg/counter/direct.h"
+#include "pg/settings.h"
+#include "pg/tables/store.h"
+#include "pg/waiting.h"
+#include "pg/worker/launcher.h"
+
+extern "C"
+{
+#include "funcapi.h"
+#include "mb/pg_wchar.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+#include "utils/tuplestore.h"
+}
+
+using namespace serialgrain;
+
+namespace
+{
+
+Row
+read_committed_row(Oid table, std::string_view name)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	const Row row = read_row(table, name, snapshot);
+
+	UnregisterSnapshot(snapshot);
+	return row;
+}
+
+Counter
+peek(Oid table, std::string_view name)
+{
+	const Key key = actor_key(store_id(MyDatabaseId, table), name);
+	ActorView actor{};
+
+	if (!RecoveryInProgress() && is_direct(table, name))
+		return direct_counter(table, name);
+	if (actor_table.view(key, actor) && actor.current)
+		return {true, actor.last};
+
+	// With no actor the row is exact, unless its actor has just settled: so read it again.
+	for (Row row = read_committed_row(table, name);;)
+	{
+		if (actor_table.view(key, actor) &&
+			(actor.current || (row.exists() && actor.version == row.version)))
+			return {true, actor.last};
+
+		const Row again = read_committed_row(table, name);
+
+		if (again == row)
+			return {row.exists(), row.reserved};
+		row = again;
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+template <std::size_t columns>
+void
+return_row(FunctionCallInfo fcinfo, std::array<Datum, columns> values,
+		   std::array<bool, columns> nulls = {})
+{
+	auto *result = reinterpret_cast<ReturnSetInfo *>(fcinfo->resultinfo);
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values.data(), nulls.data());
+}
+
+Datum
+count_datum(uint64 count)
+{
+	return Int64GetDatum(static_cast<int64>(count));
+}
+
+} // namespace
+
+SQL_FUNCTION(serialgrain_peek)
+{
+	const std::string_view name = text_argument(fcinfo, 0, "name");
+
+	require_preloaded();
+	check_name(name);
+
+	const Counter counter = peek(require_store(), name);
+
+	if (!counter.exists)
+		PG_RETURN_NULL();
+	PG_RETURN_INT64(counter.position);
+}
+
+// This database's actors, and no other's.
+SQL_FUNCTION(serialgrain_actors)
+{
+	require_preloaded();
+	InitMaterializedSRF(fcinfo, 0);
+
+	const StoreId store = store_id(MyDatabaseId, require_store());
+
+	for (ActorIndex index = 0; index < actor_table.dimensions().actors; index++)
+	{
+		ActorView actor{};
+		char name[max_name_bytes];
+		std::size_t length = 0;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!actor_table.view(index, store, actor, name, length) || actor.version == no_row)
+			continue;
+		return_row<5>(fcinfo,
+					  {PointerGetDatum(cstring_to_text_with_len(name, static_cast<int>(length))),
+					   Int64GetDatum(actor.last), TimestampTzGetDatum(timestamp_of(actor.used_at)),
+					   TransactionIdGetDatum(actor.version), BoolGetDatum(actor.current)});
+	}
+	return 0;
+}
+
+SQL_FUNCTION(serialgrain_worker_reports)
+{
+	require_preloaded();
+	InitMaterializedSRF(fcinfo, 0);
+
+	for (int station = 0; station < settings::max_workers; station++)
+	{
+		WorkerReport report{};
+		const StoreId store = roster_read_report(station, report);
+
+		if (store == no_store)
+			continue;
+
+		// The message may be cut short, and in another database's encoding.
+		const int valid_bytes = pg_encoding_verifymbstr(
+			GetDatabaseEncoding(), report.last_error, static_cast<int>(strlen(report.last_error)));
+
+		return_row<7>(fcinfo,
+					  {ObjectIdGetDatum(database_of(store)), Int32GetDatum(report.pid),
+					   count_datum(report.tally.leases), count_datum(report.tally.settles),
+					   count_datum(report.tally.evictions), count_datum(report.tally.waits),
+					   PointerGetDatum(cstring_to_text_with_len(report.last_error, valid_bytes))},
+					  {false, false, false, false, false, false, report.last_error[0] == '\0'});
+	}
+	return 0;
+}

@@ -1,0 +1,136 @@
+// Stamping fires the user's triggers, so it belongs with the deferred triggers, before every
+// pre-commit callback: postgres_fdw panics if a remote transaction is opened after its own has run.
+// The one hook that the server offers there is the cleanup of a portal, which commit drops.
+#include "core/limits.h"
+
+#include "pg/gapless/commit_hook.h"
+#include "pg/gapless/numbering_pass.h"
+#include "pg/gapless/queue.h"
+#include "pg/gapless/table.h"
+
+extern "C"
+{
+#include "access/xact.h"
+#include "commands/trigger.h"
+#include "utils/portal.h"
+#include "utils/snapmgr.h"
+}
+
+namespace serialgrain
+{
+namespace
+{
+
+bool round_is_running = false;
+
+void
+number_one_round(bool committing, RoundResult &result)
+{
+	round_is_running = true;
+	PG_TRY();
+	{
+		result = number_queued_rows(committing);
+	}
+	PG_FINALLY();
+	{
+		round_is_running = false;
+	}
+	PG_END_TRY();
+}
+
+int64
+number_until_none_is_queued(bool committing)
+{
+	int64 filled = 0;
+
+	for (int round = 1; writes_are_queued(); round++)
+	{
+		RoundResult result{};
+
+		if (round > max_gapless_rounds)
+			ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
+					errmsg("gapless numbering did not end after %d rounds", max_gapless_rounds),
+					errhint("Look for an UPDATE trigger that adds a row to be numbered whenever "
+							"one is."));
+		number_one_round(committing, result);
+		filled += result.filled;
+		if (committing)
+			fire_deferred_triggers(result.search_path);
+	}
+	return filled;
+}
+
+void
+on_portal_drop(Portal portal)
+{
+	portal->cleanup = nullptr;
+
+	// An abort comes here too, and so does CLOSE ALL, which has a snapshot.
+	if (!IsTransactionState() || ActiveSnapshotSet())
+		return;
+
+	// Or a CLOSE ALL in a trigger would free it under us.
+	portal->status = PORTAL_ACTIVE;
+	PG_TRY();
+	{
+		AfterTriggerFireDeferred();
+		number_until_none_is_queued(true);
+	}
+	PG_FINALLY();
+	{
+		portal->status = PORTAL_DONE;
+	}
+	PG_END_TRY();
+}
+
+// It belongs to the top transaction, as rolling back a savepoint can make rows pending again.
+void
+open_commit_portal()
+{
+	constexpr const char *name = "<serialgrain gapless>";
+
+	if (GetPortalByName(name) != nullptr)
+		return;
+
+	Portal portal = CreatePortal(name, false, false);
+
+	ResourceOwnerDelete(portal->resowner);
+	portal->resowner = nullptr;
+	portal->createSubid = portal->activeSubid = TopSubTransactionId;
+	portal->createLevel = 1;
+	portal->visible = false;
+	portal->status = PORTAL_DONE;
+	portal->cleanup = on_portal_drop;
+}
+
+// It is too late to stamp here, and the rows must not commit without their numbers.
+void
+on_transaction(XactEvent event, void *)
+{
+	if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) && writes_are_queued())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("CLOSE ALL was run while rows awaited their gapless numbers"),
+				errhint("Close cursors by name, or call serial_gapless_now() before committing."));
+}
+
+} // namespace
+
+void
+number_rows_at_commit()
+{
+	static bool registered = false;
+
+	if (!registered)
+		RegisterXactCallback(on_transaction, nullptr);
+	registered = true;
+	open_commit_portal();
+}
+
+// Called by a trigger that a stamp fired, it leaves the rows to the loop that is running.
+int64
+number_rows_now()
+{
+	return round_is_running ? 0 : number_until_none_is_queued(false);
+}
+
+} // namespace serialgrain

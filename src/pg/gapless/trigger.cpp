@@ -1,0 +1,84 @@
+// Gapless numbers: the trigger only notes a row, and the row is numbered as its transaction
+// commits.
+//
+// The counters are ordinary rows that the same transaction writes. So the numbers and the counters
+// commit, roll back and recover together, and neither the worker nor shared memory takes part.
+#include "pg/arguments.h"
+#include "pg/gapless/commit_hook.h"
+#include "pg/gapless/declaration.h"
+#include "pg/gapless/queue.h"
+#include "pg/settings.h"
+#include "pg/shared_memory.h"
+
+extern "C"
+{
+#include "commands/trigger.h"
+#include "tcop/utility.h"
+}
+
+using namespace serialgrain;
+
+namespace
+{
+
+void
+check_server()
+{
+	require_preloaded();
+	if (settings::node_count > 1)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("gapless numbers need a single writable server"),
+				errdetail("serialgrain.node_count is %d.", settings::node_count),
+				errhint("Use serial_next_text(), or keep this table on a server whose "
+						"serialgrain.node_count is 1."));
+}
+
+// The number's column. The declaration is checked once a statement.
+AttrNumber
+checked_column(FunctionCallInfo fcinfo, const TriggerData &event)
+{
+	auto &column = call_site_state<AttrNumber>(fcinfo);
+
+	if (column == InvalidAttrNumber)
+	{
+		check_server();
+		column = GaplessDeclaration(event.tg_relation, *event.tg_trigger).column().number;
+	}
+	return column;
+}
+
+} // namespace
+
+SQL_FUNCTION(serial_gapless)
+{
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		report_misdeclared(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, "serial_gapless",
+						   "it was called as a function");
+
+	const auto &event = *reinterpret_cast<TriggerData *>(fcinfo->context);
+	AttrNumber column = checked_column(fcinfo, event);
+	bool is_update = TRIGGER_FIRED_BY_UPDATE(event.tg_event);
+	TupleTableSlot *row = is_update ? event.tg_newslot : event.tg_trigslot;
+
+	if (!slot_attisnull(row, column))
+		return PointerGetDatum(nullptr);
+
+	// A temporary table can be written in a read-only transaction, but its counter cannot.
+	PreventCommandIfReadOnly("serial_gapless()");
+
+	// Like a deferred trigger, the stamp would run after the restriction has been lifted.
+	if (InSecurityRestrictedOperation())
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("cannot ask for a gapless number within a security-restricted operation"));
+
+	number_rows_at_commit();
+	queue_write({RelationGetRelid(event.tg_relation), event.tg_relation->rd_rel->relfilenode,
+				 event.tg_trigger->tgoid, event.tg_trigger->tgfoid, GetUserId(), row->tts_tid,
+				 is_update ? event.tg_trigslot->tts_tid : ItemPointerData{}});
+	return PointerGetDatum(nullptr);
+}
+
+SQL_FUNCTION(serial_gapless_now)
+{
+	PG_RETURN_INT64(number_rows_now());
+}

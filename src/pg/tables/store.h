@@ -1,0 +1,66 @@
+// The table serialgrain.counters. It is reached through the table access API, so no query is
+// planned, no trigger fires, and no search path or operator has a say.
+#pragma once
+
+#include <string_view>
+
+#include "core/counter/counter.h"
+#include "core/counter/task.h"
+
+#include "pg/compat.h"
+
+extern "C"
+{
+#include "datatype/timestamp.h"
+}
+
+namespace serialgrain
+{
+
+// This database's store. Without the extension, the first gives InvalidOid and the second an error.
+Oid find_store();
+Oid require_store();
+
+// The store, opened for some rows within one transaction. The caller has locked it.
+class Store
+{
+public:
+	// Without a snapshot it reads the latest version of each row. Until close(), the session acts
+	// as the table's owner, restricted.
+	void open(Oid table, Snapshot snapshot = nullptr);
+	void close();
+
+	Row read(std::string_view name);
+
+	// Whether another transaction has locked the row just read, or is still writing it.
+	bool locked() const;
+
+	// Whether this transaction has inserted, updated or deleted a row of that name. Needs the
+	// snapshot SnapshotAny.
+	bool wrote(std::string_view name);
+
+	// Replaces the row just read. Waits for a lock on it, and is false if it has changed.
+	bool write(Write write, Number reserved, TimestampTz used_at);
+
+private:
+	void seek(std::string_view name);
+	HeapTupleHeader next_version();
+	void index_new_version(bool update, compat::IndexUpdate which);
+
+	Relation table_;
+	Relation index_;
+	SnapshotData latest_;
+	IndexScanDesc scan_;
+	Datum name_;
+	TupleTableSlot *old_row_;
+	TupleTableSlot *new_row_;
+	EState *executor_;
+	ResultRelInfo *indexes_;
+	Oid saved_user_;
+	int saved_security_;
+};
+
+// Reads one row, and leaves no lock behind.
+Row read_row(Oid table, std::string_view name, Snapshot snapshot = nullptr);
+
+} // namespace serialgrain

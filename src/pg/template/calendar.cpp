@@ -1,0 +1,78 @@
+#include "pg/template/calendar.h"
+
+#include "pg/settings.h"
+
+extern "C"
+{
+#include "access/xact.h"
+#include "utils/datetime.h"
+#include "utils/timestamp.h"
+}
+
+namespace serialgrain
+{
+namespace
+{
+
+[[noreturn]] void
+report_date_out_of_range()
+{
+	ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+			errmsg("date is out of range for a document number"),
+			errdetail("The date must be finite, and in the years %d to %d.", min_year, max_year));
+}
+
+} // namespace
+
+DateADT
+date_of_instant(TimestampTz instant)
+{
+	pg_tm local;
+	int offset;
+	fsec_t fraction;
+
+	if (TIMESTAMP_NOT_FINITE(instant) ||
+		timestamp2tm(instant, &offset, &local, &fraction, nullptr, settings::time_zone) != 0)
+		report_date_out_of_range();
+	return date2j(local.tm_year, local.tm_mon, local.tm_mday) - POSTGRES_EPOCH_JDATE;
+}
+
+// As a default argument this runs for every row, and the conversion costs more than a draw.
+DateADT
+today()
+{
+	static TimestampTz known_instant;
+	static const pg_tz *known_zone; // the server never frees a zone
+	static DateADT known_date;
+
+	TimestampTz instant = GetCurrentTransactionStartTimestamp();
+
+	if (instant != known_instant || settings::time_zone != known_zone)
+	{
+		known_date = date_of_instant(instant);
+		known_instant = instant;
+		known_zone = settings::time_zone;
+	}
+	return known_date;
+}
+
+CalendarDate
+calendar_date(DateADT date)
+{
+	if (DATE_NOT_FINITE(date))
+		report_date_out_of_range();
+
+	int julian_day = date + POSTGRES_EPOCH_JDATE;
+	CalendarDate parts;
+
+	j2date(julian_day, &parts.year, &parts.month, &parts.day);
+	if (parts.year < min_year || parts.year > max_year)
+		report_date_out_of_range();
+
+	parts.day_of_year = julian_day - date2j(parts.year, 1, 1) + 1;
+	parts.iso_year = date2isoyear(parts.year, parts.month, parts.day);
+	parts.iso_week = date2isoweek(parts.year, parts.month, parts.day);
+	return parts;
+}
+
+} // namespace serialgrain

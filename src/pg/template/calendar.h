@@ -1,0 +1,22 @@
+// Dates as documents see them: in serialgrain.time_zone, whatever the session's TimeZone.
+#pragma once
+
+#include "core/template/template.h"
+
+#include "pg/server.h"
+
+extern "C"
+{
+#include "utils/date.h"
+}
+
+namespace serialgrain
+{
+
+DateADT today();
+DateADT date_of_instant(TimestampTz instant);
+
+// Refuses a date that a template cannot print.
+CalendarDate calendar_date(DateADT date);
+
+} // namespace serialgrain

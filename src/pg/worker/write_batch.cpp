@@ -1,0 +1,83 @@
+#include "pg/worker/write_batch.h"
+
+#include "pg/shared_memory.h"
+#include "pg/tables/store.h"
+#include "pg/waiting.h"
+
+extern "C"
+{
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "storage/lmgr.h"
+#include "utils/snapmgr.h"
+}
+
+namespace serialgrain
+{
+
+namespace
+{
+
+void
+set_obstacles(Scheduler &scheduler, Obstacle obstacle)
+{
+	for (Task &task : scheduler)
+		task.obstacle = obstacle;
+}
+
+// The worker does not wait for a lock that it can see: the deadlock detector cannot see who waits
+// for the worker, and one locked row would hold up every name.
+Obstacle
+write_task(Store &store, Task &task)
+{
+	const Row row = store.read(actor_table.name(task.actor));
+
+	if (store.locked())
+		return Obstacle::row_locked;
+	task.decide(row, actor_table.stride());
+	if (!store.write(task.write, task.reserved, timestamp_of(task.used_at)))
+		return Obstacle::row_locked;
+	return Obstacle::none;
+}
+
+void
+write_tasks(Scheduler &scheduler, Oid table)
+{
+	Store store;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	store.open(table);
+
+	// An error in one row is blamed on that row alone, so the others are tried again without it.
+	set_obstacles(scheduler, Obstacle::none);
+	for (Task &task : scheduler)
+	{
+		task.obstacle = Obstacle::error;
+		task.obstacle = write_task(store, task);
+	}
+	store.close();
+	PopActiveSnapshot();
+}
+
+} // namespace
+
+Lsn
+run_round(Scheduler &scheduler, Oid table)
+{
+	set_obstacles(scheduler, Obstacle::error);
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	if (ConditionalLockRelationOid(table, RowExclusiveLock) && find_store() == table)
+		write_tasks(scheduler, table);
+	else
+		set_obstacles(scheduler, Obstacle::table_locked);
+
+	const TransactionId xid = GetTopTransactionIdIfAny();
+
+	// Reserve first: no number of these leases is issued before their commit record exists.
+	CommitTransactionCommand();
+	scheduler.publish(xid, XactLastCommitEnd);
+	return TransactionIdIsValid(xid) ? XactLastCommitEnd : InvalidXLogRecPtr;
+}
+
+} // namespace serialgrain
