@@ -27,19 +27,19 @@ constexpr std::size_t max_template_bytes = 512;
 constexpr int min_year = 1;
 constexpr int max_year = 9999;
 
-// A gapless round follows another only if the triggers of that one wrote rows that need numbers.
-constexpr int max_gapless_rounds = 100;
+// A numbering pass follows another only if the triggers of that one wrote rows that need numbers.
+constexpr int max_numbering_passes = 100;
 
 // A lease is at most this many times the one before it, so one burst reserves little.
 constexpr Number lease_growth = 8;
 
-// More busy names than this overflow the mailbox, which only costs a patrol.
+// More busy names than this overflow the mailbox, which only costs a sweep.
 constexpr std::size_t mailbox_capacity = 1024;
 
-// One worker transaction takes this many tasks from the mailbox and as many from the patrol, so
-// neither can starve the other. The patrol looks at a bounded number of actors between rounds.
+// One worker transaction takes this many tasks from the mailbox and as many from the sweep, so
+// neither can starve the other. The sweep looks at a bounded number of actors between batches.
 constexpr std::size_t tasks_per_source = 256;
-constexpr std::size_t visits_per_round = 1024;
+constexpr std::size_t visits_per_batch = 1024;
 
 // Eviction starts when less than 1/8 of the actors are free, and stops at 1/4.
 constexpr std::uint32_t crowded_below = 8;
@@ -49,7 +49,7 @@ constexpr std::uint32_t roomy_from = 4;
 constexpr Microseconds tick = 200 * millisecond;
 // How often anyone retries what is locked or unavailable.
 constexpr Microseconds retry_interval = 20 * millisecond;
-// The pause between eviction patrols, during which an actor can show that it is in use.
+// The pause between eviction sweeps, during which an actor can show that it is in use.
 constexpr Microseconds eviction_interval = 1 * millisecond;
 // A round trip to the worker is cheaper than going to sleep, so both sides poll for this long.
 constexpr Microseconds spin_time = 50;

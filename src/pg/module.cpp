@@ -67,7 +67,7 @@ on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, voi
 
 	// DROP DATABASE ... WITH (FORCE) refuses if the caller may not signal every process in it.
 	if (access == OAT_DROP && catalog == DatabaseRelationId)
-		roster_dismiss_workers(object);
+		launcher_dismiss_workers(object);
 	if (access == OAT_POST_CREATE && catalog == TriggerRelationId &&
 		!static_cast<ObjectAccessPostCreate *>(argument)->is_internal)
 		check_new_trigger(object);
@@ -88,5 +88,5 @@ _PG_init(void)
 	previous_object_access_hook = object_access_hook;
 	object_access_hook = on_object_access;
 	if (!IsBinaryUpgrade)
-		register_reserve_worker();
+		register_spare_worker();
 }

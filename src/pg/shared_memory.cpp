@@ -38,7 +38,7 @@ request_shared_memory()
 	if (previous_request_hook != nullptr)
 		previous_request_hook();
 	RequestAddinShmemSpace(ActorTable::bytes_needed(dimensions()));
-	roster_request_memory();
+	launcher_request_memory();
 }
 
 // Runs again after a crash, on fresh memory: every lease is forgotten, and the rows prevail.
@@ -56,7 +56,7 @@ attach_shared_memory()
 	actor_table = ActorTable(memory, dimensions());
 	if (!found)
 		actor_table.initialize();
-	roster_attach_memory();
+	launcher_attach_memory();
 	LWLockRelease(AddinShmemInitLock);
 	attached = true;
 }

@@ -111,7 +111,7 @@ def test_draws_go_on_when_parallel_queries_hold_every_slot(start_server):
 
 
 def test_two_hundred_databases_come_and_go_without_a_leak(start_server):
-    # With so few actors and one station, anything left behind would soon stop the draws.
+    # With so few actors and one worker slot, anything left behind would soon stop the draws.
     server = start_server({"serialgrain.max_actors": 16, "serialgrain.max_workers": 1,
                            "serialgrain.settle_after": "1h"})
     server.create_database("model")

@@ -126,7 +126,7 @@ def test_a_worker_that_is_slow_to_leave_holds_up_no_other_database(start_server)
         assert draw(waiting) == 1
 
 
-def test_a_worker_that_cannot_settle_keeps_its_seat(start_server):
+def test_a_worker_that_cannot_settle_keeps_its_slot(start_server):
     server = start_server({"serialgrain.max_workers": 2, "serialgrain.settle_after": "1h"})
     stuck, *others = [server.create_database(f"db{index}") for index in range(3)]
     draw(stuck, count=100)

@@ -10,7 +10,7 @@ Caller::step()
 {
 	if (!posted_)
 		return (this->*next_)();
-	world_.shared->worker_latches[handle_.station].set = true;
+	world_.shared->worker_latches[handle_.slot].set = true;
 	posted_ = false;
 }
 
@@ -71,7 +71,7 @@ Caller::submit()
 
 	world_.trace("caller", self_, "submits:", reply);
 	world_.referee.end_call(self_, reply);
-	world_.shared->asked_at[self_] = handle_.station;
+	world_.shared->asked_at[self_] = handle_.slot;
 	deadline_ = world_.strikes(world_.odds.cancel) ? world_.now + world_.any_span() : never;
 
 	if (reply.outcome == Outcome::pending)
@@ -118,7 +118,7 @@ Caller::call_worker(StoreId store)
 {
 	SharedMemory &shared = *world_.shared;
 
-	if (std::count(shared.seats.begin(), shared.seats.end(), store) == 0 &&
+	if (std::count(shared.assignments.begin(), shared.assignments.end(), store) == 0 &&
 		std::count(shared.line.begin(), shared.line.end(), store) == 0)
 		shared.line.push_back(store);
 }
@@ -129,9 +129,9 @@ Caller::flood_mailbox()
 {
 	const ActorIndex other = world_.random.below(world_.dimensions.actors);
 
-	world_.trace("the mailbox of station", handle_.station, "fills up");
+	world_.trace("the mailbox of slot", handle_.slot, "fills up");
 	for (std::size_t posted = 0; posted < mailbox_capacity; posted++)
-		table().station(handle_.station).mailbox.post(other);
+		table().slot(handle_.slot).mailbox.post(other);
 }
 
 } // namespace serialgrain::sim

@@ -93,9 +93,9 @@ void
 Editor::outdate_leases()
 {
 	world_.trace("an editor outdates the leases of store", key_of(counter_).store);
-	for (StationIndex station = 0; station < world_.dimensions.stations; station++)
-		if (world_.shared->seats[station] == key_of(counter_).store)
-			table().station(station).epoch++;
+	for (SlotIndex slot = 0; slot < world_.dimensions.slots; slot++)
+		if (world_.shared->assignments[slot] == key_of(counter_).store)
+			table().slot(slot).edit_count++;
 }
 
 } // namespace serialgrain::sim

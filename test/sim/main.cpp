@@ -77,13 +77,13 @@ private:
 		world_.shared.emplace(world_.dimensions);
 		for (CallerIndex caller = 0; caller < world_.dimensions.callers; caller++)
 			slots_.push_back({std::make_unique<Caller>(world_, caller)});
-		for (StationIndex station = 0; station < world_.dimensions.stations; station++)
-			slots_.push_back({std::make_unique<Worker>(world_, station)});
+		for (SlotIndex slot = 0; slot < world_.dimensions.slots; slot++)
+			slots_.push_back({std::make_unique<Worker>(world_, slot)});
 	}
 
 	void start_editors()
 	{
-		slots_.resize(world_.dimensions.callers + world_.dimensions.stations);
+		slots_.resize(world_.dimensions.callers + world_.dimensions.slots);
 		for (int editor = 0; editor < editors && world_.odds.edit != 0; editor++)
 			slots_.push_back({std::make_unique<Editor>(world_)});
 	}

@@ -9,13 +9,13 @@ Referee::Referee(const Database &database, const Dimensions &dimensions)
 	: database_(database), stride_(dimensions.stride), calls_(dimensions.callers)
 {
 	for (CounterId counter = 0; counter < counter_count; counter++)
-		begin_era(counter);
+		count_truncate(counter);
 }
 
 void
 Referee::begin_call(CallerIndex caller, CounterId counter, const Command &command)
 {
-	calls_[caller] = {counter, command, histories_[counter].eras.size() - 1};
+	calls_[caller] = {counter, command, histories_[counter].truncate_counts.size() - 1};
 }
 
 void
@@ -31,7 +31,7 @@ Referee::end_call(CallerIndex caller, const Reply &reply)
 	if (call.command.verb == Verb::draw)
 		return check_draw(call, reply);
 
-	require(history.command_reply && history.first_open > call.first_era,
+	require(history.command_reply && history.first_open > call.first_truncate_count,
 			"a command was answered but not run");
 	require(reply.value == history.command_reply->value, "a command got another's answer");
 	require(reply.lsn >= history.command_reply->lsn, "a command's LSN does not cover it");
@@ -45,32 +45,32 @@ Referee::note_command(CounterId counter, const Command &command, const Reply &re
 	Number position = command.amount;
 
 	if (command.verb == Verb::advance)
-		position = std::max(position, history.eras.back().position);
+		position = std::max(position, history.truncate_counts.back().position);
 	require(database_.row(counter).reserved == position, "a command stored the wrong position");
 	if (command.verb == Verb::forget)
 		require(!database_.row(counter).exists(), "a forgotten counter has a row");
 	else
 		require(reply.value == position, "a command replied with the wrong position");
 
-	begin_era(counter);
-	history.first_open = history.eras.size() - 1;
+	count_truncate(counter);
+	history.first_open = history.truncate_counts.size() - 1;
 	history.command_reply = Reply{reply.outcome, reply.value, database_.row(counter).version};
 }
 
 void
 Referee::note_edit(CounterId counter)
 {
-	begin_era(counter);
+	count_truncate(counter);
 }
 
 void
 Referee::note_direct_draw(CounterId counter, Number after)
 {
-	Era &era = histories_[counter].eras.back();
+	Era &truncate_count = histories_[counter].truncate_counts.back();
 
-	require(era.draws.back().last <= after, "a direct draw repeated a number");
-	era.ceded_at = after;
-	begin_era(counter);
+	require(truncate_count.draws.back().last <= after, "a direct draw repeated a number");
+	truncate_count.ceded_at = after;
+	count_truncate(counter);
 }
 
 void
@@ -78,7 +78,7 @@ Referee::note_worker_death(StoreId store)
 {
 	for (CounterId counter = 0; counter < counter_count; counter++)
 	{
-		Number &position = histories_[counter].eras.back().position;
+		Number &position = histories_[counter].truncate_counts.back().position;
 
 		if (key_of(counter).store != store)
 			continue;
@@ -95,14 +95,14 @@ Referee::note_recovery()
 	{
 		History &history = histories_[counter];
 
-		while (history.eras.back().lsn > database_.end())
-			history.eras.pop_back();
-		for (const Draw &draw : history.eras.back().draws)
+		while (history.truncate_counts.back().lsn > database_.end())
+			history.truncate_counts.pop_back();
+		for (const Draw &draw : history.truncate_counts.back().draws)
 			require(draw.lsn > database_.end() || draw.last <= database_.row(counter).reserved,
 					"a crash would repeat a committed number");
-		history.eras.clear();
+		history.truncate_counts.clear();
 		history.first_open = 0;
-		begin_era(counter);
+		count_truncate(counter);
 	}
 }
 
@@ -110,51 +110,53 @@ void
 Referee::require_exact_rows() const
 {
 	for (CounterId counter = 0; counter < counter_count; counter++)
-		require(database_.row(counter).reserved == histories_[counter].eras.back().position,
+		require(database_.row(counter).reserved ==
+					histories_[counter].truncate_counts.back().position,
 				"a quiet counter's row is not exact");
 }
 
 void
-Referee::begin_era(CounterId counter)
+Referee::count_truncate(CounterId counter)
 {
 	const Draw start{database_.end(), database_.row(counter).reserved};
 
-	histories_[counter].eras.push_back({start.lsn, start.last, {start}});
+	histories_[counter].truncate_counts.push_back({start.lsn, start.last, {start}});
 }
 
 void
 Referee::check_draw(const Call &call, const Reply &reply)
 {
 	History &history = histories_[call.counter];
-	std::size_t index = history.eras.size() - 1;
+	std::size_t index = history.truncate_counts.size() - 1;
 
-	while (index > 0 && history.eras[index].lsn > reply.lsn)
+	while (index > 0 && history.truncate_counts[index].lsn > reply.lsn)
 		index--;
-	require(index >= std::max(call.first_era, history.first_open),
+	require(index >= std::max(call.first_truncate_count, history.first_open),
 			"a draw used a lease that a command or an edit had ended");
 	history.first_open = index;
 
-	Era &era = history.eras[index];
-	const std::optional<Number> last = last_after(era.position, call.command);
+	Era &truncate_count = history.truncate_counts[index];
+	const std::optional<Number> last = last_after(truncate_count.position, call.command);
 
-	require(reply.value > era.position, "a number was repeated");
+	require(reply.value > truncate_count.position, "a number was repeated");
 	require(last.has_value(), "a draw passed its ceiling");
 	require(reply.value + __int128{call.command.amount - 1} * stride_.step == *last,
 			"a draw skipped numbers, or took another node's");
-	require(*last <= era.ceded_at, "a draw repeated a number of a direct draw");
+	require(*last <= truncate_count.ceded_at, "a draw repeated a number of a direct draw");
 
-	era.position = *last;
-	era.draws.push_back({reply.lsn, *last});
+	truncate_count.position = *last;
+	truncate_count.draws.push_back({reply.lsn, *last});
 	draws_checked_++;
 }
 
 void
 Referee::check_exhaustion(const Call &call) const
 {
-	const std::vector<Era> &eras = histories_[call.counter].eras;
+	const std::vector<Era> &truncate_counts = histories_[call.counter].truncate_counts;
 
-	require(std::any_of(eras.begin() + call.first_era, eras.end(),
-						[&](const Era &era) { return !last_after(era.position, call.command); }),
+	require(std::any_of(truncate_counts.begin() + call.first_truncate_count, truncate_counts.end(),
+						[&](const Era &truncate_count)
+						{ return !last_after(truncate_count.position, call.command); }),
 			"a counter with numbers left was called exhausted");
 }
 

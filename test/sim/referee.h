@@ -47,18 +47,18 @@ private:
 	};
 
 	// A counter's life between two commands or edits. A call that began before an edit may still
-	// be served in the era that the edit ended.
+	// be served in the truncate count that the edit ended.
 	struct Era
 	{
 		Lsn lsn;
 		Number position;
-		std::vector<Draw> draws;      // the first stands for the era's start
+		std::vector<Draw> draws;      // the first stands for the truncate count's start
 		Number ceded_at = max_number; // a direct draw has taken the numbers after this
 	};
 
 	struct History
 	{
-		std::vector<Era> eras;
+		std::vector<Era> truncate_counts;
 		std::size_t first_open = 0;
 		std::optional<Reply> command_reply; // committed, and not yet passed on
 	};
@@ -67,10 +67,10 @@ private:
 	{
 		CounterId counter;
 		Command command;
-		std::size_t first_era;
+		std::size_t first_truncate_count;
 	};
 
-	void begin_era(CounterId counter);
+	void count_truncate(CounterId counter);
 	void check_draw(const Call &call, const Reply &reply);
 	void check_exhaustion(const Call &call) const;
 	std::optional<Number> last_after(Number position, const Command &draw) const;

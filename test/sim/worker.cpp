@@ -33,7 +33,7 @@ Worker::step()
 }
 
 void
-Worker::take_seat()
+Worker::take_assignment()
 {
 	std::deque<StoreId> &line = world_.shared->line;
 
@@ -41,10 +41,10 @@ Worker::take_seat()
 		return sleep_until(never);
 	store() = line.front();
 	line.pop_front();
-	world_.trace("worker", station_, "serves store", store());
+	world_.trace("worker", slot_, "serves store", store());
 
-	table().admit(station_, store());
-	scheduler_.emplace(table(), station_, wake);
+	table().admit(slot_, store());
+	scheduler_.emplace(table(), slot_, wake);
 	commit_lsn_ = 0;
 	turn_began_ = world_.now;
 	departing_ = false;
@@ -57,7 +57,7 @@ Worker::gather()
 {
 	const bool has_tasks = scheduler_->gather(world_.policy, world_.now);
 
-	world_.trace("worker", station_, "gathers", scheduler_->end() - scheduler_->begin());
+	world_.trace("worker", slot_, "gathers", scheduler_->end() - scheduler_->begin());
 	next_ = has_tasks ? &Worker::lock_table : &Worker::rest;
 }
 
@@ -93,7 +93,7 @@ Worker::write_row()
 	}
 	else
 		task.obstacle = Obstacle::row_locked;
-	world_.trace("worker", station_, "on counter", counter, task);
+	world_.trace("worker", slot_, "on counter", counter, task);
 	if (task_ == scheduler_->end())
 		next_ = &Worker::commit;
 }
@@ -103,7 +103,7 @@ Worker::commit()
 {
 	commit_lsn_ = std::max(commit_lsn_, transaction_->commit());
 	transaction_.reset();
-	world_.trace("worker", station_, "commits; its LSN is", commit_lsn_);
+	world_.trace("worker", slot_, "commits; its LSN is", commit_lsn_);
 
 	for (const Task &task : *scheduler_)
 		if (task.goal == Goal::command && task.obstacle == Obstacle::none)
@@ -114,7 +114,7 @@ Worker::commit()
 void
 Worker::publish()
 {
-	world_.trace("worker", station_, "publishes");
+	world_.trace("worker", slot_, "publishes");
 	scheduler_->publish(static_cast<RowVersion>(commit_lsn_), commit_lsn_);
 	next_ = &Worker::rest;
 }
@@ -122,7 +122,7 @@ Worker::publish()
 void
 Worker::abandon()
 {
-	world_.trace("worker", station_, "abandons its round");
+	world_.trace("worker", slot_, "abandons its batch");
 	scheduler_->abandon();
 	next_ = &Worker::rest;
 }
@@ -135,7 +135,7 @@ Worker::rest()
 		return continue_departure();
 	if (should_leave())
 		return depart();
-	if (table().station(station_).mailbox.has_news() || scheduler_->patrolling())
+	if (table().slot(slot_).mailbox.has_news() || scheduler_->sweeping())
 		return;
 
 	require_no_caller_forgotten();
@@ -145,7 +145,7 @@ Worker::rest()
 void
 Worker::depart()
 {
-	world_.trace("worker", station_, "departs");
+	world_.trace("worker", slot_, "departs");
 	scheduler_->depart();
 	departing_ = true;
 	next_ = &Worker::gather;
@@ -154,7 +154,7 @@ Worker::depart()
 void
 Worker::continue_departure()
 {
-	if (scheduler_->patrolling())
+	if (scheduler_->sweeping())
 		return;
 	if (!busy() || world_.now >= exit_deadline_)
 		return exit();
@@ -164,7 +164,7 @@ Worker::continue_departure()
 		return sleep_until(world_.now + retry_interval);
 	}
 
-	world_.trace("worker", station_, "stays");
+	world_.trace("worker", slot_, "stays");
 	scheduler_->stay(store());
 	departing_ = false;
 	turn_began_ = world_.now;
@@ -174,7 +174,7 @@ Worker::continue_departure()
 void
 Worker::exit()
 {
-	world_.trace("worker", station_, busy() ? "dies" : "exits");
+	world_.trace("worker", slot_, busy() ? "dies" : "exits");
 	if (busy())
 		world_.referee.note_worker_death(store());
 	transaction_.reset();
@@ -182,7 +182,7 @@ Worker::exit()
 	scheduler_.reset();
 	require(!busy(), "an actor outlived its worker");
 	store() = no_store;
-	next_ = &Worker::take_seat;
+	next_ = &Worker::take_assignment;
 }
 
 bool
@@ -197,12 +197,12 @@ Worker::should_leave()
 	return !world_.shared->line.empty() && world_.now - turn_began_ >= shortest_turn;
 }
 
-// The next patrol would rescue such a caller, so a mere check for hangs would miss this.
+// The next sweep would rescue such a caller, so a mere check for hangs would miss this.
 void
 Worker::require_no_caller_forgotten() const
 {
 	for (CallerIndex caller = 0; caller < world_.dimensions.callers; caller++)
-		if (world_.shared->asked_at[caller] == station_ &&
+		if (world_.shared->asked_at[caller] == slot_ &&
 			table().requests()[caller].reply().outcome == Outcome::pending)
 			require(scheduler_->next_due() <= world_.now + retry_interval,
 					"the worker went to sleep on a waiting caller");

@@ -1,4 +1,4 @@
-// One station's workers, one after another, as in pg/worker/worker.cpp and
+// One slot's workers, one after another, as in pg/worker/worker.cpp and
 // pg/worker/write_batch.cpp.
 #pragma once
 
@@ -14,17 +14,17 @@ namespace serialgrain::sim
 class Worker : public Process
 {
 public:
-	Worker(World &world, StationIndex station)
-		: Process(world, world.shared->worker_latches[station]), station_(station)
+	Worker(World &world, SlotIndex slot)
+		: Process(world, world.shared->worker_latches[slot]), slot_(slot)
 	{
 	}
 
-	bool busy() const override { return table().station(station_).actors != 0; }
+	bool busy() const override { return table().slot(slot_).actors != 0; }
 
 private:
 	void step() override;
 
-	void take_seat();
+	void take_assignment();
 	void gather();
 	void lock_table();
 	void write_row();
@@ -39,10 +39,10 @@ private:
 	bool should_leave();
 	void require_no_caller_forgotten() const;
 	CounterId counter_of(const Task &task) const;
-	StoreId &store() const { return world_.shared->seats[station_]; }
+	StoreId &store() const { return world_.shared->assignments[slot_]; }
 
-	const StationIndex station_;
-	void (Worker::*next_)() = &Worker::take_seat;
+	const SlotIndex slot_;
+	void (Worker::*next_)() = &Worker::take_assignment;
 	std::optional<Scheduler> scheduler_;
 	std::optional<Transaction> transaction_;
 	Task *task_ = nullptr;

@@ -6,7 +6,7 @@ namespace serialgrain::sim
 namespace
 {
 
-// Small, so that names fight for actors and stores for stations.
+// Small, so that names fight for actors and stores for slots.
 Dimensions
 choose_dimensions(Random &random)
 {
@@ -28,8 +28,8 @@ choose_odds(Random &random)
 } // namespace
 
 SharedMemory::SharedMemory(const Dimensions &dimensions)
-	: table(dimensions), caller_latches(dimensions.callers), worker_latches(dimensions.stations),
-	  asked_at(dimensions.callers, no_station), seats(dimensions.stations, no_store)
+	: table(dimensions), caller_latches(dimensions.callers), worker_latches(dimensions.slots),
+	  asked_at(dimensions.callers, no_slot), assignments(dimensions.slots, no_store)
 {
 }
 
@@ -41,9 +41,9 @@ World::World(std::uint64_t seed, bool tracing)
 	  odds(choose_odds(random)), stores(random.among<StoreId>({1, 1, 2, max_stores})),
 	  names(random.among<std::size_t>({1, 2, 3, letters.size()})), referee(database, dimensions)
 {
-	trace("actors", dimensions.actors, "stations", dimensions.stations, "node",
-		  dimensions.stride.node, "of", dimensions.stride.step, "settle_after", policy.settle_after,
-		  "max_lease", policy.max_lease);
+	trace("actors", dimensions.actors, "slots", dimensions.slots, "node", dimensions.stride.node,
+		  "of", dimensions.stride.step, "settle_after", policy.settle_after, "max_lease",
+		  policy.max_lease);
 }
 
 CounterId

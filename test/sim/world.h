@@ -47,9 +47,9 @@ struct SharedMemory
 	PrivateTable table;
 	std::vector<Latch> caller_latches;
 	std::vector<Latch> worker_latches;
-	std::vector<StationIndex> asked_at; // where each caller last queued
-	std::vector<StoreId> seats;         // each station's store
-	std::deque<StoreId> line;           // of stores that wait for a worker
+	std::vector<SlotIndex> asked_at;  // where each caller last queued
+	std::vector<StoreId> assignments; // each slot's store
+	std::deque<StoreId> line;         // of stores that wait for a worker
 };
 
 struct World

@@ -21,14 +21,14 @@ namespace
 {
 
 constexpr std::string_view letters = "abcde";
-constexpr StationIndex stations = 2;
-constexpr std::size_t counters = stations * letters.size();
+constexpr SlotIndex slots = 2;
+constexpr std::size_t counters = slots * letters.size();
 constexpr CallerIndex callers = 4;
 constexpr int calls_each = 10'000;
 constexpr unsigned hung_after_seconds = 600;
 constexpr auto relaxed = std::memory_order_relaxed;
 
-// A station serves the store of its own number plus one.
+// A slot serves the store of its own number plus one.
 Key
 key_of(std::size_t counter)
 {
@@ -107,34 +107,34 @@ protected:
 		return reply;
 	}
 
-	void work(StationIndex station)
+	void work(SlotIndex slot)
 	{
-		Random random(callers + station);
-		Scheduler scheduler(table, station, [](CallerIndex) {}); // callers poll
+		Random random(callers + slot);
+		Scheduler scheduler(table, slot, [](CallerIndex) {}); // callers poll
 		RowVersion version = no_row;
 
 		for (Microseconds now = 0; calling.load(relaxed); now += eviction_interval)
 		{
-			scheduler.stay(station + 1);
-			run_round(scheduler, station, ++version, now, random.one_in(20));
+			scheduler.stay(slot + 1);
+			write_batch(scheduler, slot, ++version, now, random.one_in(20));
 			if (random.one_in(100))
-				depart(scheduler, station, version, now);
-			if (!table.station(station).mailbox.has_news())
+				depart(scheduler, slot, version, now);
+			if (!table.slot(slot).mailbox.has_news())
 				nap();
 		}
-		depart(scheduler, station, version, 0);
+		depart(scheduler, slot, version, 0);
 	}
 
-	void depart(Scheduler &scheduler, StationIndex station, RowVersion &version, Microseconds now)
+	void depart(Scheduler &scheduler, SlotIndex slot, RowVersion &version, Microseconds now)
 	{
 		scheduler.depart();
-		while (scheduler.patrolling())
-			run_round(scheduler, station, ++version, now, false);
-		EXPECT_EQ(table.station(station).actors.load(relaxed), 0U);
+		while (scheduler.sweeping())
+			write_batch(scheduler, slot, ++version, now, false);
+		EXPECT_EQ(table.slot(slot).actors.load(relaxed), 0U);
 	}
 
-	void run_round(Scheduler &scheduler, StationIndex station, RowVersion version, Microseconds now,
-				   bool fails)
+	void write_batch(Scheduler &scheduler, SlotIndex slot, RowVersion version, Microseconds now,
+					 bool fails)
 	{
 		if (!scheduler.gather({10 * millisecond, 100}, now))
 			return;
@@ -143,7 +143,7 @@ protected:
 
 		for (Task &task : scheduler)
 		{
-			StoredRow &row = rows[station * letters.size() + letters.find(table.name(task.actor))];
+			StoredRow &row = rows[slot * letters.size() + letters.find(table.name(task.actor))];
 
 			task.decide({row.version, row.reserved.load(relaxed)}, table.stride());
 			if (task.write == Write::nothing)
@@ -173,7 +173,7 @@ protected:
 				ASSERT_NE(letters.find({name, length}), letters.npos);
 			}
 			if (turn % 25 == 0)
-				table.station(turn % stations).epoch++;
+				table.slot(turn % slots).edit_count++;
 		}
 	}
 
@@ -197,7 +197,7 @@ protected:
 		EXPECT_EQ(rows[counter].reserved.load(), last);
 	}
 
-	PrivateTable table{{GetParam(), stations, callers, {}}};
+	PrivateTable table{{GetParam(), slots, callers, {}}};
 	std::array<StoredRow, counters> rows;
 	std::array<std::array<std::vector<Batch>, counters>, callers> drawn;
 	std::atomic<bool> calling{true};
@@ -211,8 +211,8 @@ TEST_P(StressTest, EveryNumberIsIssuedOnceAndInOrder)
 	alarm(hung_after_seconds);
 	for (CallerIndex caller = 0; caller < callers; caller++)
 		calling_threads.emplace_back([=] { call(caller); });
-	for (StationIndex station = 0; station < stations; station++)
-		other_threads.emplace_back([=] { work(station); });
+	for (SlotIndex slot = 0; slot < slots; slot++)
+		other_threads.emplace_back([=] { work(slot); });
 	other_threads.emplace_back([=] { look_on(); });
 
 	for (std::thread &thread : calling_threads)

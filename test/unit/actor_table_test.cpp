@@ -11,7 +11,7 @@ namespace serialgrain
 namespace
 {
 
-// Stores 1 and 2 have a station each. Every key falls into the same bucket.
+// Stores 1 and 2 have a slot each. Every key falls into the same bucket.
 class ActorTableTest : public testing::Test
 {
 protected:
@@ -64,13 +64,13 @@ TEST_F(ActorTableTest, NamesAreKeptWholeAndComparedByteForByte)
 	EXPECT_EQ(table.free_actors(), 0U);
 }
 
-TEST_F(ActorTableTest, AStationThatStopsAdmittingKeepsItsActorsAndGainsNone)
+TEST_F(ActorTableTest, ASlotThatStopsAdmittingKeepsItsActorsAndGainsNone)
 {
 	activate("a");
 	table.admit(0, no_store);
 	EXPECT_EQ(look_up("a"), Lookup::found);
 	EXPECT_EQ(look_up("b"), Lookup::no_worker);
-	EXPECT_EQ(table.station(0).actors, 1U);
+	EXPECT_EQ(table.slot(0).actors, 1U);
 }
 
 TEST_F(ActorTableTest, AFullTableHasRoomAgainAfterARelease)
@@ -97,14 +97,14 @@ TEST_F(ActorTableTest, AnOldHandleCannotReachTheNextNameInItsPlace)
 	EXPECT_EQ(table.submit(old, {Verb::draw, 1}, 0, post).outcome, Outcome::dismissed);
 }
 
-TEST_F(ActorTableTest, AWaitingCallerIsPostedToItsOwnStation)
+TEST_F(ActorTableTest, AWaitingCallerIsPostedToItsOwnSlot)
 {
 	ActorIndex posted = no_actor;
 
 	EXPECT_EQ(table.submit(activate("a", 2), {Verb::draw, 1}, 0, post).outcome, Outcome::pending);
 	EXPECT_TRUE(post);
-	EXPECT_FALSE(table.station(0).mailbox.has_news());
-	EXPECT_TRUE(table.station(1).mailbox.receive(posted));
+	EXPECT_FALSE(table.slot(0).mailbox.has_news());
+	EXPECT_TRUE(table.slot(1).mailbox.receive(posted));
 	EXPECT_EQ(posted, handle.index);
 }
 

@@ -30,12 +30,12 @@ protected:
 
 	Reply draw(Number count = 1, Number ceiling = max_number)
 	{
-		return actor.try_draw(generation, epoch, {Verb::draw, count, ceiling}, {}, post);
+		return actor.try_draw(generation, edit_count, {Verb::draw, count, ceiling}, {}, post);
 	}
 
 	Reply submit(CallerIndex caller, const Command &command)
 	{
-		return actor.submit(generation, epoch, command, {}, requests.data(), caller, post);
+		return actor.submit(generation, edit_count, command, {}, requests.data(), caller, post);
 	}
 
 	Task plan(Visit visit = Visit::mail)
@@ -48,16 +48,16 @@ protected:
 	{
 		task.decide(row, {});
 		row = {row.version + 1, task.reserved};
-		return actor.publish(task, epoch, row.version, 10 * row.version, {}, requests.data());
+		return actor.publish(task, edit_count, row.version, 10 * row.version, {}, requests.data());
 	}
 
 	CallerIndex serve_next() { return actor.serve_next({}, requests.data()); }
 	Obstacle withdraw(CallerIndex caller) { return actor.withdraw(requests.data(), caller); }
-	ActorView view() { return actor.view(epoch, requests.data()); }
+	ActorView view() { return actor.view(edit_count, requests.data()); }
 
 	Actor actor;
 	const Generation generation = actor.generation();
-	std::atomic<Epoch> epoch{1};
+	std::atomic<EditCount> edit_count{1};
 	std::array<Request, 3> requests;
 	Row row;
 	Microseconds now = 0;
@@ -152,7 +152,7 @@ TEST_F(ActorTest, ACallerThatGivesUpLearnsWhatHeldItUp)
 	EXPECT_EQ(withdraw(0), Obstacle::row_locked);
 }
 
-TEST_F(ActorTest, HasOneTaskARound)
+TEST_F(ActorTest, HasOneTaskABatch)
 {
 	submit(0, {Verb::draw, 100});
 	EXPECT_EQ(plan().goal, Goal::lease);
@@ -169,18 +169,18 @@ TEST_F(ActorTest, IsClosedWhileItSettles)
 
 TEST_F(ActorTest, SettlesOnceIdleForLongEnough)
 {
-	EXPECT_EQ(plan(Visit::patrol).goal, Goal::none);
+	EXPECT_EQ(plan(Visit::sweep).goal, Goal::none);
 	now += policy.settle_after - 1;
-	EXPECT_EQ(plan(Visit::patrol).goal, Goal::none);
+	EXPECT_EQ(plan(Visit::sweep).goal, Goal::none);
 	now++;
-	publish(plan(Visit::patrol));
+	publish(plan(Visit::sweep));
 	EXPECT_EQ(row.reserved, 10);
-	EXPECT_EQ(plan(Visit::patrol).goal, Goal::retire);
+	EXPECT_EQ(plan(Visit::sweep).goal, Goal::retire);
 }
 
 TEST_F(ActorTest, UseBetweenTwoVisitsSavesItFromEviction)
 {
-	plan(Visit::patrol);
+	plan(Visit::sweep);
 	draw();
 	EXPECT_EQ(plan(Visit::eviction).goal, Goal::none);
 	EXPECT_EQ(plan(Visit::eviction).goal, Goal::settle);
@@ -208,7 +208,7 @@ TEST_F(ActorTest, TheAnswerToAWithdrawnCommandGoesToNobodyElse)
 
 TEST_F(ActorTest, AnEditSuspendsTheLeaseUntilTheRowIsWrittenAgain)
 {
-	epoch++;
+	edit_count++;
 	EXPECT_TRUE(view().frozen);
 	EXPECT_EQ(submit(0, {Verb::draw, 1}).outcome, Outcome::pending);
 	EXPECT_EQ(serve_next(), no_caller);
@@ -222,7 +222,7 @@ TEST_F(ActorTest, ACallerNeedNotWaitForAnEditThatCameAfterIt)
 {
 	submit(0, {Verb::draw, 100});
 	publish(plan());
-	epoch++;
+	edit_count++;
 	EXPECT_FALSE(view().frozen);
 	EXPECT_EQ(serve_next(), 0U);
 }

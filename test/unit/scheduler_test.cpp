@@ -30,7 +30,7 @@ protected:
 	{
 		woken.clear();
 		table.admit(0, store);
-		work(); // the first patrol, so that the next is a tick away
+		work(); // the first sweep, so that the next is a tick away
 	}
 
 	Lookup look_up(const std::string &name, Handle &handle)
@@ -65,7 +65,7 @@ protected:
 		ASSERT_GT(rows[name].reserved, 2);
 	}
 
-	void run_round()
+	void write_batch()
 	{
 		if (!scheduler.gather(policy, now))
 			return;
@@ -85,13 +85,13 @@ protected:
 	// Until the worker would sleep.
 	void work()
 	{
-		int rounds = 0;
+		int batches = 0;
 
 		do
 		{
-			ASSERT_LT(rounds++, 100) << "the worker never rests";
-			run_round();
-		} while (table.station(0).mailbox.has_news() || scheduler.patrolling());
+			ASSERT_LT(batches++, 100) << "the worker never rests";
+			write_batch();
+		} while (table.slot(0).mailbox.has_news() || scheduler.sweeping());
 	}
 
 	void pass(Microseconds span)
@@ -103,8 +103,8 @@ protected:
 	void depart()
 	{
 		scheduler.depart();
-		while (scheduler.patrolling())
-			run_round();
+		while (scheduler.sweeping())
+			write_batch();
 	}
 
 	Reply reply(CallerIndex caller) { return table.requests()[caller].reply(); }
@@ -117,12 +117,12 @@ protected:
 	Microseconds now = 0;
 };
 
-TEST_F(SchedulerTest, OneRoundServesManyCallersAndReservesExactly)
+TEST_F(SchedulerTest, OneBatchServesManyCallersAndReservesExactly)
 {
 	submit(0, "a");
 	submit(1, "a", {Verb::draw, 5});
 	submit(2, "b");
-	run_round();
+	write_batch();
 	EXPECT_EQ(woken, (Callers{0, 1, 2}));
 	EXPECT_EQ(reply(1).value, 2);
 	EXPECT_EQ(rows["a"].reserved, 6);
@@ -130,7 +130,7 @@ TEST_F(SchedulerTest, OneRoundServesManyCallersAndReservesExactly)
 	EXPECT_EQ(scheduler.tally().waits, 3U);
 }
 
-TEST_F(SchedulerTest, AnAbandonedRoundIssuesNothingAndIsTriedAgain)
+TEST_F(SchedulerTest, AnAbandonedBatchIssuesNothingAndIsTriedAgain)
 {
 	submit(0, "a");
 	ASSERT_TRUE(scheduler.gather(policy, now));
@@ -220,7 +220,7 @@ TEST_F(SchedulerTest, AWorkerThatCannotSettleCanStay)
 	make_busy("a");
 	locked = {"a"};
 	depart();
-	EXPECT_EQ(table.station(0).actors, 1U);
+	EXPECT_EQ(table.slot(0).actors, 1U);
 
 	scheduler.stay(store);
 	EXPECT_EQ(submit(0, "a").value, 3);
@@ -229,7 +229,7 @@ TEST_F(SchedulerTest, AWorkerThatCannotSettleCanStay)
 	EXPECT_EQ(reply(1).value, 1);
 }
 
-TEST_F(SchedulerTest, DiscardingInMidRoundLeavesNoCallerAndNoActor)
+TEST_F(SchedulerTest, DiscardingInMidBatchLeavesNoCallerAndNoActor)
 {
 	make_busy("a");
 	submit(1, "a", {Verb::reset, 0});

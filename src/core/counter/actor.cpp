@@ -4,8 +4,9 @@ namespace serialgrain
 {
 
 Reply
-Actor::submit(Generation generation, const std::atomic<Epoch> &epoch, const Command &command,
-			  const Stride &stride, Request *requests, CallerIndex caller, bool &post)
+Actor::submit(Generation generation, const std::atomic<EditCount> &edit_count,
+			  const Command &command, const Stride &stride, Request *requests, CallerIndex caller,
+			  bool &post)
 {
 	const SpinLock::Guard guard(lock_);
 
@@ -14,7 +15,8 @@ Actor::submit(Generation generation, const std::atomic<Epoch> &epoch, const Comm
 
 	if (command.verb == Verb::draw)
 	{
-		const Reply reply = is_open(epoch) ? take(command, stride, post) : Reply{Outcome::pending};
+		const Reply reply =
+			is_open(edit_count) ? take(command, stride, post) : Reply{Outcome::pending};
 
 		if (reply.outcome != Outcome::pending)
 			return reply;
@@ -26,7 +28,7 @@ Actor::submit(Generation generation, const std::atomic<Epoch> &epoch, const Comm
 
 	request.outcome.store(Outcome::pending, std::memory_order_relaxed);
 	request.command = command;
-	request.epoch = epoch.load(std::memory_order_acquire);
+	request.edit_count = edit_count.load(std::memory_order_acquire);
 	request.previous = tail_;
 	request.next = no_caller;
 	(tail_ == no_caller ? head_ : requests[tail_].next) = caller;
@@ -47,10 +49,10 @@ Actor::withdraw(Request *requests, CallerIndex caller)
 }
 
 ActorView
-Actor::view(const std::atomic<Epoch> &epoch, const Request *requests)
+Actor::view(const std::atomic<EditCount> &edit_count, const Request *requests)
 {
 	const SpinLock::Guard guard(lock_);
-	const bool current = epoch_ == epoch.load(std::memory_order_acquire);
+	const bool current = edit_count_ == edit_count.load(std::memory_order_acquire);
 
 	return {version_, last_, used_at_, current, !current && !lease_covers_head(requests)};
 }
@@ -63,7 +65,7 @@ Actor::activate()
 	closed_ = running_low_ = planned_ = false;
 	touched_ = true;
 	obstacle_ = Obstacle::none;
-	epoch_ = no_epoch;
+	edit_count_ = never_leased;
 	version_ = no_row;
 	last_ = limit_ = extend_at_ = leased_from_ = spare_ = 0;
 }
@@ -139,8 +141,8 @@ Actor::plan(Visit visit, const Request *requests, const LeasePolicy &policy, con
 }
 
 CallerIndex
-Actor::publish(const Task &task, Epoch epoch, RowVersion version, Lsn lsn, const Stride &stride,
-			   Request *requests)
+Actor::publish(const Task &task, EditCount edit_count, RowVersion version, Lsn lsn,
+			   const Stride &stride, Request *requests)
 {
 	const SpinLock::Guard guard(lock_);
 	const bool holds_row = task.write == Write::put;
@@ -152,7 +154,7 @@ Actor::publish(const Task &task, Epoch epoch, RowVersion version, Lsn lsn, const
 	extend_at_ = limit_ - task.spare / 2 * stride.step;
 	lsn_ = lsn;
 	version_ = holds_row ? version : no_row;
-	epoch_ = holds_row ? epoch : no_epoch;
+	edit_count_ = holds_row ? edit_count : never_leased;
 	if (!holds_row)
 		last_ = limit_ = 0;
 
@@ -183,12 +185,12 @@ Actor::wants_worker()
 	return head_ != no_caller || running_low_;
 }
 
-// A caller must see the edits that came before it did, but need not wait for later ones. Epochs
-// rise along the queue, so if the head is not covered, nobody is.
+// A caller must see the edits that came before it did, but need not wait for later ones. Edit
+// counts rise along the queue, so if the head is not covered, nobody is.
 bool
 Actor::lease_covers_head(const Request *requests) const
 {
-	return head_ != no_caller && requests[head_].epoch <= epoch_;
+	return head_ != no_caller && requests[head_].edit_count <= edit_count_;
 }
 
 CallerIndex

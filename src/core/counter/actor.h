@@ -17,9 +17,9 @@ namespace serialgrain
 // Counts an actor's lives, so that a caller that stalled cannot draw from the next name's.
 using Generation = std::uint64_t;
 
-// Counts the edits of a store. A lease from an earlier epoch may have been overwritten.
-using Epoch = std::uint64_t;
-constexpr Epoch no_epoch = 0;
+// Counts the edits of a store. A lease from an earlier edit count may have been overwritten.
+using EditCount = std::uint64_t;
+constexpr EditCount never_leased = 0;
 
 using CallerIndex = std::uint32_t;
 constexpr CallerIndex no_caller = UINT32_MAX;
@@ -31,7 +31,7 @@ struct alignas(64) Request
 	Number value = 0;
 	Lsn lsn = 0;
 	Command command{};
-	Epoch epoch = no_epoch;
+	EditCount edit_count = never_leased;
 	CallerIndex previous = no_caller;
 	CallerIndex next = no_caller;
 
@@ -48,7 +48,7 @@ struct alignas(64) Request
 enum class Visit : std::uint8_t
 {
 	mail,
-	patrol,
+	sweep,
 	eviction,
 	departure,
 };
@@ -73,24 +73,25 @@ class alignas(64) Actor
 {
 public:
 	// Draws from the lease if it can. Sets `post` if the worker should hear of this actor.
-	Reply try_draw(Generation generation, const std::atomic<Epoch> &epoch, const Command &draw,
-				   const Stride &stride, bool &post)
+	Reply try_draw(Generation generation, const std::atomic<EditCount> &edit_count,
+				   const Command &draw, const Stride &stride, bool &post)
 	{
 		const SpinLock::Guard guard(lock_);
 
 		if (generation != generation_)
 			return {Outcome::dismissed};
-		return is_open(epoch) ? take(draw, stride, post) : Reply{Outcome::pending};
+		return is_open(edit_count) ? take(draw, stride, post) : Reply{Outcome::pending};
 	}
 
 	// The same for any command, but a pending caller joins the queue.
-	Reply submit(Generation generation, const std::atomic<Epoch> &epoch, const Command &command,
-				 const Stride &stride, Request *requests, CallerIndex caller, bool &post);
+	Reply submit(Generation generation, const std::atomic<EditCount> &edit_count,
+				 const Command &command, const Stride &stride, Request *requests,
+				 CallerIndex caller, bool &post);
 
 	// Leaves the queue, unless the answer has come.
 	Obstacle withdraw(Request *requests, CallerIndex caller);
 
-	ActorView view(const std::atomic<Epoch> &epoch, const Request *requests);
+	ActorView view(const std::atomic<EditCount> &edit_count, const Request *requests);
 
 	// For the actor table, which holds the bucket's lock.
 	Generation generation() const { return generation_; }
@@ -100,7 +101,7 @@ public:
 	// For the worker. Each task with a write to make ends in publish or abandon.
 	Task plan(Visit visit, const Request *requests, const LeasePolicy &policy, const Stride &stride,
 			  Microseconds now);
-	CallerIndex publish(const Task &task, Epoch epoch, RowVersion version, Lsn lsn,
+	CallerIndex publish(const Task &task, EditCount edit_count, RowVersion version, Lsn lsn,
 						const Stride &stride, Request *requests);
 	void abandon(Obstacle obstacle);
 	bool wants_worker();
@@ -110,10 +111,11 @@ public:
 	CallerIndex dismiss_next(Request *requests);
 
 private:
-	// The epoch is read under the lock: whoever moves it and then views us sees every draw.
-	bool is_open(const std::atomic<Epoch> &epoch) const
+	// The edit count is read under the lock: whoever moves it and then views us sees every draw.
+	bool is_open(const std::atomic<EditCount> &edit_count) const
 	{
-		return !closed_ && head_ == no_caller && epoch_ == epoch.load(std::memory_order_acquire);
+		return !closed_ && head_ == no_caller &&
+			   edit_count_ == edit_count.load(std::memory_order_acquire);
 	}
 
 	Reply take(const Command &draw, const Stride &stride, bool &post)
@@ -144,7 +146,7 @@ private:
 	bool running_low_ = false; // the worker has been asked to extend the lease
 	CallerIndex head_ = no_caller;
 	Generation generation_ = 0;
-	Epoch epoch_ = no_epoch;
+	EditCount edit_count_ = never_leased;
 	Number last_ = 0;
 	Number limit_ = 0; // the row's `reserved`
 	Number extend_at_ = 0;
@@ -153,7 +155,7 @@ private:
 	RowVersion version_ = no_row;
 
 	Number wanted_ = 0;         // by the draws in the queue
-	bool planned_ = false;      // has a task in the worker's current round
+	bool planned_ = false;      // has a task in the worker's current batch
 	bool head_planned_ = false; // that task is the command of the caller at the head
 	Obstacle obstacle_ = Obstacle::none;
 	Microseconds used_at_ = 0;

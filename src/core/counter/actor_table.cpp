@@ -32,24 +32,24 @@ ActorTable::bytes_needed(const Dimensions &dimensions)
 ActorTable::ActorTable(void *memory, const Dimensions &dimensions) : dimensions_(dimensions)
 {
 	pool_ = carve<Pool>(memory, bytes_, 1);
-	stations_ = carve<Station>(memory, bytes_, dimensions.stations);
+	slots_ = carve<WorkerSlot>(memory, bytes_, dimensions.slots);
 	requests_ = carve<Request>(memory, bytes_, dimensions.callers);
 	actors_ = carve<Actor>(memory, bytes_, dimensions.actors);
 	entries_ = carve<Entry>(memory, bytes_, dimensions.actors);
 	buckets_ = carve<Bucket>(memory, bytes_, dimensions.actors);
-	owners_ = carve<std::atomic<StationIndex>>(memory, bytes_, dimensions.actors);
+	owners_ = carve<std::atomic<SlotIndex>>(memory, bytes_, dimensions.actors);
 }
 
 void
 ActorTable::initialize()
 {
 	std::uninitialized_value_construct_n(pool_, 1);
-	std::uninitialized_value_construct_n(stations_, dimensions_.stations);
+	std::uninitialized_value_construct_n(slots_, dimensions_.slots);
 	std::uninitialized_value_construct_n(requests_, dimensions_.callers);
 	std::uninitialized_value_construct_n(actors_, dimensions_.actors);
 	std::uninitialized_value_construct_n(entries_, dimensions_.actors);
 	std::uninitialized_value_construct_n(buckets_, dimensions_.actors);
-	std::uninitialized_fill_n(owners_, dimensions_.actors, no_station);
+	std::uninitialized_fill_n(owners_, dimensions_.actors, no_slot);
 
 	for (ActorIndex index = dimensions_.actors; index-- > 0;)
 	{
@@ -80,11 +80,11 @@ ActorTable::activate(const Key &key, Handle &handle)
 Reply
 ActorTable::submit(const Handle &handle, const Command &command, CallerIndex caller, bool &post)
 {
-	const Reply reply = handle.actor->submit(handle.generation, *handle.epoch, command, stride(),
-											 requests_, caller, post);
+	const Reply reply = handle.actor->submit(handle.generation, *handle.edit_count, command,
+											 stride(), requests_, caller, post);
 
 	if (post)
-		stations_[handle.station].mailbox.post(handle.index);
+		slots_[handle.slot].mailbox.post(handle.index);
 	return reply;
 }
 
@@ -103,7 +103,7 @@ ActorTable::view(const Key &key, ActorView &view)
 
 	if (index == no_actor)
 		return false;
-	view = actors_[index].view(*handle_of(index).epoch, requests_);
+	view = actors_[index].view(*handle_of(index).edit_count, requests_);
 	return true;
 }
 
@@ -117,16 +117,16 @@ ActorTable::view(ActorIndex index, StoreId store, ActorView &view, char *name, s
 	if (*link_to(bucket, index) == no_actor || entry.store != store)
 		return false;
 	length = this->name(index).copy(name, max_name_bytes);
-	view = actors_[index].view(*handle_of(index).epoch, requests_);
+	view = actors_[index].view(*handle_of(index).edit_count, requests_);
 	return true;
 }
 
 void
-ActorTable::admit(StationIndex station, StoreId store)
+ActorTable::admit(SlotIndex slot, StoreId store)
 {
 	const SpinLock::Guard guard(pool_->lock);
 
-	stations_[station].admits = store;
+	slots_[slot].admits = store;
 }
 
 std::string_view
@@ -152,7 +152,7 @@ ActorTable::release(ActorIndex index)
 {
 	const SpinLock::Guard guard(pool_->lock);
 
-	stations_[owners_[index].exchange(no_station)].actors--;
+	slots_[owners_[index].exchange(no_slot)].actors--;
 	entries_[index].next = pool_->first;
 	pool_->first = index;
 	pool_->free++;
@@ -184,10 +184,10 @@ Lookup
 ActorTable::claim(const Key &key, ActorIndex &index)
 {
 	const SpinLock::Guard guard(pool_->lock);
-	StationIndex station = 0;
+	SlotIndex slot = 0;
 
-	while (stations_[station].admits != key.store)
-		if (++station == dimensions_.stations)
+	while (slots_[slot].admits != key.store)
+		if (++slot == dimensions_.slots)
 			return Lookup::no_worker;
 
 	index = pool_->first;
@@ -202,18 +202,17 @@ ActorTable::claim(const Key &key, ActorIndex &index)
 	entry.hash.store(key.hash, std::memory_order_relaxed);
 	entry.length = static_cast<std::uint8_t>(key.name.copy(entry.name, max_name_bytes));
 	actors_[index].activate();
-	stations_[station].actors++;
-	owners_[index].store(station, std::memory_order_release);
+	slots_[slot].actors++;
+	owners_[index].store(slot, std::memory_order_release);
 	return Lookup::found;
 }
 
 Handle
 ActorTable::handle_of(ActorIndex index)
 {
-	const StationIndex station = owners_[index].load(std::memory_order_relaxed);
+	const SlotIndex slot = owners_[index].load(std::memory_order_relaxed);
 
-	return {&actors_[index], &stations_[station].epoch, actors_[index].generation(), index,
-			station};
+	return {&actors_[index], &slots_[slot].edit_count, actors_[index].generation(), index, slot};
 }
 
 } // namespace serialgrain

@@ -17,19 +17,19 @@ namespace serialgrain
 using StoreId = std::uint64_t;
 constexpr StoreId no_store = 0;
 
-using StationIndex = std::uint8_t;
-constexpr StationIndex no_station = UINT8_MAX;
+using SlotIndex = std::uint8_t;
+constexpr SlotIndex no_slot = UINT8_MAX;
 
-// Where callers meet the worker of one store. Each actor belongs to a station, and only that
-// station's worker retires it.
-struct Station
+// Where callers meet the worker of one store. Each actor belongs to a slot, and only that
+// slot's worker retires it.
+struct WorkerSlot
 {
-	alignas(64) std::atomic<Epoch> epoch{no_epoch + 1};
+	alignas(64) std::atomic<EditCount> edit_count{never_leased + 1};
 	alignas(64) StoreId admits = no_store; // under the pool's lock
 	std::atomic<std::uint32_t> actors{0};
 	Mailbox mailbox;
 
-	static_assert(std::atomic<Epoch>::is_always_lock_free);
+	static_assert(std::atomic<EditCount>::is_always_lock_free);
 };
 
 struct Key
@@ -43,10 +43,10 @@ struct Key
 struct Handle
 {
 	Actor *actor;
-	const std::atomic<Epoch> *epoch;
+	const std::atomic<EditCount> *edit_count;
 	Generation generation;
 	ActorIndex index;
-	StationIndex station;
+	SlotIndex slot;
 };
 
 enum class Lookup : std::uint8_t
@@ -59,7 +59,7 @@ enum class Lookup : std::uint8_t
 struct Dimensions
 {
 	std::uint32_t actors;
-	std::uint32_t stations;
+	std::uint32_t slots;
 	std::uint32_t callers;
 	Stride stride;
 };
@@ -74,16 +74,16 @@ public:
 	ActorTable(void *memory, const Dimensions &dimensions);
 	void initialize(); // once, before anyone else looks
 
-	// For callers. If `post` comes back set, the mailbox has an entry: wake the station's worker.
+	// For callers. If `post` comes back set, the mailbox has an entry: wake the slot's worker.
 	Lookup activate(const Key &key, Handle &handle);
 	Reply submit(const Handle &handle, const Command &command, CallerIndex caller, bool &post);
 	Reply try_draw(const Handle &handle, const Command &draw, bool &post)
 	{
 		const Reply reply =
-			handle.actor->try_draw(handle.generation, *handle.epoch, draw, stride(), post);
+			handle.actor->try_draw(handle.generation, *handle.edit_count, draw, stride(), post);
 
 		if (post)
-			stations_[handle.station].mailbox.post(handle.index);
+			slots_[handle.slot].mailbox.post(handle.index);
 		return reply;
 	}
 	Obstacle withdraw(const Handle &handle, CallerIndex caller);
@@ -92,18 +92,18 @@ public:
 	bool view(const Key &key, ActorView &view);
 	bool view(ActorIndex index, StoreId store, ActorView &view, char *name, std::size_t &length);
 
-	// For the worker. After admit(station, no_store), the station gains no actors.
-	void admit(StationIndex station, StoreId store);
-	bool belongs(ActorIndex index, StationIndex station) const
+	// For the worker. After admit(slot, no_store), the slot gains no actors.
+	void admit(SlotIndex slot, StoreId store);
+	bool belongs(ActorIndex index, SlotIndex slot) const
 	{
-		return owners_[index].load(std::memory_order_acquire) == station;
+		return owners_[index].load(std::memory_order_acquire) == slot;
 	}
 	std::string_view name(ActorIndex index) const;
 	bool retire(ActorIndex index, Retire condition); // then dismiss its callers, then release it
 	void release(ActorIndex index);
 
 	Actor &actor(ActorIndex index) { return actors_[index]; }
-	Station &station(StationIndex index) { return stations_[index]; }
+	WorkerSlot &slot(SlotIndex index) { return slots_[index]; }
 	Request *requests() { return requests_; }
 	const Dimensions &dimensions() const { return dimensions_; }
 	const Stride &stride() const { return dimensions_.stride; }
@@ -142,12 +142,12 @@ private:
 	Dimensions dimensions_{};
 	std::size_t bytes_ = 0;
 	Pool *pool_ = nullptr;
-	Station *stations_ = nullptr;
+	WorkerSlot *slots_ = nullptr;
 	Request *requests_ = nullptr;
 	Actor *actors_ = nullptr;
 	Entry *entries_ = nullptr;
 	Bucket *buckets_ = nullptr;
-	std::atomic<StationIndex> *owners_ = nullptr; // apart, so that a patrol can skim them
+	std::atomic<SlotIndex> *owners_ = nullptr; // apart, so that a sweep can skim them
 };
 
 } // namespace serialgrain

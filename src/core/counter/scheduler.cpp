@@ -5,20 +5,20 @@
 namespace serialgrain
 {
 
-Scheduler::Scheduler(ActorTable &table, StationIndex station, Wake wake)
-	: table_(table), station_(table.station(station)), station_index_(station), wake_(wake)
+Scheduler::Scheduler(ActorTable &table, SlotIndex slot, Wake wake)
+	: table_(table), slot_(table.slot(slot)), slot_index_(slot), wake_(wake)
 {
 }
 
 bool
 Scheduler::gather(const LeasePolicy &policy, Microseconds now)
 {
-	// Read before any row is, so that an edit that commits during the round outdates its leases.
-	epoch_ = station_.epoch.load();
+	// Read before any row is, so that an edit that commits during the batch outdates its leases.
+	edit_count_ = slot_.edit_count.load();
 	now_ = now;
 	if (reason_ != Visit::departure)
 		read_mail(policy);
-	patrol(policy);
+	sweep(policy);
 	wake_all();
 	return task_count_ > 0;
 }
@@ -34,7 +34,7 @@ Scheduler::publish(RowVersion version, Lsn lsn)
 		if (stored)
 		{
 			wake_later(
-				actor.publish(task, epoch_, version, lsn, table_.stride(), table_.requests()));
+				actor.publish(task, edit_count_, version, lsn, table_.stride(), table_.requests()));
 			if (task.write == Write::put && task.goal != Goal::command)
 				(task.goal == Goal::lease ? tally_.leases : tally_.settles)++;
 		}
@@ -67,15 +67,15 @@ Scheduler::abandon()
 Microseconds
 Scheduler::next_due() const
 {
-	if (patrolling())
+	if (sweeping())
 		return now_;
-	return crowded() ? std::min(next_patrol_, next_eviction_) : next_patrol_;
+	return crowded() ? std::min(next_sweep_, next_eviction_) : next_sweep_;
 }
 
 void
 Scheduler::depart()
 {
-	table_.admit(station_index_, no_store);
+	table_.admit(slot_index_, no_store);
 	reason_ = Visit::departure;
 	unvisited_ = table_.dimensions().actors;
 }
@@ -83,17 +83,17 @@ Scheduler::depart()
 void
 Scheduler::stay(StoreId store)
 {
-	table_.admit(station_index_, store);
-	reason_ = Visit::patrol;
+	table_.admit(slot_index_, store);
+	reason_ = Visit::sweep;
 }
 
 void
 Scheduler::discard()
 {
-	table_.admit(station_index_, no_store);
+	table_.admit(slot_index_, no_store);
 	task_count_ = 0;
 	for (ActorIndex index = 0; index < table_.dimensions().actors; index++)
-		if (table_.belongs(index, station_index_))
+		if (table_.belongs(index, slot_index_))
 			retire(index, Retire::always);
 	wake_all();
 }
@@ -103,22 +103,22 @@ Scheduler::read_mail(const LeasePolicy &policy)
 {
 	ActorIndex index = no_actor;
 
-	for (std::size_t read = 0; read < tasks_per_source && station_.mailbox.receive(index); read++)
-		if (table_.belongs(index, station_index_))
+	for (std::size_t read = 0; read < tasks_per_source && slot_.mailbox.receive(index); read++)
+		if (table_.belongs(index, slot_index_))
 			visit(index, Visit::mail, policy);
 }
 
 void
-Scheduler::patrol(const LeasePolicy &policy)
+Scheduler::sweep(const LeasePolicy &policy)
 {
 	const std::uint32_t actors = table_.dimensions().actors;
 
 	if (reason_ != Visit::departure)
 	{
-		if (station_.mailbox.take_overflow() || now_ >= next_patrol_)
+		if (slot_.mailbox.take_overflow() || now_ >= next_sweep_)
 		{
 			unvisited_ = actors;
-			next_patrol_ = now_ + std::min(tick, policy.settle_after);
+			next_sweep_ = now_ + std::min(tick, policy.settle_after);
 		}
 		if (crowded() && now_ >= next_eviction_)
 		{
@@ -131,30 +131,30 @@ Scheduler::patrol(const LeasePolicy &policy)
 	const std::size_t task_limit = task_count_ + tasks_per_source;
 	std::size_t visits = 0;
 
-	for (; unvisited_ > 0 && visits < visits_per_round && task_count_ < task_limit; unvisited_--)
+	for (; unvisited_ > 0 && visits < visits_per_batch && task_count_ < task_limit; unvisited_--)
 	{
 		if (++hand_ == actors)
 			hand_ = 0;
-		if (!table_.belongs(hand_, station_index_))
+		if (!table_.belongs(hand_, slot_index_))
 			continue;
 		if (reason_ == Visit::eviction && table_.free_actors() > actors / roomy_from)
-			reason_ = Visit::patrol;
+			reason_ = Visit::sweep;
 		visit(hand_, reason_, policy);
 		visits++;
 	}
-	if (reason_ == Visit::eviction && !patrolling())
-		reason_ = Visit::patrol;
+	if (reason_ == Visit::eviction && !sweeping())
+		reason_ = Visit::sweep;
 }
 
-// A station that holds few of the actors keeps them until none at all is free.
+// A slot that holds few of the actors keeps them until none at all is free.
 bool
 Scheduler::crowded() const
 {
 	const Dimensions &dimensions = table_.dimensions();
 	const std::uint32_t free = table_.free_actors();
-	const std::uint32_t share = free == 0 ? 0 : dimensions.actors / dimensions.stations / 2;
+	const std::uint32_t share = free == 0 ? 0 : dimensions.actors / dimensions.slots / 2;
 
-	return free <= dimensions.actors / crowded_below && station_.actors.load() > share;
+	return free <= dimensions.actors / crowded_below && slot_.actors.load() > share;
 }
 
 void
@@ -195,9 +195,9 @@ Scheduler::follow_up(const Task &task, bool stored)
 			retire(task.actor, Retire::if_unused);
 	}
 	else if (task.obstacle == Obstacle::none)
-		station_.mailbox.post(task.actor);
+		slot_.mailbox.post(task.actor);
 	else
-		next_patrol_ = std::min(next_patrol_, now_ + retry_interval);
+		next_sweep_ = std::min(next_sweep_, now_ + retry_interval);
 }
 
 bool

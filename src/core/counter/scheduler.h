@@ -1,10 +1,10 @@
-// The worker's decisions. It works in rounds, each one transaction:
+// The worker's decisions. It works in batches, each one transaction:
 //
 //   gather() -> for each task: read the row, decide(), write -> commit -> publish()
 //                                                 or, if nothing committed, abandon()
 //
-// Tasks come from the mailbox and from the patrol, which walks over the station's actors. The
-// patrol settles idle actors, evicts when few are free, and finds the callers whose entries were
+// Tasks come from the mailbox and from the sweep, which walks over the slot's actors. The
+// sweep settles idle actors, evicts when few are free, and finds the callers whose entries were
 // dropped or whose rows were locked.
 #pragma once
 
@@ -32,25 +32,25 @@ class Scheduler
 public:
 	using Wake = void (*)(CallerIndex caller);
 
-	Scheduler(ActorTable &table, StationIndex station, Wake wake);
+	Scheduler(ActorTable &table, SlotIndex slot, Wake wake);
 
-	// Plans a round, and returns whether it has tasks.
+	// Plans a batch, and returns whether it has tasks.
 	bool gather(const LeasePolicy &policy, Microseconds now);
 	Task *begin() { return tasks_.data(); }
 	Task *end() { return tasks_.data() + task_count_; }
 
-	// One of these ends a round. The commit gave `version` to the rows that it wrote.
+	// One of these ends a batch. The commit gave `version` to the rows that it wrote.
 	void publish(RowVersion version, Lsn lsn);
 	void abandon();
 
 	// When gather() will have something to do, mail aside.
 	Microseconds next_due() const;
 
-	// Admits no more actors, and starts a patrol that settles them all. Their callers are
-	// dismissed. When the patrol is over, those with locked rows remain.
+	// Admits no more actors, and starts a sweep that settles them all. Their callers are
+	// dismissed. When the sweep is over, those with locked rows remain.
 	void depart();
 	void stay(StoreId store);
-	bool patrolling() const { return unvisited_ > 0; }
+	bool sweeping() const { return unvisited_ > 0; }
 
 	// Retires every actor at once. Unsettled numbers are skipped, as in a crash.
 	void discard();
@@ -60,7 +60,7 @@ public:
 
 private:
 	void read_mail(const LeasePolicy &policy);
-	void patrol(const LeasePolicy &policy);
+	void sweep(const LeasePolicy &policy);
 	bool crowded() const;
 	void visit(ActorIndex index, Visit reason, const LeasePolicy &policy);
 	void follow_up(const Task &task, bool stored);
@@ -69,23 +69,23 @@ private:
 	void wake_all();
 
 	ActorTable &table_;
-	Station &station_;
-	StationIndex station_index_;
+	WorkerSlot &slot_;
+	SlotIndex slot_index_;
 	Wake wake_;
 
-	// The current round.
+	// The current batch.
 	Microseconds now_ = 0;
-	Epoch epoch_ = no_epoch;
+	EditCount edit_count_ = never_leased;
 	std::array<Task, 2 * tasks_per_source> tasks_{};
 	std::size_t task_count_ = 0;
 	std::array<CallerIndex, tasks_per_source> answered_{};
 	std::size_t answered_count_ = 0;
 
-	// The patrol.
-	Visit reason_ = Visit::patrol;
+	// The sweep.
+	Visit reason_ = Visit::sweep;
 	ActorIndex hand_ = 0;
 	std::uint32_t unvisited_ = 0;
-	Microseconds next_patrol_ = 0;
+	Microseconds next_sweep_ = 0;
 	Microseconds next_eviction_ = 0;
 
 	Tally tally_{};

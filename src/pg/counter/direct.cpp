@@ -26,7 +26,7 @@ namespace
 struct PositionKey
 {
 	Oid table;
-	int era; // a TRUNCATE begins a new one, and its rollback returns to the old
+	int truncate_count; // a TRUNCATE begins a new one, and its rollback returns to the old
 	std::string_view name;
 };
 
@@ -57,17 +57,21 @@ compare_keys(const void *left, const void *right, Size /* size */)
 	const auto &one = *static_cast<const PositionKey *>(left);
 	const auto &other = *static_cast<const PositionKey *>(right);
 
-	return one.table == other.table && one.era == other.era && one.name == other.name ? 0 : 1;
+	return one.table == other.table && one.truncate_count == other.truncate_count &&
+				   one.name == other.name
+			   ? 0
+			   : 1;
 }
 
 int
-current_era()
+current_truncate_count()
 {
-	int era = list_length(truncations);
+	int truncate_count = list_length(truncations);
 
-	while (era > 0 && !TransactionIdIsCurrentTransactionId(list_nth_oid(truncations, era - 1)))
-		era--;
-	return era;
+	while (truncate_count > 0 &&
+		   !TransactionIdIsCurrentTransactionId(list_nth_oid(truncations, truncate_count - 1)))
+		truncate_count--;
+	return truncate_count;
 }
 
 // In single-user mode there is no worker to keep out.
@@ -121,7 +125,7 @@ find_position(Oid table, std::string_view name)
 								HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 	}
 
-	PositionKey key{table, current_era(), name};
+	PositionKey key{table, current_truncate_count(), name};
 	auto *position = static_cast<Position *>(hash_search(positions, &key, HASH_FIND, nullptr));
 
 	if (position != nullptr)
@@ -236,7 +240,7 @@ direct_store_positions()
 	if (!OidIsValid(table))
 		return;
 
-	const int era = current_era();
+	const int truncate_count = current_truncate_count();
 	HASH_SEQ_STATUS scan;
 	Store store;
 
@@ -248,8 +252,8 @@ direct_store_positions()
 	while (auto *position = static_cast<Position *>(hash_seq_search(&scan)))
 	{
 		// Numbers that came of an edit that was rolled back are void with it.
-		if (position->changed && position->key.table == table && position->key.era == era &&
-			is_direct(table, position->key.name))
+		if (position->changed && position->key.table == table &&
+			position->key.truncate_count == truncate_count && is_direct(table, position->key.name))
 			store_position(store, *position);
 	}
 	store.close();

@@ -134,10 +134,10 @@ ask_actor(Call &call)
 	if (call.lookup != Lookup::found)
 	{
 		if (call.lookup == Lookup::no_worker)
-			roster_call_worker(call.store);
+			launcher_call_worker(call.store);
 		else
-			roster_wake_all_workers();
-		roster_await_change();
+			launcher_wake_all_workers();
+		launcher_await_change();
 		return {Outcome::dismissed};
 	}
 
@@ -145,7 +145,7 @@ ask_actor(Call &call)
 	const Reply reply = actor_table.submit(call.handle, call.command, this_caller(), post);
 
 	if (post)
-		roster_wake_worker(call.handle.station);
+		launcher_wake_worker(call.handle.slot);
 	return reply.outcome == Outcome::pending ? await_answer(call) : reply;
 }
 
@@ -191,7 +191,7 @@ run_command(const char *function, std::string_view name, const Command &command,
 	const Reply reply = route(call);
 
 	if (call.deadline != 0)
-		roster_stop_waiting();
+		launcher_stop_waiting();
 	if (reply.outcome == Outcome::exhausted)
 		ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
 				errmsg("counter \"%.*s\" is exhausted", static_cast<int>(name.size()), name.data()),

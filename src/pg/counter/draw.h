@@ -43,7 +43,7 @@ draw(const char *function, DrawSite &site, std::string_view name, Number ceiling
 		const Reply reply = actor_table.try_draw(site.handle, command, post);
 
 		if (unlikely(post))
-			roster_wake_worker(site.handle.station);
+			launcher_wake_worker(site.handle.slot);
 		if (likely(reply.outcome == Outcome::done))
 		{
 			depend_on(reply.lsn);

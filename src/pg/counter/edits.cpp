@@ -69,12 +69,12 @@ has_edited(Oid table)
 void
 outdate_leases(Oid table)
 {
-	for (int station = 0; station < settings::max_workers; station++)
-		if (roster_store_at(station) == store_id(MyDatabaseId, table))
-			actor_table.station(station).epoch++;
+	for (int slot = 0; slot < settings::max_workers; slot++)
+		if (launcher_store_at(slot) == store_id(MyDatabaseId, table))
+			actor_table.slot(slot).edit_count++;
 }
 
-// This runs at every commit on the server, so it asks the roster and not the catalogs. A worker
+// This runs at every commit on the server, so it asks the launcher and not the catalogs. A worker
 // that arrives later has no leases yet, and will find the edited rows locked.
 void
 announce_edits()
@@ -84,9 +84,9 @@ announce_edits()
 	if (applying_another_nodes_writes())
 		check_guards_enabled();
 
-	for (int station = 0; station < settings::max_workers; station++)
+	for (int slot = 0; slot < settings::max_workers; slot++)
 	{
-		const StoreId store = roster_store_at(station);
+		const StoreId store = launcher_store_at(slot);
 
 		if (store != no_store && database_of(store) == MyDatabaseId && has_edited(table_of(store)))
 			outdate_leases(table_of(store));

@@ -124,10 +124,10 @@ SQL_FUNCTION(serialgrain_worker_reports)
 	require_preloaded();
 	InitMaterializedSRF(fcinfo, 0);
 
-	for (int station = 0; station < settings::max_workers; station++)
+	for (int slot = 0; slot < settings::max_workers; slot++)
 	{
 		WorkerReport report{};
-		const StoreId store = roster_read_report(station, report);
+		const StoreId store = launcher_read_report(slot, report);
 
 		if (store == no_store)
 			continue;

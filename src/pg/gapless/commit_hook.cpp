@@ -21,19 +21,19 @@ namespace serialgrain
 namespace
 {
 
-bool round_is_running = false;
+bool pass_is_running = false;
 
 void
-number_one_round(bool committing, RoundResult &result)
+run_one_pass(bool committing, PassResult &result)
 {
-	round_is_running = true;
+	pass_is_running = true;
 	PG_TRY();
 	{
 		result = number_queued_rows(committing);
 	}
 	PG_FINALLY();
 	{
-		round_is_running = false;
+		pass_is_running = false;
 	}
 	PG_END_TRY();
 }
@@ -43,16 +43,16 @@ number_until_none_is_queued(bool committing)
 {
 	int64 filled = 0;
 
-	for (int round = 1; writes_are_queued(); round++)
+	for (int pass = 1; writes_are_queued(); pass++)
 	{
-		RoundResult result{};
+		PassResult result{};
 
-		if (round > max_gapless_rounds)
+		if (pass > max_numbering_passes)
 			ereport(ERROR, errcode(ERRCODE_STATEMENT_TOO_COMPLEX),
-					errmsg("gapless numbering did not end after %d rounds", max_gapless_rounds),
+					errmsg("gapless numbering did not end after %d rounds", max_numbering_passes),
 					errhint("Look for an UPDATE trigger that adds a row to be numbered whenever "
 							"one is."));
-		number_one_round(committing, result);
+		run_one_pass(committing, result);
 		filled += result.filled;
 		if (committing)
 			fire_deferred_triggers(result.search_path);
@@ -130,7 +130,7 @@ number_rows_at_commit()
 int64
 number_rows_now()
 {
-	return round_is_running ? 0 : number_until_none_is_queued(false);
+	return pass_is_running ? 0 : number_until_none_is_queued(false);
 }
 
 } // namespace serialgrain

@@ -1,4 +1,4 @@
-// The rows of serialgrain.gapless_counters that one round of numbering draws from.
+// The rows of serialgrain.gapless_counters that one pass of numbering draws from.
 #pragma once
 
 #include <string_view>
@@ -43,7 +43,7 @@ private:
 	TupleTableSlot *as_row(const Counter &counter);
 
 	Relation relation_;
-	bool may_hold_counters_; // from an earlier round, or through SQL
+	bool may_hold_counters_; // from an earlier pass, or through SQL
 	Oid primary_key_;
 	EState *executor_;
 	ResultRelInfo *indexes_;

@@ -53,10 +53,10 @@ struct VersionEntry
 	Row *row;
 };
 
-class Round
+class NumberingPass
 {
 public:
-	Round()
+	NumberingPass()
 		: tables_(create_hash_table<Oid, TableEntry>("gapless tables")),
 		  versions_(create_hash_table<VersionKey, VersionEntry>("gapless rows")),
 		  row_memory_(
@@ -82,7 +82,7 @@ private:
 };
 
 GaplessTable *
-Round::table_for(const GaplessWrite &write)
+NumberingPass::table_for(const GaplessWrite &write)
 {
 	bool found;
 	auto *entry =
@@ -95,7 +95,7 @@ Round::table_for(const GaplessWrite &write)
 
 // Null, to be set, if that version has not been seen.
 Row *&
-Round::row_with(Oid trigger, ItemPointerData version)
+NumberingPass::row_with(Oid trigger, ItemPointerData version)
 {
 	VersionKey key = {trigger, ItemPointerGetBlockNumber(&version),
 					  ItemPointerGetOffsetNumber(&version)};
@@ -108,7 +108,7 @@ Round::row_with(Oid trigger, ItemPointerData version)
 }
 
 void
-Round::add(const GaplessWrite &write)
+NumberingPass::add(const GaplessWrite &write)
 {
 	GaplessTable *table = table_for(write);
 
@@ -150,7 +150,7 @@ Round::add(const GaplessWrite &write)
 // had a number gets it back whether or not it still meets WHEN: the series would lack it otherwise.
 template <typename Work>
 void
-Round::for_each_unnumbered(Work work)
+NumberingPass::for_each_unnumbered(Work work)
 {
 	MemoryContext caller = MemoryContextSwitchTo(row_memory_);
 	ErrorContextCallback context = {error_context_stack, GaplessTable::describe, nullptr};
@@ -176,7 +176,7 @@ Round::for_each_unnumbered(Work work)
 }
 
 int64
-Round::number(bool committing)
+NumberingPass::number(bool committing)
 {
 	if (rows_ == NIL)
 		return 0;
@@ -213,7 +213,7 @@ Round::number(bool committing)
 
 // Returns a search_path that is safe for the triggers of all of them, or null for the session's.
 const char *
-Round::close_tables()
+NumberingPass::close_tables()
 {
 	HASH_SEQ_STATUS scan;
 	const char *common = nullptr;
@@ -232,28 +232,28 @@ Round::close_tables()
 
 } // namespace
 
-RoundResult
+PassResult
 number_queued_rows(bool committing)
 {
 	MemoryContext memory =
-		AllocSetContextCreate(CurTransactionContext, "gapless round", ALLOCSET_DEFAULT_SIZES);
+		AllocSetContextCreate(CurTransactionContext, "gapless pass", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 
 	// A commit has no snapshot, and a caller's may not yet show the rows that it wrote.
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetTransactionSnapshot());
 
-	Round round;
+	NumberingPass pass;
 	List *writes = take_queued_writes();
 
 	for (int index = 0; index < list_length(writes); index++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		round.add(*static_cast<GaplessWrite *>(list_nth(writes, index)));
+		pass.add(*static_cast<GaplessWrite *>(list_nth(writes, index)));
 	}
 
-	int64 filled = round.number(committing);
-	const char *path = round.close_tables();
+	int64 filled = pass.number(committing);
+	const char *path = pass.close_tables();
 
 	PopActiveSnapshot();
 	MemoryContextSwitchTo(caller);

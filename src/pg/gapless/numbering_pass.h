@@ -1,4 +1,4 @@
-// One round of gapless numbering.
+// One pass of gapless numbering.
 #pragma once
 
 #include "pg/server.h"
@@ -6,13 +6,13 @@
 namespace serialgrain
 {
 
-struct RoundResult
+struct PassResult
 {
 	int64 filled;
 	const char *search_path; // for the triggers that the stamps deferred; null for the session's
 };
 
 // Numbers the rows that are queued now. The triggers that this fires may queue more.
-RoundResult number_queued_rows(bool committing);
+PassResult number_queued_rows(bool committing);
 
 } // namespace serialgrain

@@ -1,4 +1,4 @@
-// A table with one of its serial_gapless() triggers, open for a round of numbering.
+// A table with one of its serial_gapless() triggers, open for a pass of numbering.
 //
 // Every row that is passed here was written by this transaction, so nobody else can change it.
 #pragma once
@@ -39,7 +39,7 @@ public:
 	// Sets the number with an UPDATE, and moves on to the new version.
 	void stamp(ItemPointerData &version, Datum number);
 
-	// Drops the buffer pins, of which a round over many partitions could run out.
+	// Drops the buffer pins, of which a pass over many partitions could run out.
 	void release_rows();
 
 	// The search_path that stamp() has set, or null if it has left the session's.

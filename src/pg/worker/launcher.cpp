@@ -26,7 +26,7 @@ namespace
 {
 
 // All of it is written under the lock. The atomics may be read without.
-struct Seat
+struct Assignment
 {
 	std::atomic<StoreId> store;
 	std::atomic<uint32> proc_number;
@@ -36,40 +36,42 @@ struct Seat
 	WorkerReport report;
 };
 
-struct Roster
+struct Launcher
 {
 	ConditionVariable changed;
 	int expected; // processes that were launched and have not arrived
 	Microseconds launched_at;
-	CallerIndex idle_reserve;
-	int line_length;
+	CallerIndex idle_spare;
+	int queue_length;
 };
 
 LWLock *lock = nullptr;
-Roster *roster = nullptr;
-Seat *seats = nullptr;   // one a station
-StoreId *line = nullptr; // room for a store a backend
+Launcher *launcher = nullptr;
+Assignment *assignments = nullptr; // one a slot
+StoreId *queue = nullptr;          // room for a store a backend
 
 Size
-roster_bytes()
+launcher_bytes()
 {
-	return sizeof(Roster) + settings::max_workers * sizeof(Seat) + MaxBackends * sizeof(StoreId);
+	return sizeof(Launcher) + settings::max_workers * sizeof(Assignment) +
+		   MaxBackends * sizeof(StoreId);
 }
 
-Seat *
-seats_end()
+Assignment *
+assignments_end()
 {
-	return seats + settings::max_workers;
+	return assignments + settings::max_workers;
 }
 
-Seat *
-seat_of(StoreId store)
+Assignment *
+assignment_of(StoreId store)
 {
-	return std::find_if(seats, seats_end(), [=](const Seat &seat) { return seat.store == store; });
+	return std::find_if(assignments, assignments_end(),
+						[=](const Assignment &assignment) { return assignment.store == store; });
 }
 
 BackgroundWorker
-describe_worker(bool reserve)
+describe_worker(bool spare)
 {
 	BackgroundWorker worker{};
 
@@ -79,8 +81,8 @@ describe_worker(bool reserve)
 	strlcpy(worker.bgw_function_name, "serialgrain_worker_main", sizeof(worker.bgw_function_name));
 	worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
 	worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
-	worker.bgw_restart_time = reserve ? 0 : BGW_NEVER_RESTART;
-	worker.bgw_main_arg = BoolGetDatum(reserve);
+	worker.bgw_restart_time = spare ? 0 : BGW_NEVER_RESTART;
+	worker.bgw_main_arg = BoolGetDatum(spare);
 	return worker;
 }
 
@@ -91,31 +93,31 @@ launch_process()
 
 	if (RegisterDynamicBackgroundWorker(&worker, nullptr))
 		return true;
-	if (roster->idle_reserve == no_caller)
+	if (launcher->idle_spare == no_caller)
 		return false;
-	wake_process(roster->idle_reserve);
-	roster->idle_reserve = no_caller;
+	wake_process(launcher->idle_spare);
+	launcher->idle_spare = no_caller;
 	return true;
 }
 
 Microseconds
-last_active(const Seat &seat)
+last_active(const Assignment &assignment)
 {
-	return std::max(seat.turn_began, seat.report.used_at);
+	return std::max(assignment.turn_began, assignment.report.used_at);
 }
 
 bool
 ask_idlest_to_leave(Microseconds now)
 {
-	Seat *idlest = nullptr;
+	Assignment *idlest = nullptr;
 
-	for (Seat *seat = seats; seat != seats_end(); seat++)
+	for (Assignment *assignment = assignments; assignment != assignments_end(); assignment++)
 	{
-		if (seat->store == no_store || seat->asked_to_leave ||
-			now - seat->turn_began < shortest_turn)
+		if (assignment->store == no_store || assignment->asked_to_leave ||
+			now - assignment->turn_began < shortest_turn)
 			continue;
-		if (idlest == nullptr || last_active(*seat) < last_active(*idlest))
-			idlest = seat;
+		if (idlest == nullptr || last_active(*assignment) < last_active(*idlest))
+			idlest = assignment;
 	}
 	if (idlest == nullptr)
 		return false;
@@ -127,81 +129,83 @@ ask_idlest_to_leave(Microseconds now)
 
 // Every waiting caller repeats this, so a step that fails now is tried again.
 void
-serve_line()
+serve_queue()
 {
 	const Microseconds now = clock_now();
 	int vacant = 0;
 	int leaving = 0;
 
-	for (const Seat *seat = seats; seat != seats_end(); seat++)
+	for (const Assignment *assignment = assignments; assignment != assignments_end(); assignment++)
 	{
-		vacant += seat->store == no_store ? 1 : 0;
-		leaving += seat->asked_to_leave && now - seat->asked_at < leave_patience ? 1 : 0;
+		vacant += assignment->store == no_store ? 1 : 0;
+		leaving +=
+			assignment->asked_to_leave && now - assignment->asked_at < leave_patience ? 1 : 0;
 	}
-	if (now - roster->launched_at > launch_patience)
-		roster->expected = 0;
+	if (now - launcher->launched_at > launch_patience)
+		launcher->expected = 0;
 
-	while (roster->expected < std::min(roster->line_length, vacant) && launch_process())
+	while (launcher->expected < std::min(launcher->queue_length, vacant) && launch_process())
 	{
-		roster->expected++;
-		roster->launched_at = now;
+		launcher->expected++;
+		launcher->launched_at = now;
 	}
-	while (roster->expected + leaving < roster->line_length && ask_idlest_to_leave(now))
+	while (launcher->expected + leaving < launcher->queue_length && ask_idlest_to_leave(now))
 		leaving++;
 }
 
-StationIndex
-seat_first_in_line()
+SlotIndex
+assign_first_in_queue()
 {
-	Seat *seat = seat_of(no_store);
+	Assignment *assignment = assignment_of(no_store);
 
-	if (roster->line_length == 0 || seat == seats_end())
-		return no_station;
+	if (launcher->queue_length == 0 || assignment == assignments_end())
+		return no_slot;
 
-	const auto station = static_cast<StationIndex>(seat - seats);
+	const auto slot = static_cast<SlotIndex>(assignment - assignments);
 
-	seat->store = line[0];
-	seat->proc_number = compat::my_proc_number();
-	seat->turn_began = clock_now();
-	seat->report = {MyProcPid, 0, {}, {}};
-	std::copy(line + 1, line + roster->line_length, line);
-	roster->line_length--;
+	assignment->store = queue[0];
+	assignment->proc_number = compat::my_proc_number();
+	assignment->turn_began = clock_now();
+	assignment->report = {MyProcPid, 0, {}, {}};
+	std::copy(queue + 1, queue + launcher->queue_length, queue);
+	launcher->queue_length--;
 
 	// Callers may queue while the worker connects.
-	actor_table.admit(station, seat->store);
-	return station;
+	actor_table.admit(slot, assignment->store);
+	return slot;
 }
 
 } // namespace
 
 void
-roster_request_memory()
+launcher_request_memory()
 {
-	RequestAddinShmemSpace(roster_bytes());
-	RequestNamedLWLockTranche("SerialgrainRoster", 1);
+	RequestAddinShmemSpace(launcher_bytes());
+	RequestNamedLWLockTranche("SerialgrainLauncher", 1);
 }
 
 void
-roster_attach_memory()
+launcher_attach_memory()
 {
 	bool found = false;
 
-	lock = &GetNamedLWLockTranche("SerialgrainRoster")->lock;
-	roster = static_cast<Roster *>(ShmemInitStruct("serialgrain roster", roster_bytes(), &found));
-	seats = reinterpret_cast<Seat *>(roster + 1);
-	line = reinterpret_cast<StoreId *>(seats_end());
+	lock = &GetNamedLWLockTranche("SerialgrainLauncher")->lock;
+	launcher =
+		static_cast<Launcher *>(ShmemInitStruct("serialgrain launcher", launcher_bytes(), &found));
+	assignments = reinterpret_cast<Assignment *>(launcher + 1);
+	queue = reinterpret_cast<StoreId *>(assignments_end());
 	if (found)
 		return;
 
-	*roster = {};
-	roster->idle_reserve = no_caller;
-	ConditionVariableInit(&roster->changed);
-	std::uninitialized_value_construct(seats, seats_end());
+	*launcher = {};
+	launcher->idle_spare = no_caller;
+	ConditionVariableInit(&launcher->changed);
+	std::uninitialized_value_construct(assignments, assignments_end());
 }
 
 // One process that always has a slot, for when parallel queries hold all the others.
 void
-register_reserve_worker()
+register_spare_worker()
 {
 	BackgroundWorker worker = describe_worker(true);
 
@@ -209,45 +213,45 @@ register_reserve_worker()
 }
 
 void
-roster_call_worker(StoreId store)
+launcher_call_worker(StoreId store)
 {
 	LWLockAcquire(lock, LW_EXCLUSIVE);
 
-	StoreId *line_end = line + roster->line_length;
+	StoreId *queue_end = queue + launcher->queue_length;
 
 	// A store never has two workers: one that is leaving must be gone before the next is called.
-	if (seat_of(store) == seats_end() && std::find(line, line_end, store) == line_end &&
-		roster->line_length < MaxBackends)
-		line[roster->line_length++] = store;
-	serve_line();
+	if (assignment_of(store) == assignments_end() &&
+		std::find(queue, queue_end, store) == queue_end && launcher->queue_length < MaxBackends)
+		queue[launcher->queue_length++] = store;
+	serve_queue();
 	LWLockRelease(lock);
 }
 
 void
-roster_wake_worker(StationIndex station)
+launcher_wake_worker(SlotIndex slot)
 {
-	wake_process(seats[station].proc_number);
+	wake_process(assignments[slot].proc_number);
 }
 
 void
-roster_wake_all_workers()
+launcher_wake_all_workers()
 {
-	for (const Seat *seat = seats; seat != seats_end(); seat++)
-		if (seat->store != no_store)
-			wake_process(seat->proc_number);
+	for (const Assignment *assignment = assignments; assignment != assignments_end(); assignment++)
+		if (assignment->store != no_store)
+			wake_process(assignment->proc_number);
 }
 
 // Returns once they no longer count as connections, or should have stopped doing so.
 void
-roster_dismiss_workers(Oid database)
+launcher_dismiss_workers(Oid database)
 {
 	const Microseconds deadline = clock_now() + 2 * exit_patience;
 
-	for (const Seat *seat = seats; seat != seats_end(); seat++)
+	for (const Assignment *assignment = assignments; assignment != assignments_end(); assignment++)
 	{
 		LWLockAcquire(lock, LW_SHARED);
 
-		const int pid = database_of(seat->store) == database ? seat->report.pid : 0;
+		const int pid = database_of(assignment->store) == database ? assignment->report.pid : 0;
 
 		if (pid != 0)
 			(void) kill(pid, SIGTERM);
@@ -259,105 +263,105 @@ roster_dismiss_workers(Oid database)
 }
 
 StoreId
-roster_store_at(StationIndex station)
+launcher_store_at(SlotIndex slot)
 {
-	return seats[station].store;
+	return assignments[slot].store;
 }
 
 void
-roster_await_change()
+launcher_await_change()
 {
-	(void) ConditionVariableTimedSleep(&roster->changed, retry_interval / millisecond,
+	(void) ConditionVariableTimedSleep(&launcher->changed, retry_interval / millisecond,
 									   wait_event(WaitFor::vacancy));
 }
 
 void
-roster_stop_waiting()
+launcher_stop_waiting()
 {
 	ConditionVariableCancelSleep();
 }
 
-StationIndex
-roster_take_seat()
+SlotIndex
+launcher_take_slot()
 {
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	roster->expected = std::max(roster->expected - 1, 0);
+	launcher->expected = std::max(launcher->expected - 1, 0);
 
-	const StationIndex station = seat_first_in_line();
+	const SlotIndex slot = assign_first_in_queue();
 
 	LWLockRelease(lock);
-	return station;
+	return slot;
 }
 
-StationIndex
-roster_wait_in_reserve()
+SlotIndex
+launcher_wait_as_spare()
 {
 	const auto self = static_cast<CallerIndex>(compat::my_proc_number());
 
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	roster->idle_reserve = self;
+	launcher->idle_spare = self;
 	LWLockRelease(lock);
-	roster_announce_change();
+	launcher_announce_change();
 
 	for (bool called = false; !called;)
 	{
 		sleep_until(clock_now() + longest_idle, WaitFor::mail);
 		LWLockAcquire(lock, LW_SHARED);
-		called = roster->idle_reserve != self;
+		called = launcher->idle_spare != self;
 		LWLockRelease(lock);
 	}
-	return roster_take_seat();
+	return launcher_take_slot();
 }
 
 bool
-roster_asked_to_leave(StationIndex station)
+launcher_asked_to_leave(SlotIndex slot)
 {
-	return seats[station].asked_to_leave;
+	return assignments[slot].asked_to_leave;
 }
 
 // For a worker that could not leave. It starts a new turn, so that another is asked first.
 void
-roster_keep_seat(StationIndex station)
+launcher_keep_slot(SlotIndex slot)
 {
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	seats[station].asked_to_leave = false;
-	seats[station].turn_began = clock_now();
+	assignments[slot].asked_to_leave = false;
+	assignments[slot].turn_began = clock_now();
 	LWLockRelease(lock);
-	roster_announce_change();
+	launcher_announce_change();
 }
 
 void
-roster_leave_seat(StationIndex station)
+launcher_leave_slot(SlotIndex slot)
 {
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	seats[station].store = no_store;
-	seats[station].asked_to_leave = false;
+	assignments[slot].store = no_store;
+	assignments[slot].asked_to_leave = false;
 	LWLockRelease(lock);
-	roster_announce_change();
+	launcher_announce_change();
 }
 
 void
-roster_announce_change()
+launcher_announce_change()
 {
-	ConditionVariableBroadcast(&roster->changed);
+	ConditionVariableBroadcast(&launcher->changed);
 }
 
 void
-roster_report(StationIndex station, const WorkerReport &report)
+launcher_report(SlotIndex slot, const WorkerReport &report)
 {
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	seats[station].report = report;
+	assignments[slot].report = report;
 	LWLockRelease(lock);
 }
 
 StoreId
-roster_read_report(StationIndex station, WorkerReport &report)
+launcher_read_report(SlotIndex slot, WorkerReport &report)
 {
 	LWLockAcquire(lock, LW_SHARED);
 
-	const StoreId store = seats[station].store;
+	const StoreId store = assignments[slot].store;
 
-	report = seats[station].report;
+	report = assignments[slot].report;
 	LWLockRelease(lock);
 	return store;
 }

@@ -1,7 +1,7 @@
-// Which worker serves which store, and the line of stores that wait for one.
+// Which worker serves which store, and the queue of stores that wait for one.
 //
-// A caller puts its store in the line and launches a process. A process that starts takes the
-// first store in the line and a vacant station. When there is no station or process to be had,
+// A caller puts its store in the queue and launches a process. A process that starts takes the
+// first store in the queue and a vacant slot. When there is no slot or process to be had,
 // the worker that has been idle longest is asked to leave.
 #pragma once
 
@@ -24,31 +24,31 @@ struct WorkerReport
 	char last_error[error_text_bytes];
 };
 
-void roster_request_memory();
-void roster_attach_memory();
-void register_reserve_worker();
+void launcher_request_memory();
+void launcher_attach_memory();
+void register_spare_worker();
 
 // For backends.
-void roster_call_worker(StoreId store);
-void roster_wake_worker(StationIndex station);
-void roster_wake_all_workers();
-void roster_dismiss_workers(Oid database);
-StoreId roster_store_at(StationIndex station);
+void launcher_call_worker(StoreId store);
+void launcher_wake_worker(SlotIndex slot);
+void launcher_wake_all_workers();
+void launcher_dismiss_workers(Oid database);
+StoreId launcher_store_at(SlotIndex slot);
 
 // Sleeps until a worker comes or goes or frees actors, for retry_interval at most.
-void roster_await_change();
-void roster_stop_waiting();
+void launcher_await_change();
+void launcher_stop_waiting();
 
-// For workers. A process that gets no_station is not needed.
-StationIndex roster_take_seat();
-StationIndex roster_wait_in_reserve();
-bool roster_asked_to_leave(StationIndex station);
-void roster_keep_seat(StationIndex station);
-void roster_leave_seat(StationIndex station);
-void roster_announce_change();
-void roster_report(StationIndex station, const WorkerReport &report);
+// For workers. A process that gets no_slot is not needed.
+SlotIndex launcher_take_slot();
+SlotIndex launcher_wait_as_spare();
+bool launcher_asked_to_leave(SlotIndex slot);
+void launcher_keep_slot(SlotIndex slot);
+void launcher_leave_slot(SlotIndex slot);
+void launcher_announce_change();
+void launcher_report(SlotIndex slot, const WorkerReport &report);
 
-// Returns the station's store, or no_store if it is vacant.
-StoreId roster_read_report(StationIndex station, WorkerReport &report);
+// Returns the slot's store, or no_store if it is vacant.
+StoreId launcher_read_report(SlotIndex slot, WorkerReport &report);
 
 } // namespace serialgrain

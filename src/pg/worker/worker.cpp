@@ -34,7 +34,7 @@ bool am_worker = false;
 namespace
 {
 
-StationIndex station = no_station;
+SlotIndex slot = no_slot;
 StoreId store = no_store;
 Scheduler *scheduler = nullptr;
 WorkerReport report;
@@ -46,13 +46,13 @@ bool in_the_way = false; // of a command on the database
 bool store_dropped = false;
 
 void
-vacate_station(int /* exit code */, Datum /* unused */)
+vacate_slot(int /* exit code */, Datum /* unused */)
 {
-	if (station == no_station)
+	if (slot == no_slot)
 		return;
 	if (scheduler != nullptr)
 		scheduler->discard();
-	roster_leave_seat(station);
+	launcher_leave_slot(slot);
 }
 
 // A database's defaults are its owner's to choose, and must not steer the worker.
@@ -89,7 +89,7 @@ publish_report()
 {
 	report.used_at = scheduler->used_at();
 	report.tally = scheduler->tally();
-	roster_report(station, report);
+	launcher_report(slot, report);
 }
 
 // A quiet counter is exact after a crash only if its settle has reached the disk.
@@ -118,7 +118,7 @@ do_chores(Microseconds now)
 	publish_report();
 
 	// While callers are drawing, such a command will fail whatever we do, and our successor could
-	// not connect until it had. The patrol may take a tick to notice them.
+	// not connect until it had. The sweep may take a tick to notice them.
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	in_the_way = now - scheduler->used_at() > 2 * tick && database_is_locked();
@@ -128,15 +128,15 @@ do_chores(Microseconds now)
 }
 
 void
-work_one_round()
+work_one_batch()
 {
 	const LeasePolicy policy{settings::settle_after * millisecond, settings::max_lease};
 	const uint32 free_before = actor_table.free_actors();
 
 	if (scheduler->gather(policy, clock_now()))
-		unflushed = std::max(unflushed, run_round(*scheduler, table_of(store)));
+		unflushed = std::max(unflushed, write_batch(*scheduler, table_of(store)));
 	if (actor_table.free_actors() > free_before)
-		roster_announce_change();
+		launcher_announce_change();
 }
 
 // Callers stay queued through an error, and their tasks come up again.
@@ -177,7 +177,7 @@ survive_errors(void (*step)())
 bool
 has_mail()
 {
-	return actor_table.station(station).mailbox.has_news();
+	return actor_table.slot(slot).mailbox.has_news();
 }
 
 void
@@ -192,13 +192,13 @@ serve()
 
 	const uint64 answers_before = scheduler->tally().waits;
 
-	work_one_round();
+	work_one_batch();
 
 	const Microseconds now = clock_now();
 
 	if (now >= next_tick)
 		do_chores(now);
-	if (has_mail() || scheduler->patrolling() || ShutdownRequestPending || in_the_way)
+	if (has_mail() || scheduler->sweeping() || ShutdownRequestPending || in_the_way)
 		return;
 
 	// A caller that has just had an answer is likely to ask again.
@@ -211,9 +211,9 @@ bool
 depart()
 {
 	scheduler->depart();
-	while (scheduler->patrolling())
-		survive_errors(work_one_round);
-	return actor_table.station(station).actors == 0;
+	while (scheduler->sweeping())
+		survive_errors(work_one_batch);
+	return actor_table.slot(slot).actors == 0;
 }
 
 void
@@ -228,7 +228,7 @@ depart_for_good()
 bool
 should_leave()
 {
-	return in_the_way || roster_asked_to_leave(station) ||
+	return in_the_way || launcher_asked_to_leave(slot) ||
 		   clock_now() - std::max(started_at, scheduler->used_at()) > longest_idle;
 }
 
@@ -248,27 +248,27 @@ work_until_exit()
 			return;
 
 		scheduler->stay(store);
-		roster_keep_seat(station);
+		launcher_keep_slot(slot);
 		in_the_way = false;
 		started_at = clock_now();
 	}
 }
 
 void
-work(bool reserve)
+work(bool spare)
 {
 	void *memory = MemoryContextAlloc(TopMemoryContext, sizeof(Scheduler));
 
-	before_shmem_exit(vacate_station, 0);
+	before_shmem_exit(vacate_slot, 0);
 	do
-		station = reserve ? roster_wait_in_reserve() : roster_take_seat();
-	while (reserve && station == no_station);
-	if (station == no_station)
+		slot = spare ? launcher_wait_as_spare() : launcher_take_slot();
+	while (spare && slot == no_slot);
+	if (slot == no_slot)
 		return;
 
-	scheduler = new (memory) Scheduler(actor_table, station, wake_process);
-	store = roster_read_report(station, report);
-	roster_announce_change();
+	scheduler = new (memory) Scheduler(actor_table, slot, wake_process);
+	store = launcher_read_report(slot, report);
+	launcher_announce_change();
 
 	connect_to_database();
 
@@ -288,14 +288,14 @@ extern "C" PGDLLEXPORT void serialgrain_worker_main(Datum argument);
 void
 serialgrain_worker_main(Datum argument)
 {
-	const bool reserve = DatumGetBool(argument);
+	const bool spare = DatumGetBool(argument);
 
 	serialgrain::am_worker = true;
 	pqsignal(SIGTERM, die);
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	BackgroundWorkerUnblockSignals();
-	serialgrain::work(reserve);
+	serialgrain::work(spare);
 
-	// A process connects only once. The postmaster restarts the reserve if it exits with 1.
-	proc_exit(reserve ? 1 : 0);
+	// A process connects only once. The postmaster restarts the spare if it exits with 1.
+	proc_exit(spare ? 1 : 0);
 }

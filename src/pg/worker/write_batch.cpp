@@ -62,7 +62,7 @@ write_tasks(Scheduler &scheduler, Oid table)
 } // namespace
 
 Lsn
-run_round(Scheduler &scheduler, Oid table)
+write_batch(Scheduler &scheduler, Oid table)
 {
 	set_obstacles(scheduler, Obstacle::error);
 	SetCurrentStatementStartTimestamp();

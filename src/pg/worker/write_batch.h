@@ -10,6 +10,6 @@ namespace serialgrain
 
 // Returns the end of its commit record, which is not flushed yet, or 0 if it wrote nothing.
 // If it raises an error, abort the transaction and call scheduler.abandon().
-Lsn run_round(Scheduler &scheduler, Oid table);
+Lsn write_batch(Scheduler &scheduler, Oid table);
 
 } // namespace serialgrain
