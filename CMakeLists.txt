@@ -39,19 +39,26 @@ add_library(serialgrain MODULE ${pg_sources})
 set_target_properties(serialgrain PROPERTIES PREFIX "" LINK_DEPENDS ${exports})
 target_include_directories(serialgrain SYSTEM PRIVATE ${pg_includedir-server} ${pg_includedir})
 target_compile_options(serialgrain PRIVATE ${backend_options})
+target_compile_definitions(serialgrain PRIVATE SERIALGRAIN_VERSION="${version}")
 target_link_libraries(serialgrain PRIVATE core)
 target_link_options(serialgrain PRIVATE LINKER:--version-script=${exports} LINKER:-Bsymbolic)
 
-file(GLOB install_parts CONFIGURE_DEPENDS sql/install/*.sql)
-file(GLOB upgrade_scripts CONFIGURE_DEPENDS sql/serialgrain--*--*.sql)
-set(install_script ${PROJECT_BINARY_DIR}/serialgrain--${version}.sql)
-add_custom_command(OUTPUT ${install_script} DEPENDS ${install_parts}
-                   COMMAND ${CMAKE_COMMAND} -E cat ${install_parts} > ${install_script})
-add_custom_target(install_script ALL DEPENDS ${install_script})
+# As in the Makefile: the update script is the new parts, and the install script is all of them.
+file(GLOB released_parts CONFIGURE_DEPENDS sql/0.1.0/*.sql)
+file(GLOB new_parts CONFIGURE_DEPENDS sql/0.2.0/*.sql)
+function(join_script name)
+  set(script ${PROJECT_BINARY_DIR}/${name}.sql)
+  set(parts ${PROJECT_SOURCE_DIR}/sql/preamble.in ${ARGN})
+  add_custom_command(OUTPUT ${script} DEPENDS ${parts}
+                     COMMAND ${CMAKE_COMMAND} -E cat ${parts} > ${script})
+  add_custom_target(${name} ALL DEPENDS ${script})
+  install(FILES ${script} DESTINATION ${pg_sharedir}/extension)
+endfunction()
+join_script(serialgrain--${version} ${released_parts} ${new_parts})
+join_script(serialgrain--0.1.0--${version} ${new_parts})
 
 install(TARGETS serialgrain DESTINATION ${pg_pkglibdir})
-install(FILES serialgrain.control ${install_script} ${upgrade_scripts}
-        DESTINATION ${pg_sharedir}/extension)
+install(FILES serialgrain.control DESTINATION ${pg_sharedir}/extension)
 
 if(BUILD_TESTING)
   enable_testing()

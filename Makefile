@@ -12,16 +12,19 @@ EXTVERSION := $(shell sed -n "s/^default_version = '\(.*\)'/\1/p" $(root)/$(EXTE
 MODULE_big = $(EXTENSION)
 OBJS := $(patsubst %.cpp,%.o,$(call matching,src/*/*.cpp src/*/*/*.cpp))
 
-DATA := $(call matching,sql/$(EXTENSION)--*--*.sql)
-DATA_built = sql/$(EXTENSION)--$(EXTVERSION).sql
+install_script = sql/$(EXTENSION)--$(EXTVERSION).sql
+update_script = sql/$(EXTENSION)--0.1.0--$(EXTVERSION).sql
+DATA_built = $(install_script) $(update_script)
 
 REGRESS := $(filter-out $(EXTENSION)--%,$(basename $(notdir $(call matching,sql/*.sql))))
 REGRESS_OPTS = --encoding=UTF8
 ISOLATION := $(basename $(notdir $(call matching,test/isolation/specs/*.spec)))
 ISOLATION_OPTS = --inputdir=$(root)/test/isolation
 
-# NDEBUG: a failed assertion in Boost would disconnect every client.
-PG_CPPFLAGS = -I$(root)/src -isystem $(includedir_server) -DNDEBUG
+# A failed assertion disconnects every client, so ours and Boost's are live only if the server's are.
+assertions = $(if $(shell grep "define USE_ASSERT_CHECKING" $(includedir_server)/pg_config.h),,-DNDEBUG)
+PG_CPPFLAGS = -I$(root)/src -isystem $(includedir_server) $(assertions) \
+	-DSERIALGRAIN_VERSION='"$(EXTVERSION)"'
 PG_CXXFLAGS = -std=c++17 -O2 -fno-exceptions -fno-rtti -Wall -Wextra -Wno-unused-parameter \
 	-fno-semantic-interposition -fno-plt $(COPT)
 SHLIB_LINK = -Wl,--version-script=$(root)/src/exports.map -Wl,-Bsymbolic -lstdc++
@@ -48,10 +51,15 @@ $(OBJS): %.o: $(root)/%.cpp $(root)/Makefile
 # The directories are prerequisites so that removing a file from one is noticed.
 $(shlib): $(root)/src/exports.map $(addprefix $(root)/,$(sort $(dir $(OBJS))))
 
-install_parts := $(addprefix $(root)/,$(call matching,sql/install/*.sql))
-$(DATA_built): $(install_parts) $(root)/sql/install
+# sql/VERSION holds what that version added. The update script is the new parts, and the install
+# script is all of them, so each definition is written once and the two cannot differ.
+parts = $(addprefix $(root)/,$(call matching,sql/$(1)/*.sql))
+$(install_script): $(root)/sql/preamble.in $(call parts,0.1.0) $(call parts,0.2.0)
+$(update_script): $(root)/sql/preamble.in $(call parts,0.2.0)
+$(DATA_built):
 	@$(MKDIR_P) $(@D)
-	cat $(install_parts) > $@
+	cat $(filter %.in %.sql,$^) > $@
+$(DATA_built): $(root)/sql/0.1.0 $(root)/sql/0.2.0
 
 # The source archive, for PGXN among others. It holds what is committed.
 distribution = $(EXTENSION)-$(EXTVERSION)

@@ -25,7 +25,7 @@ VALUES (2, 'a', '2026-01-02'), (1, 'a', '2026-01-01'), (3, 'b', '2026-01-01'), (
 EXECUTE numbers(1);
 COMMIT;
 EXECUTE numbers(1);
-SELECT * FROM serialgrain.gapless_counters ORDER BY name;
+SELECT name, last FROM serialgrain.gapless_counters ORDER BY name;
 
 -- Only what is left at commit takes a number, once, from the series that it then belongs to.
 BEGIN;
@@ -123,7 +123,7 @@ SET serialgrain.time_zone = 'Asia/Shanghai';
 INSERT INTO mixed (shop) VALUES ('x'), ('x ');
 UPDATE mixed SET code = NULL, local = NULL;
 SELECT "Small one", code, local FROM mixed ORDER BY 1;
-SELECT * FROM serialgrain.gapless_counters WHERE name NOT LIKE 'INV%' ORDER BY name;
+SELECT name, last FROM serialgrain.gapless_counters WHERE name NOT LIKE 'INV%' ORDER BY name;
 
 -- A number that does not fit is never cut.
 UPDATE serialgrain.gapless_counters SET last = 9 WHERE name = '2025/{#}{@7}';

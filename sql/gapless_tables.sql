@@ -152,7 +152,7 @@ INSERT INTO fresh VALUES (4);
 DROP TABLE fresh;
 COMMIT;
 SELECT * FROM changed ORDER BY id;
-SELECT * FROM serialgrain.gapless_counters WHERE name IN ('changed', 'fresh') ORDER BY name;
+SELECT name, last FROM serialgrain.gapless_counters WHERE name IN ('changed', 'fresh') ORDER BY name;
 
 -- A caller needs only INSERT, and row-level security does not hide the row from its stamp.
 CREATE ROLE regress_owner;
@@ -195,7 +195,7 @@ CREATE FUNCTION add_row() RETURNS int LANGUAGE sql AS 'INSERT INTO public.change
 CREATE MATERIALIZED VIEW restricted AS SELECT add_row() WITH NO DATA;
 REFRESH MATERIALIZED VIEW restricted;
 
--- The counters are read by position, so an altered table is refused.
+-- An altered table of counters is refused.
 ALTER TABLE serialgrain.gapless_counters ALTER last TYPE numeric;
 INSERT INTO changed VALUES (9);
 

@@ -12,6 +12,15 @@ report_null_argument(const char *argument)
 }
 
 void
+report_foreign_sql()
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("the SQL of serialgrain in this database does not match the loaded library"),
+			errhint("Install the latest version of serialgrain and restart the server."));
+	pg_unreachable();
+}
+
+void
 report_bad_name(std::string_view name)
 {
 	if (name.empty())

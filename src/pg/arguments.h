@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "core/checks.h"
 #include "core/limits.h"
 
 #include "pg/server.h"
@@ -12,11 +13,14 @@ namespace serialgrain
 {
 
 [[noreturn]] void report_null_argument(const char *argument);
+[[noreturn]] void report_foreign_sql(); // a function was declared with other arguments or columns
 [[noreturn]] void report_bad_name(std::string_view name);
 
 inline Datum
 required_argument(FunctionCallInfo fcinfo, int position, const char *argument)
 {
+	if (unlikely(position >= PG_NARGS()))
+		report_foreign_sql();
 	if (unlikely(PG_ARGISNULL(position)))
 		report_null_argument(argument);
 	return PG_GETARG_DATUM(position);
@@ -51,6 +55,8 @@ template <typename State>
 State &
 call_site_state(FunctionCallInfo fcinfo)
 {
+	static_assert(need_no_destructor<State>);
+
 	FmgrInfo *site = fcinfo->flinfo;
 
 	if (unlikely(site->fn_extra == nullptr))

@@ -1,11 +1,15 @@
-// Loads the library, and hooks it into the server.
+// Loads the library. Every hook and callback that it gives the server is registered here.
+#include <utility>
+
 #include "pg/shared_memory.h"
 
 #include "pg/counter/commit_wait.h"
 #include "pg/counter/direct.h"
 #include "pg/counter/edits.h"
-#include "pg/gapless/new_trigger.h"
+#include "pg/gapless/events.h"
 #include "pg/settings.h"
+#include "pg/tables/guard.h"
+#include "pg/tables/tables.h"
 #include "pg/worker/launcher.h"
 #include "pg/worker/worker.h"
 
@@ -15,6 +19,10 @@ extern "C"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_trigger.h"
+#include "storage/ipc.h"
+#include "storage/lwlock.h"
+#include "tcop/utility.h"
+#include "utils/inval.h"
 
 	PG_MODULE_MAGIC;
 
@@ -26,12 +34,46 @@ using namespace serialgrain;
 namespace
 {
 
+shmem_request_hook_type previous_request_hook = nullptr;
+shmem_startup_hook_type previous_startup_hook = nullptr;
 object_access_hook_type previous_object_access_hook = nullptr;
+ProcessUtility_hook_type previous_utility_hook = nullptr;
+
+void
+request_shared_memory()
+{
+	if (previous_request_hook != nullptr)
+		previous_request_hook();
+	request_actor_memory();
+	launcher_request_memory();
+	gapless_request_memory();
+}
+
+void
+attach_shared_memory()
+{
+	if (previous_startup_hook != nullptr)
+		previous_startup_hook();
+
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	attach_actor_memory();
+	launcher_attach_memory();
+	gapless_attach_memory();
+	LWLockRelease(AddinShmemInitLock);
+}
+
+void
+end_transaction()
+{
+	direct_end_transaction();
+	forget_truncates();
+	gapless_end_transaction();
+}
 
 void
 on_transaction_event(XactEvent event, void * /* unused */)
 {
-	// Its writes to the store are not edits, and it draws nothing.
+	// The worker's writes to the store are not edits, and it draws nothing.
 	if (am_worker)
 		return;
 
@@ -39,6 +81,7 @@ on_transaction_event(XactEvent event, void * /* unused */)
 	{
 		case XACT_EVENT_PRE_COMMIT:
 		case XACT_EVENT_PRE_PREPARE:
+			gapless_before_commit();
 			direct_store_positions();
 			announce_edits();
 
@@ -49,14 +92,22 @@ on_transaction_event(XactEvent event, void * /* unused */)
 		case XACT_EVENT_COMMIT:
 		case XACT_EVENT_PREPARE:
 			awaited_lsn = InvalidXLogRecPtr;
-			direct_end_transaction();
+			end_transaction();
 			break;
 		case XACT_EVENT_ABORT:
-			direct_end_transaction();
+			end_transaction();
 			break;
 		default:
 			break;
 	}
+}
+
+void
+on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId /* parent */,
+						void * /* unused */)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		gapless_abort_subtransaction(id);
 }
 
 void
@@ -70,7 +121,34 @@ on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, voi
 		launcher_dismiss_workers(object);
 	if (access == OAT_POST_CREATE && catalog == TriggerRelationId &&
 		!static_cast<ObjectAccessPostCreate *>(argument)->is_internal)
-		check_new_trigger(object);
+		gapless_new_trigger(object);
+	if (access == OAT_TRUNCATE)
+		gapless_before_truncate(object);
+}
+
+void
+on_utility_statement(PlannedStmt *plan, const char *text, bool read_only_tree,
+					 ProcessUtilityContext context, ParamListInfo parameters,
+					 QueryEnvironment *environment, DestReceiver *destination,
+					 QueryCompletion *completion)
+{
+	// Noted first, as a statement that ends its transaction may free its own plan.
+	const NodeTag kind = nodeTag(plan->utilityStmt);
+	const int mark = gapless_before_utility(plan->utilityStmt);
+
+	(previous_utility_hook != nullptr ? previous_utility_hook : standard_ProcessUtility)(
+		plan, text, read_only_tree, context, parameters, environment, destination, completion);
+
+	gapless_after_utility(kind, mark);
+	if (kind == T_AlterTableStmt)
+		refuse_unlogged_tables();
+}
+
+void
+on_relation_invalidated(Datum /* unused */, Oid relation)
+{
+	forget_tables(relation);
+	gapless_relation_changed(relation);
 }
 
 } // namespace
@@ -79,14 +157,19 @@ void
 _PG_init(void)
 {
 	settings::define_for_sessions();
+	CacheRegisterRelcacheCallback(on_relation_invalidated, 0);
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 
 	settings::define_for_server();
-	install_shared_memory_hooks();
 	RegisterXactCallback(on_transaction_event, nullptr);
-	previous_object_access_hook = object_access_hook;
-	object_access_hook = on_object_access;
+	RegisterSubXactCallback(on_subtransaction_event, nullptr);
+
+	previous_request_hook = std::exchange(shmem_request_hook, request_shared_memory);
+	previous_startup_hook = std::exchange(shmem_startup_hook, attach_shared_memory);
+	previous_object_access_hook = std::exchange(object_access_hook, on_object_access);
+	previous_utility_hook = std::exchange(ProcessUtility_hook, on_utility_statement);
+
 	if (!IsBinaryUpgrade)
 		register_spare_worker();
 }

@@ -17,11 +17,13 @@ int wait_timeout = 10000;
 int node_count = 1;
 int node_id = 1;
 pg_tz *time_zone = nullptr;
+bool protect = true;
 
 namespace
 {
 
 char *time_zone_name = nullptr;
+char *library_version = nullptr;
 
 void
 assign_time_zone(const char * /* name */, void *checked)
@@ -62,6 +64,13 @@ define_for_sessions()
 	DefineCustomStringVariable(
 		"serialgrain.time_zone", "Sets the time zone in which document numbers are dated.", nullptr,
 		&time_zone_name, "UTC", PGC_USERSET, 0, check_timezone, assign_time_zone, nullptr);
+	DefineCustomBoolVariable("serialgrain.protect",
+							 "Protects numbered rows. Only a table's owner can turn that off.",
+							 nullptr, &protect, true, PGC_USERSET, 0, nullptr, nullptr, nullptr);
+	DefineCustomStringVariable("serialgrain.library_version",
+							   "Shows the version of the loaded library.", nullptr,
+							   &library_version, SERIALGRAIN_VERSION, PGC_INTERNAL,
+							   GUC_NOT_IN_SAMPLE | GUC_DISALLOW_IN_FILE, nullptr, nullptr, nullptr);
 }
 
 void

@@ -19,6 +19,7 @@ extern int wait_timeout; // milliseconds
 extern int node_count;
 extern int node_id;
 extern pg_tz *time_zone;
+extern bool protect;
 
 // What needs no shared memory, and so works without preloading.
 void define_for_sessions();

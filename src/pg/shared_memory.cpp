@@ -1,13 +1,10 @@
 #include "pg/shared_memory.h"
 
 #include "pg/settings.h"
-#include "pg/worker/launcher.h"
 
 extern "C"
 {
 #include "common/hashfn.h"
-#include "storage/ipc.h"
-#include "storage/lwlock.h"
 #include "storage/shmem.h"
 }
 
@@ -19,8 +16,6 @@ ActorTable actor_table;
 namespace
 {
 
-shmem_request_hook_type previous_request_hook = nullptr;
-shmem_startup_hook_type previous_startup_hook = nullptr;
 bool attached = false;
 
 static_assert(PG_CACHE_LINE_SIZE % ActorTable::alignment == 0);
@@ -32,44 +27,26 @@ dimensions()
 			static_cast<uint32>(MaxBackends), Stride{settings::node_count, settings::node_id}};
 }
 
+} // namespace
+
 void
-request_shared_memory()
+request_actor_memory()
 {
-	if (previous_request_hook != nullptr)
-		previous_request_hook();
 	RequestAddinShmemSpace(ActorTable::bytes_needed(dimensions()));
-	launcher_request_memory();
 }
 
 // Runs again after a crash, on fresh memory: every lease is forgotten, and the rows prevail.
 void
-attach_shared_memory()
+attach_actor_memory()
 {
 	bool found = false;
-
-	if (previous_startup_hook != nullptr)
-		previous_startup_hook();
-
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	void *memory =
 		ShmemInitStruct("serialgrain actors", ActorTable::bytes_needed(dimensions()), &found);
+
 	actor_table = ActorTable(memory, dimensions());
 	if (!found)
 		actor_table.initialize();
-	launcher_attach_memory();
-	LWLockRelease(AddinShmemInitLock);
 	attached = true;
-}
-
-} // namespace
-
-void
-install_shared_memory_hooks()
-{
-	previous_request_hook = shmem_request_hook;
-	shmem_request_hook = request_shared_memory;
-	previous_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = attach_shared_memory;
 }
 
 void

@@ -10,7 +10,8 @@ namespace serialgrain
 
 extern ActorTable actor_table;
 
-void install_shared_memory_hooks();
+void request_actor_memory();
+void attach_actor_memory();
 void require_preloaded();
 
 Key actor_key(StoreId store, std::string_view name);

@@ -125,6 +125,8 @@ Actor::plan(Visit visit, const Request *requests, const LeasePolicy &policy, con
 	if (task.goal == Goal::lease)
 	{
 		task.wanted = wanted_;
+		if (head_ != no_caller)
+			task.command = requests[head_].command;
 		task.spare = policy.spare(spare_, (last_ - leased_from_) / stride.step, now - leased_at_);
 		leased_at_ = now;
 		return task;

@@ -122,7 +122,7 @@ private:
 	{
 		Number last = 0;
 
-		if (!stride.last_of(last_, draw.amount, last) || last > draw.ceiling)
+		if (!stride.last_of(draw.start(last_), draw.amount, last) || last > draw.ceiling)
 			return {Outcome::exhausted};
 		if (last > limit_)
 			return {Outcome::pending};

@@ -14,7 +14,8 @@ apply(const Command &command, const Stride &stride, Counter &counter)
 		{
 			Number last = 0;
 
-			if (!stride.last_of(counter.position, command.amount, last) || last > command.ceiling)
+			if (!stride.last_of(command.start(counter.position), command.amount, last) ||
+				last > command.ceiling)
 				return {Outcome::exhausted};
 			counter = {true, last};
 			return {Outcome::done, stride.first_of(last, command.amount)};

@@ -42,6 +42,10 @@ struct Command
 	Verb verb;
 	Number amount;
 	Number ceiling = max_number;
+	Number floor = 1; // a draw takes no number below this
+
+	// Where a draw starts from, on a counter at `position`.
+	Number start(Number position) const { return position < floor ? floor - 1 : position; }
 };
 
 enum class Outcome : std::uint8_t

@@ -28,7 +28,7 @@ Task::decide(const Row &row, const Stride &stride)
 		write = Write::nothing;
 	else if (goal == Goal::lease)
 	{
-		if (!stride.last_of(position, wanted + spare, reserved))
+		if (!stride.last_of(command.start(position), wanted + spare, reserved))
 			reserved = max_number;
 
 		// The actor stayed open, so callers may be using all of the old lease by now.

@@ -4,6 +4,7 @@
 
 #include "pg/counter/direct.h"
 #include "pg/counter/edits.h"
+#include "pg/tables/guard.h"
 #include "pg/tables/store.h"
 
 extern "C"
@@ -42,7 +43,6 @@ struct Position
 
 // All of this lasts one transaction.
 HTAB *positions = nullptr;
-List *truncations = NIL; // the XID of each
 Oid held_table = InvalidOid;
 
 uint32
@@ -61,17 +61,6 @@ compare_keys(const void *left, const void *right, Size /* size */)
 				   one.name == other.name
 			   ? 0
 			   : 1;
-}
-
-int
-current_truncate_count()
-{
-	int truncate_count = list_length(truncations);
-
-	while (truncate_count > 0 &&
-		   !TransactionIdIsCurrentTransactionId(list_nth_oid(truncations, truncate_count - 1)))
-		truncate_count--;
-	return truncate_count;
 }
 
 // In single-user mode there is no worker to keep out.
@@ -125,7 +114,7 @@ find_position(Oid table, std::string_view name)
 								HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 	}
 
-	PositionKey key{table, current_truncate_count(), name};
+	PositionKey key{table, truncate_count(), name};
 	auto *position = static_cast<Position *>(hash_search(positions, &key, HASH_FIND, nullptr));
 
 	if (position != nullptr)
@@ -220,27 +209,14 @@ direct_run(Oid table, std::string_view name, const Command &command)
 }
 
 void
-direct_note_truncate()
-{
-	if (positions == nullptr)
-		return;
-
-	const TransactionId xid = GetCurrentTransactionId();
-	MemoryContext context = MemoryContextSwitchTo(TopTransactionContext);
-
-	truncations = lappend_oid(truncations, xid);
-	MemoryContextSwitchTo(context);
-}
-
-void
 direct_store_positions()
 {
-	const Oid table = positions != nullptr ? find_store() : InvalidOid;
+	const Oid table = positions != nullptr ? find_table(Table::counters) : InvalidOid;
 
 	if (!OidIsValid(table))
 		return;
 
-	const int truncate_count = current_truncate_count();
+	const int truncates = truncate_count();
 	HASH_SEQ_STATUS scan;
 	Store store;
 
@@ -253,7 +229,7 @@ direct_store_positions()
 	{
 		// Numbers that came of an edit that was rolled back are void with it.
 		if (position->changed && position->key.table == table &&
-			position->key.truncate_count == truncate_count && is_direct(table, position->key.name))
+			position->key.truncate_count == truncates && is_direct(table, position->key.name))
 			store_position(store, *position);
 	}
 	store.close();
@@ -264,7 +240,6 @@ void
 direct_end_transaction()
 {
 	positions = nullptr;
-	truncations = NIL;
 	held_table = InvalidOid;
 }
 

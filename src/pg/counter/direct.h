@@ -18,7 +18,6 @@ bool is_direct(Oid table, std::string_view name);
 Counter direct_counter(Oid table, std::string_view name);
 Reply direct_run(Oid table, std::string_view name, const Command &command);
 
-void direct_note_truncate();
 void direct_store_positions(); // just before commit
 void direct_end_transaction();
 

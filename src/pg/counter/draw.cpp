@@ -154,7 +154,9 @@ route(Call &call)
 {
 	for (;;)
 	{
-		const Oid table = require_store();
+		check_table(Table::counters);
+
+		const Oid table = require_table(Table::counters);
 
 		if (is_direct(table, call.name))
 		{

@@ -30,11 +30,12 @@ struct DrawSite
 Number run_command(const char *function, std::string_view name, const Command &command,
 				   DrawSite *site = nullptr);
 
-// Takes the next number, unless it is above `ceiling`.
+// Takes the next number, no lower than `floor`, unless it is above `ceiling`.
 inline Number
-draw(const char *function, DrawSite &site, std::string_view name, Number ceiling = max_number)
+draw(const char *function, DrawSite &site, std::string_view name, Number ceiling = max_number,
+	 Number floor = 1)
 {
-	const Command command{Verb::draw, 1, ceiling};
+	const Command command{Verb::draw, 1, ceiling, floor};
 
 	if (likely(!name.empty() && name == site.name.view() && !XactReadOnly &&
 			   site.command_id == GetCurrentCommandId(false)))

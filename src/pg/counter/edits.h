@@ -11,7 +11,6 @@
 namespace serialgrain
 {
 
-bool has_edited(Oid table);
 void outdate_leases(Oid table);
 void announce_edits(); // just before commit
 

@@ -84,6 +84,10 @@ SQL_FUNCTION(serialgrain_batch_support)
 		PG_RETURN_POINTER(nullptr);
 
 	List *arguments = castNode(FuncExpr, request->node)->args;
+
+	if (list_length(arguments) < 2)
+		PG_RETURN_POINTER(nullptr);
+
 	Node *count = estimate_expression_value(request->root, static_cast<Node *>(lsecond(arguments)));
 
 	if (!IsA(count, Const) || castNode(Const, count)->constisnull)

@@ -69,6 +69,8 @@ return_row(FunctionCallInfo fcinfo, std::array<Datum, columns> values,
 {
 	auto *result = reinterpret_cast<ReturnSetInfo *>(fcinfo->resultinfo);
 
+	if (result->setDesc->natts != columns)
+		report_foreign_sql();
 	tuplestore_putvalues(result->setResult, result->setDesc, values.data(), nulls.data());
 }
 
@@ -87,7 +89,7 @@ SQL_FUNCTION(serialgrain_peek)
 	require_preloaded();
 	check_name(name);
 
-	const Counter counter = peek(require_store(), name);
+	const Counter counter = peek(require_table(Table::counters), name);
 
 	if (!counter.exists)
 		PG_RETURN_NULL();
@@ -100,7 +102,7 @@ SQL_FUNCTION(serialgrain_actors)
 	require_preloaded();
 	InitMaterializedSRF(fcinfo, 0);
 
-	const StoreId store = store_id(MyDatabaseId, require_store());
+	const StoreId store = store_id(MyDatabaseId, require_table(Table::counters));
 
 	for (ActorIndex index = 0; index < actor_table.dimensions().actors; index++)
 	{

@@ -22,6 +22,7 @@ namespace
 {
 
 bool pass_is_running = false;
+bool stamped_at_commit = false;
 
 void
 run_one_pass(bool committing, PassResult &result)
@@ -74,7 +75,7 @@ on_portal_drop(Portal portal)
 	PG_TRY();
 	{
 		AfterTriggerFireDeferred();
-		number_until_none_is_queued(true);
+		stamped_at_commit |= number_until_none_is_queued(true) > 0;
 	}
 	PG_FINALLY();
 	{
@@ -103,27 +104,34 @@ open_commit_portal()
 	portal->cleanup = on_portal_drop;
 }
 
-// It is too late to stamp here, and the rows must not commit without their numbers.
-void
-on_transaction(XactEvent event, void *)
-{
-	if ((event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE) && writes_are_queued())
-		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
-				errmsg("CLOSE ALL was run while rows awaited their gapless numbers"),
-				errhint("Close cursors by name, or call serial_gapless_now() before committing."));
-}
-
 } // namespace
 
 void
 number_rows_at_commit()
 {
-	static bool registered = false;
-
-	if (!registered)
-		RegisterXactCallback(on_transaction, nullptr);
-	registered = true;
 	open_commit_portal();
+}
+
+// It is too late to stamp here, and the rows must not commit without their numbers.
+void
+check_rows_are_numbered()
+{
+	if (writes_are_queued())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("CLOSE ALL was run while rows awaited their gapless numbers"),
+				errhint("Close cursors by name, or call serial_gapless_now() before committing."));
+}
+
+bool
+was_stamped_at_commit()
+{
+	return stamped_at_commit;
+}
+
+void
+forget_commit_hook()
+{
+	stamped_at_commit = false;
 }
 
 // Called by a trigger that a stamp fired, it leaves the rows to the loop that is running.

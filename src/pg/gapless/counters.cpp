@@ -6,7 +6,6 @@
 #include "pg/compat.h"
 #include "pg/hash_table.h"
 #include "pg/tables/row_lock.h"
-#include "pg/tables/table_shape.h"
 
 extern "C"
 {
@@ -39,15 +38,13 @@ struct GaplessCounters::Counter
 
 GaplessCounters::GaplessCounters()
 {
-	// The name is safe to trust: only a superuser can create or rename anything in this schema.
-	relation_ = table_openrv(makeRangeVar(pstrdup("serialgrain"), pstrdup("gapless_counters"), -1),
-							 AccessShareLock);
-	may_hold_counters_ = CheckRelationLockedByMe(relation_, RowShareLock, true);
-	LockRelation(relation_, RowExclusiveLock);
-	executor_ = CreateExecutorState();
-	primary_key_ = checked_primary_key(relation_, {TEXTOID, INT8OID});
-	indexes_ = CatalogOpenIndexes(relation_);
-	row_ = table_slot_create(relation_, nullptr);
+	const Oid table = require_table(Table::gapless_counters);
+
+	may_hold_counters_ = CheckRelationOidLockedByMe(table, RowShareLock, true);
+	LockRelationOid(table, RowExclusiveLock);
+	table_.open(Table::gapless_counters, table);
+	memory_ = CurrentMemoryContext;
+	row_ = table_slot_create(table_.relation(), nullptr);
 	by_name_ = create_hash_table<NameKey, Counter>("gapless counters", HASH_STRINGS);
 }
 
@@ -81,7 +78,7 @@ GaplessCounters::wait_in_line(const Counter &counter)
 	uint64 hash = hash_bytes_extended(reinterpret_cast<const unsigned char *>(counter.name),
 									  static_cast<int>(strlen(counter.name)), 0);
 
-	LockDatabaseObject(RelationGetRelid(relation_), static_cast<Oid>(hash),
+	LockDatabaseObject(RelationGetRelid(table_.relation()), static_cast<Oid>(hash),
 					   static_cast<uint16>(hash >> 32U), ExclusiveLock);
 }
 
@@ -104,20 +101,19 @@ GaplessCounters::save_and_close()
 	for (int index = 0; index < list_length(counters_); index++)
 	{
 		auto &counter = *static_cast<Counter *>(list_nth(counters_, index));
-		compat::IndexUpdate which = compat::no_indexes;
 
 		CHECK_FOR_INTERRUPTS();
-		simple_table_tuple_update(relation_, &counter.locked_row, as_row(counter), SnapshotSelf,
-								  &which);
-		if (which != compat::no_indexes)
-			compat::insert_index_entries(indexes_, row_, executor_, true, which);
+		if (!table_tuple_fetch_row_version(table_.relation(), &counter.locked_row, SnapshotSelf,
+										   row_))
+			elog(ERROR, "the row of a gapless counter changed under its lock");
+		table_.begin_row(row_);
+		table_.set(Column::last, Int64GetDatum(counter.last));
+		table_.update(counter.locked_row);
 	}
 	CommandCounterIncrement();
 
 	ExecDropSingleTupleTableSlot(row_);
-	CatalogCloseIndexes(indexes_);
-	FreeExecutorState(executor_);
-	table_close(relation_, NoLock);
+	table_.close();
 }
 
 GaplessCounters::Counter &
@@ -132,7 +128,7 @@ GaplessCounters::find_or_add(std::string_view name)
 
 	if (!found)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(executor_->es_query_cxt);
+		MemoryContext caller = MemoryContextSwitchTo(memory_);
 
 		ItemPointerSetInvalid(&counter->locked_row);
 		counter->last = 0;
@@ -145,39 +141,22 @@ GaplessCounters::find_or_add(std::string_view name)
 void
 GaplessCounters::lock(Counter &counter)
 {
-	while (!lock_row_named(relation_, primary_key_, counter.name, row_))
+	while (!lock_row_named(table_, counter.name, row_))
 		try_create(counter);
 
 	counter.locked_row = row_->tts_tid;
-	counter.last = DatumGetInt64(row_->tts_values[position_column - 1]);
+	counter.last = DatumGetInt64(table_.get(row_, Column::last).value);
 	ExecClearTuple(row_);
 }
 
-// INSERT ... ON CONFLICT DO NOTHING, as the executor does it.
 void
 GaplessCounters::try_create(const Counter &counter)
 {
-	TransactionId transaction = GetCurrentTransactionId();
-	uint32 token = SpeculativeInsertionLockAcquire(transaction);
-	TupleTableSlot *row = as_row(counter);
-	bool conflict = false;
-
-	table_tuple_insert_speculative(relation_, row, GetCurrentCommandId(true), 0, nullptr, token);
-	compat::insert_index_entries(indexes_, row, executor_, false, compat::all_indexes, &conflict);
-	table_tuple_complete_speculative(relation_, row, token, !conflict);
-	SpeculativeInsertionLockRelease(transaction);
+	table_.begin_row();
+	table_.set(Column::name, CStringGetTextDatum(counter.name));
+	table_.set(Column::last, Int64GetDatum(0));
+	table_.insert_unless_taken();
 	CommandCounterIncrement();
-}
-
-TupleTableSlot *
-GaplessCounters::as_row(const Counter &counter)
-{
-	ExecClearTuple(row_);
-	row_->tts_values[name_column - 1] = CStringGetTextDatum(counter.name);
-	row_->tts_isnull[name_column - 1] = false;
-	row_->tts_values[position_column - 1] = Int64GetDatum(counter.last);
-	row_->tts_isnull[position_column - 1] = false;
-	return ExecStoreVirtualTuple(row_);
 }
 
 } // namespace serialgrain

@@ -5,7 +5,7 @@
 
 #include "core/limits.h"
 
-#include "pg/server.h"
+#include "pg/tables/tables.h"
 
 extern "C"
 {
@@ -40,13 +40,10 @@ private:
 	void wait_in_line(const Counter &counter);
 	void lock(Counter &counter);
 	void try_create(const Counter &counter);
-	TupleTableSlot *as_row(const Counter &counter);
 
-	Relation relation_;
+	OwnTable table_;
 	bool may_hold_counters_; // from an earlier pass, or through SQL
-	Oid primary_key_;
-	EState *executor_;
-	ResultRelInfo *indexes_;
+	MemoryContext memory_;
 	TupleTableSlot *row_;
 	HTAB *by_name_;
 	List *counters_ = NIL;

@@ -1,5 +1,6 @@
 #include "pg/gapless/new_trigger.h"
 #include "pg/gapless/declaration.h"
+#include "pg/tables/guard.h"
 
 extern "C"
 {
@@ -36,19 +37,6 @@ copy_of_new_row(Relation catalog, Oid trigger)
 	if (row == nullptr)
 		elog(ERROR, "could not find the row of trigger %u", trigger);
 	return row;
-}
-
-// pg_repack keeps its copy of a table current in this way, and then swaps the copy in.
-void
-refuse_change_log(const FormData_pg_trigger &trigger)
-{
-	if (TRIGGER_FOR_AFTER(trigger.tgtype) && TRIGGER_FOR_ROW(trigger.tgtype))
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot create an AFTER ROW trigger on serialgrain.%s",
-					   get_rel_name(trigger.tgrelid)),
-				errdetail("Draws do not fire it, so a copy kept by it would repeat numbers."),
-				errhint("Give pg_repack --exclude-extension=serialgrain, and use VACUUM FULL for "
-						"this table."));
 }
 
 // No row would meet WHEN (NEW.number IS NULL), so the trigger could not say so itself. It is no
@@ -88,7 +76,7 @@ check_new_trigger(Oid trigger)
 		heap_getattr(row, Anum_pg_trigger_tgargs, RelationGetDescr(catalog), &is_null)));
 
 	if (getExtensionOfObject(RelationRelationId, fields.tgrelid) == extension)
-		refuse_change_log(fields);
+		refuse_change_log(fields.tgrelid, fields.tgtype);
 	else if (getExtensionOfObject(ProcedureRelationId, fields.tgfoid) == extension &&
 			 fields.tgnargs > 0)
 		warn_of_default(fields, first_argument);

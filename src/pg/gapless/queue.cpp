@@ -5,7 +5,6 @@
 extern "C"
 {
 #include "access/xact.h"
-#include "catalog/objectaccess.h"
 #include "utils/memutils.h"
 }
 
@@ -26,30 +25,24 @@ struct Entry
 List *entries = NIL; // in TopTransactionContext
 int taken = 0;       // how many of them, from the start
 
-object_access_hook_type next_object_access_hook = nullptr;
-
 Entry &
 entry_at(int index)
 {
 	return *static_cast<Entry *>(list_nth(entries, index));
 }
 
+} // namespace
+
 void
-on_transaction(XactEvent event, void *)
+forget_queued_writes()
 {
-	if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
-	{
-		entries = NIL;
-		taken = 0;
-	}
+	entries = NIL;
+	taken = 0;
 }
 
 void
-on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId, void *)
+roll_back_queued_writes(SubTransactionId id)
 {
-	if (event != SUBXACT_EVENT_ABORT_SUB)
-		return;
-
 	while (taken > 0 && entry_at(taken - 1).taken_in >= id)
 		taken--;
 	while (entries != NIL && static_cast<Entry *>(llast(entries))->queued_in >= id)
@@ -62,40 +55,20 @@ on_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId, voi
 // A table that is new in this subtransaction is truncated within its file. Nothing else would show
 // that a queued address now belongs to another row.
 void
-on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, void *argument)
+queue_truncate(Oid relation)
 {
-	if (next_object_access_hook != nullptr)
-		next_object_access_hook(access, catalog, object, part, argument);
-	if (access == OAT_TRUNCATE && writes_are_queued())
+	if (writes_are_queued())
 	{
 		GaplessWrite truncation = {};
 
-		truncation.relation = object;
+		truncation.relation = relation;
 		queue_write(truncation);
 	}
 }
 
 void
-follow_transactions()
-{
-	static bool following = false;
-
-	if (following)
-		return;
-	RegisterXactCallback(on_transaction, nullptr);
-	RegisterSubXactCallback(on_subtransaction, nullptr);
-	next_object_access_hook = object_access_hook;
-	object_access_hook = on_object_access;
-	following = true;
-}
-
-} // namespace
-
-void
 queue_write(const GaplessWrite &write)
 {
-	follow_transactions();
-
 	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 	auto *entry = static_cast<Entry *>(palloc(sizeof(Entry)));
 

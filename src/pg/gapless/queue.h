@@ -29,7 +29,11 @@ struct GaplessWrite
 };
 
 void queue_write(const GaplessWrite &write);
+void queue_truncate(Oid relation);
 bool writes_are_queued();
+
+void roll_back_queued_writes(SubTransactionId aborted);
+void forget_queued_writes(); // at the end of the transaction
 
 // Empties the queue into a list of GaplessWrite, less those whose table was truncated since.
 List *take_queued_writes();

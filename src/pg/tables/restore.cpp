@@ -1,19 +1,18 @@
 // A dump carries counters in a COPY. If one of its names were in the table already, the primary key
 // would refuse them all, the restore would go on without them, and numbers would repeat.
+#include <functional>
+
+#include "pg/tables/guard.h"
 #include "pg/tables/row_lock.h"
-#include "pg/tables/store.h"
-#include "pg/tables/table_shape.h"
 
 extern "C"
 {
-#include "access/htup_details.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
+#include "catalog/namespace.h"
 #include "tcop/pquery.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/snapmgr.h"
 }
 
 using namespace serialgrain;
@@ -34,49 +33,65 @@ client_is_copying_into(Relation table)
 		   RangeVarGetRelid(copy->relation, NoLock, true) == RelationGetRelid(table);
 }
 
-bool
-is_store(Relation table)
+// Sets a column to the better of its two values. A null is no value, as in greatest().
+template <typename Value, typename Better>
+void
+merge_column(OwnTable &table, Column column, TupleTableSlot *existing, TupleTableSlot *copied,
+			 Better better)
 {
-	return RelationGetRelid(table) == find_store();
+	const NullableDatum ours = table.get(existing, column);
+	const NullableDatum theirs = table.get(copied, column);
+
+	if (!theirs.isnull &&
+		(ours.isnull || better(static_cast<Value>(theirs.value), static_cast<Value>(ours.value))))
+		table.set(column, theirs);
 }
 
-// Most restores meet no name, and so plan no query.
-bool
-lock_existing(Relation table, Oid primary_key, Datum name)
+// Merging changes a row, and the right to insert is not enough for that.
+void
+check_may_update(Relation table)
 {
-	TupleTableSlot *existing = table_slot_create(table, nullptr);
+	if (pg_class_aclcheck(RelationGetRelid(table), GetUserId(), ACL_UPDATE) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(table));
+}
+
+// A row that is higher already is written too: its lease may be issuing numbers below ours.
+bool
+merge_into_existing(OwnTable &table, TupleTableSlot *copied)
+{
+	TupleTableSlot *existing = table_slot_create(table.relation(), nullptr);
+	const char *name = TextDatumGetCString(table.get(copied, Column::name).value);
 
 	// This COPY may have brought the name itself.
 	CommandCounterIncrement();
 
-	const bool found = lock_row_named(table, primary_key, TextDatumGetCString(name), existing);
+	bool merged = lock_row_named(table, name, existing);
 
+	if (merged)
+	{
+		check_may_update(table.relation());
+		table.begin_row(existing);
+		merge_column<int64>(table, Column::reserved, existing, copied, std::greater());
+		merge_column<int64>(table, Column::used_at, existing, copied, std::greater());
+		merge_column<int64>(table, Column::last, existing, copied, std::greater());
+		merge_column<int64>(table, Column::first, existing, copied, std::less());
+		merge_column<int32>(table, Column::last_date, existing, copied, std::greater());
+		merged = table.update(existing->tts_tid);
+	}
 	ExecDropSingleTupleTableSlot(existing);
-	return found;
+	return merged;
 }
 
-// A row that is higher already is written too: its lease may be issuing numbers below ours. The
-// worker may have written it since this transaction's snapshot was taken.
+// A bad row is left to the table's constraints.
 bool
-merge_into_existing(Relation table, TupleTableSlot *row)
+is_sound(const OwnTable &table, TupleTableSlot *row)
 {
-	const char *update =
-		is_store(table) ? "UPDATE serialgrain.counters"
-						  " SET reserved = greatest(reserved, $2), used_at = greatest(used_at, $3)"
-						  " WHERE name OPERATOR(pg_catalog.=) $1"
-						: "UPDATE serialgrain.gapless_counters SET last = greatest(last, $2)"
-						  " WHERE name OPERATOR(pg_catalog.=) $1";
-	Oid types[] = {TEXTOID, INT8OID, TIMESTAMPTZOID};
+	const NullableDatum position =
+		table.get(row, table.has(Column::reserved) ? Column::reserved : Column::last);
 
-	SPI_connect();
-
-	SPIPlanPtr plan = SPI_prepare(update, row->tts_nvalid, types);
-	const int status = SPI_execute_snapshot(plan, row->tts_values, nullptr, GetLatestSnapshot(),
-											InvalidSnapshot, false, true, 0);
-	const bool merged = status == SPI_OK_UPDATE && SPI_processed == 1;
-
-	SPI_finish();
-	return merged;
+	return !table.get(row, Column::name).isnull && !position.isnull &&
+		   DatumGetInt64(position.value) >= 0 &&
+		   (!table.has(Column::used_at) || !table.get(row, Column::used_at).isnull);
 }
 
 } // namespace
@@ -85,24 +100,20 @@ merge_into_existing(Relation table, TupleTableSlot *row)
 SQL_FUNCTION(serialgrain_merge_copy)
 {
 	const TriggerData &event = own_trigger(fcinfo);
-	Relation table = event.tg_relation;
-	TupleTableSlot *row = event.tg_trigslot;
+	const Oid relation = RelationGetRelid(event.tg_relation);
 
-	if (!TRIGGER_FIRED_FOR_ROW(event.tg_event) || !client_is_copying_into(table))
+	if (!TRIGGER_FIRED_FOR_ROW(event.tg_event) || !client_is_copying_into(event.tg_relation) ||
+		relation == find_table(Table::skips))
 		return PointerGetDatum(event.tg_trigtuple);
 
-	const Oid primary_key = is_store(table)
-								? checked_primary_key(table, {TEXTOID, INT8OID, TIMESTAMPTZOID})
-								: checked_primary_key(table, {TEXTOID, INT8OID});
+	OwnTable table;
 
-	slot_getallattrs(row);
+	table.open(relation == find_table(Table::counters) ? Table::counters : Table::gapless_counters,
+			   relation);
 
-	// A bad row is left to the table's constraints.
-	if (HeapTupleHasNulls(event.tg_trigtuple) ||
-		DatumGetInt64(row->tts_values[position_column - 1]) < 0)
-		return PointerGetDatum(event.tg_trigtuple);
-	if (lock_existing(table, primary_key, row->tts_values[name_column - 1]) &&
-		merge_into_existing(table, row))
-		return PointerGetDatum(nullptr);
-	return PointerGetDatum(event.tg_trigtuple);
+	const bool merged =
+		is_sound(table, event.tg_trigslot) && merge_into_existing(table, event.tg_trigslot);
+
+	table.close();
+	return PointerGetDatum(merged ? nullptr : event.tg_trigtuple);
 }

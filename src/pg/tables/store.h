@@ -1,5 +1,4 @@
-// The table serialgrain.counters. It is reached through the table access API, so no query is
-// planned, no trigger fires, and no search path or operator has a say.
+// The store: the table serialgrain.counters, as the worker and direct mode use it.
 #pragma once
 
 #include <string_view>
@@ -7,7 +6,7 @@
 #include "core/counter/counter.h"
 #include "core/counter/task.h"
 
-#include "pg/compat.h"
+#include "pg/tables/tables.h"
 
 extern "C"
 {
@@ -16,10 +15,6 @@ extern "C"
 
 namespace serialgrain
 {
-
-// This database's store. Without the extension, the first gives InvalidOid and the second an error.
-Oid find_store();
-Oid require_store();
 
 // The store, opened for some rows within one transaction. The caller has locked it.
 class Store
@@ -45,20 +40,18 @@ public:
 private:
 	void seek(std::string_view name);
 	HeapTupleHeader next_version();
-	void index_new_version(bool update, compat::IndexUpdate which);
 
-	Relation table_;
+	OwnTable table_;
 	Relation index_;
 	SnapshotData latest_;
 	IndexScanDesc scan_;
 	Datum name_;
 	TupleTableSlot *old_row_;
-	TupleTableSlot *new_row_;
-	EState *executor_;
-	ResultRelInfo *indexes_;
 	Oid saved_user_;
 	int saved_security_;
 };
+
+static_assert(need_no_destructor<Store>);
 
 // Reads one row, and leaves no lock behind.
 Row read_row(Oid table, std::string_view name, Snapshot snapshot = nullptr);

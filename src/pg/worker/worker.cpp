@@ -122,7 +122,7 @@ do_chores(Microseconds now)
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	in_the_way = now - scheduler->used_at() > 2 * tick && database_is_locked();
-	store_dropped = find_store() != table_of(store);
+	store_dropped = find_table(Table::counters) != table_of(store);
 	CommitTransactionCommand();
 	pgstat_report_stat(false);
 }

@@ -67,7 +67,7 @@ write_batch(Scheduler &scheduler, Oid table)
 	set_obstacles(scheduler, Obstacle::error);
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
-	if (ConditionalLockRelationOid(table, RowExclusiveLock) && find_store() == table)
+	if (ConditionalLockRelationOid(table, RowExclusiveLock) && find_table(Table::counters) == table)
 		write_tasks(scheduler, table);
 	else
 		set_obstacles(scheduler, Obstacle::table_locked);

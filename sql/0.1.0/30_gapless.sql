@@ -1,7 +1,6 @@
 
 -- Gapless numbers
 
--- The module reads and writes this table without SQL, by the positions of its columns.
 -- Spare room keeps updates on their page.
 CREATE TABLE serialgrain.gapless_counters (
     name text COLLATE pg_catalog."C" PRIMARY KEY

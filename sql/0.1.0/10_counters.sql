@@ -1,8 +1,3 @@
-\echo Use "CREATE EXTENSION serialgrain" to load this file. \quit
-
--- The extension is trusted, so this script runs as a superuser for callers who are not one.
--- Nothing in it may resolve to an object that the caller could have made.
-
 CREATE SCHEMA serialgrain;
 COMMENT ON SCHEMA serialgrain IS 'the store, administration and monitoring of serialgrain';
 GRANT USAGE ON SCHEMA serialgrain TO PUBLIC;

@@ -1,0 +1,29 @@
+// The triggers on our own tables, and what they and the tables' locks tell of a transaction.
+#pragma once
+
+#include "pg/server.h"
+
+extern "C"
+{
+#include "commands/trigger.h"
+}
+
+namespace serialgrain
+{
+
+// Whether this transaction has written, truncated or altered that table with SQL.
+bool has_edited(Oid table);
+
+// How often this transaction has truncated the store, less the times that were rolled back.
+int truncate_count();
+void forget_truncates(); // at the end of the transaction
+
+void check_guards_enabled(); // just before commit
+
+// pg_repack keeps its copy of a table current with an AFTER ROW trigger, and then swaps it in.
+void refuse_change_log(Oid table, int16 trigger_type);
+
+// For the trigger functions of our tables, which a database's owner could attach to another.
+const TriggerData &own_trigger(FunctionCallInfo fcinfo);
+
+} // namespace serialgrain

@@ -1,0 +1,130 @@
+// Reads and writes the rows of one of our tables, and keeps its indexes up to date.
+#include <algorithm>
+
+#include "pg/tables/tables.h"
+
+extern "C"
+{
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "storage/lmgr.h"
+#include "utils/rel.h"
+}
+
+namespace serialgrain
+{
+
+void
+OwnTable::close()
+{
+	if (executor_ != nullptr)
+	{
+		CatalogCloseIndexes(indexes_);
+		FreeExecutorState(executor_);
+	}
+	ExecDropSingleTupleTableSlot(new_row_);
+	table_close(relation_, NoLock);
+}
+
+NullableDatum
+OwnTable::get(TupleTableSlot *row, Column column) const
+{
+	NullableDatum result{0, true};
+
+	if (has(column))
+		result.value = slot_getattr(row, number_of(column), &result.isnull);
+	return result;
+}
+
+void
+OwnTable::begin_row(TupleTableSlot *old_row)
+{
+	const int columns = RelationGetNumberOfAttributes(relation_);
+
+	ExecClearTuple(new_row_);
+	if (old_row == nullptr)
+	{
+		std::fill_n(new_row_->tts_isnull, columns, true);
+		return;
+	}
+	slot_getallattrs(old_row);
+	std::copy_n(old_row->tts_values, columns, new_row_->tts_values);
+	std::copy_n(old_row->tts_isnull, columns, new_row_->tts_isnull);
+}
+
+void
+OwnTable::set(Column column, NullableDatum value)
+{
+	assert(TTS_EMPTY(new_row_));
+	if (!has(column))
+		return;
+	new_row_->tts_values[number_of(column) - 1] = value.value;
+	new_row_->tts_isnull[number_of(column) - 1] = value.isnull;
+}
+
+void
+OwnTable::insert()
+{
+	table_tuple_insert(relation_, ExecStoreVirtualTuple(new_row_), GetCurrentCommandId(true), 0,
+					   nullptr);
+	index_new_row(false, compat::all_indexes);
+}
+
+// The steps are those of ExecInsert().
+void
+OwnTable::insert_unless_taken()
+{
+	const TransactionId transaction = GetCurrentTransactionId();
+	const uint32 token = SpeculativeInsertionLockAcquire(transaction);
+	bool conflict = false;
+
+	table_tuple_insert_speculative(relation_, ExecStoreVirtualTuple(new_row_),
+								   GetCurrentCommandId(true), 0, nullptr, token);
+	index_new_row(false, compat::all_indexes, &conflict);
+	table_tuple_complete_speculative(relation_, new_row_, token, !conflict);
+	SpeculativeInsertionLockRelease(transaction);
+}
+
+bool
+OwnTable::update(ItemPointerData version)
+{
+	TM_FailureData failure;
+	LockTupleMode mode = LockTupleExclusive;
+	compat::IndexUpdate which = compat::no_indexes;
+
+	if (table_tuple_update(relation_, &version, ExecStoreVirtualTuple(new_row_),
+						   GetCurrentCommandId(true), InvalidSnapshot, InvalidSnapshot, true,
+						   &failure, &mode, &which) != TM_Ok)
+		return false;
+	if (which != compat::no_indexes)
+		index_new_row(true, which);
+	return true;
+}
+
+bool
+OwnTable::erase(ItemPointerData version)
+{
+	TM_FailureData failure;
+
+	return table_tuple_delete(relation_, &version, GetCurrentCommandId(true), InvalidSnapshot,
+							  InvalidSnapshot, true, &failure, false) == TM_Ok;
+}
+
+// Most updates stay on their page and never come here, so the indexes are opened only now.
+void
+OwnTable::index_new_row(bool update, compat::IndexUpdate which, bool *conflict)
+{
+	if (executor_ == nullptr)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(memory_);
+
+		executor_ = CreateExecutorState();
+		indexes_ = CatalogOpenIndexes(relation_);
+		MemoryContextSwitchTo(caller);
+	}
+	compat::insert_index_entries(indexes_, new_row_, executor_, update, which, conflict);
+	ResetPerTupleExprContext(executor_);
+}
+
+} // namespace serialgrain
