@@ -35,6 +35,7 @@ def start_server(installation, request):
     def start(settings=None, preload=True, initdb_args=(), installation=installation):
         server = Server(installation, {**TEST_SETTINGS, **(settings or {})}, preload, initdb_args)
         request.addfinalizer(server.remove)
+        request.addfinalizer(server.check_log)
         request.node.stash.setdefault(servers_in_use, []).append(server)
         return server.start()
 
@@ -43,7 +44,7 @@ def start_server(installation, request):
 
 @pytest.fixture(scope="session")
 def server(installation):
-    """Shared by all tests. One that restarts or configures a server starts its own."""
+    """Shared by the tests of a process. One that restarts or configures a server starts its own."""
     with Server(installation, TEST_SETTINGS) as shared:
         yield shared
 
@@ -54,6 +55,7 @@ def db(server, request):
     request.node.stash.setdefault(servers_in_use, []).append(server)
     database = server.create_database(f"test_{next(database_numbers)}")
     yield database
+    server.check_log()
     database.drop()
 
 

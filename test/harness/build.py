@@ -9,12 +9,11 @@ from pathlib import Path
 
 from .postgres import Postgres, find_postgres
 from .system import (
-    BUILD, CHECKOUT, Environment, Failure, cache_directory, create_once, digest, install_packages,
-    locked, run,
+    BUILD, CHECKOUT, JOBS, Environment, Failure, cache_directory, create_once, digest,
+    install_packages, locked, run,
 )
 
 COMPILER_PACKAGES = ("g++", "make", "libboost-dev")
-JOBS = f"-j{os.cpu_count() or 1}"
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Installation:
     prefix: Path
     flags: tuple[str, ...] = ()  # the module's extra compiler flags
     environment: Environment = field(default_factory=dict)  # added to that of its servers
+    source: Path = CHECKOUT  # the tree that the extension is built from
 
     def relocate(self, path: Path) -> Path:
         return self.prefix / path.relative_to("/")
@@ -45,12 +45,13 @@ class Installation:
         variables = [f"PG_CONFIG={self.postgres.pg_config}", f"COPT={' '.join(self.flags)}"]
         self.build_directory.mkdir(parents=True, exist_ok=True)
         with locked(self.build_directory):
-            if self.postgres.from_conda:
-                # It records a compiler, flags and a header that only its build machine had.
+            if self.postgres.has_foreign_compiler:
                 variables += ["CC=gcc", "CXX=g++", "CFLAGS=-O2",
                               "CXXFLAGS=-g -fno-strict-aliasing -fwrapv"]
+            if self.postgres.from_conda:
+                # Its pg_config.h promises this header, which today's C libraries lack.
                 (self.build_directory / "xlocale.h").write_text("#include <locale.h>\n")
-            return run("make", "--silent", JOBS, "-f", CHECKOUT / "Makefile", *variables,
+            return run("make", "--silent", JOBS, "-f", self.source / "Makefile", *variables,
                        *arguments, environment=environment, cwd=self.build_directory).stdout
 
 
@@ -91,24 +92,38 @@ def _rewrite_paths(installation: Installation) -> None:
 
 
 def install(
-    major: int | None = None,
+    major: int | Postgres | None = None,
     flags: Sequence[str] = (),
     environment: Environment | None = None,
+    source: Path = CHECKOUT,
 ) -> Installation:
     """Builds what has changed and installs it. Each checkout and set of flags has its prefix."""
     install_packages(*COMPILER_PACKAGES)
-    postgres = find_postgres(major)
+    postgres = major if isinstance(major, Postgres) else find_postgres(major)
     flags = (*os.environ.get("COPT", "").split(), *flags)
     # A minor upgrade of the server leaves the copied programs stale.
     server = (postgres.bindir / "postgres").stat()
-    name = f"pg{postgres.major}-{digest(CHECKOUT, postgres, server.st_mtime, flags)}"
+    name = f"pg{postgres.major}-{digest(source, postgres, server.st_mtime, flags)}"
     prefix = create_once(cache_directory() / name, lambda path: copy_postgres(postgres, path))
 
-    installation = Installation(postgres, prefix, flags, environment or {})
+    installation = Installation(postgres, prefix, flags, environment or {}, source)
     if not installation.module.exists():
         print(f"Building serialgrain for PostgreSQL {postgres.major}", file=sys.stderr)
-    installation.make("install", f"DESTDIR={prefix}")
+    # -C leaves a file alone that has not changed, as other tests' servers may be reading it.
+    installation.make("install", f"DESTDIR={prefix}", "INSTALL=install -C")
     return installation
+
+
+def released_source(commit: str) -> Path:
+    """The tree of an earlier commit, to give to `install`."""
+
+    def create(directory: Path) -> None:
+        directory.mkdir()
+        run("git", "archive", f"--output={directory / 'source.tar'}", commit, cwd=CHECKOUT)
+        run("tar", "-xf", "source.tar", cwd=directory)
+
+    install_packages("git")
+    return create_once(BUILD / f"source-{commit}", create)
 
 
 def configure_cmake(flags: Sequence[str] = (), compiler: str = "g++") -> Path:

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .system import Failure, conda_environment, install_packages, run
+from .unreleased_server import unreleased_pg_config, unreleased_root
 
+# The released major versions, and the one that is still to come.
 MAJORS = (15, 16, 17, 18)
+NEXT_MAJOR = 19
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,11 @@ class Postgres:
     def from_conda(self) -> bool:
         return (self.bindir.parent / "conda-meta").is_dir()
 
+    @property
+    def has_foreign_compiler(self) -> bool:
+        """Whether its makefiles record a compiler and flags that only its build machine had."""
+        return self.from_conda or self.bindir.is_relative_to(unreleased_root(self.major))
+
 
 def find_postgres(major: int | None = None) -> Postgres:
     """That major version; by default what PG_CONFIG names, or else the system's."""
@@ -33,15 +41,23 @@ def find_postgres(major: int | None = None) -> Postgres:
         return _describe(os.environ.get("PG_CONFIG") or _system_pg_config())
     if major in _debian_majors():
         return _describe(_debian_pg_config(major))
+    if major == NEXT_MAJOR:
+        return _describe(unreleased_pg_config(major))
     return _describe(conda_pg_config(major))
 
 
-def conda_pg_config(major: int) -> Path:
-    return conda_environment(f"postgresql={major}") / "bin/pg_config"
+def conda_postgres(version: int | str) -> Postgres:
+    """conda-forge's latest of a major version, such as 18, or exactly a minor one: "18.0"."""
+    return _describe(conda_pg_config(version))
+
+
+def conda_pg_config(version: int | str) -> Path:
+    return conda_environment(f"postgresql={version}") / "bin/pg_config"
 
 
 def _debian_majors() -> list[int]:
-    return [major for major in MAJORS if Path(f"/usr/lib/postgresql/{major}/bin/postgres").exists()]
+    return [major for major in (*MAJORS, NEXT_MAJOR)
+            if Path(f"/usr/lib/postgresql/{major}/bin/postgres").exists()]
 
 
 def _debian_pg_config(major: int) -> str:

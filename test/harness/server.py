@@ -5,6 +5,7 @@ needs TCP sets listen_addresses to 127.0.0.1.
 """
 
 import atexit
+import re
 import shutil
 import signal
 import subprocess
@@ -26,6 +27,10 @@ from .system import (
 
 SUPERUSER = "postgres"
 SHUTDOWN_SIGNALS = {"smart": signal.SIGTERM, "fast": signal.SIGINT, "immediate": signal.SIGQUIT}
+# Signs of a bug that a client may never see, as when a worker fails an assertion at shutdown.
+BUG_IN_LOG = re.compile(
+    r"^TRAP: |Assertion .* failed\.$|terminated by signal 11"
+    r"|WARNING: .*(reference leak|was not closed|still active|in alloc set|past chunk end)")
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 Rows = list[tuple[Any, ...]]
@@ -56,6 +61,7 @@ class Server:
         }
         self.standbys: list[Server] = []
         self._log_file = self.directory / "server.log"
+        self._log_checked = 0
         self._postmaster: subprocess.Popen[bytes] | None = None
         self._connections: weakref.WeakSet[Connection] = weakref.WeakSet()
         atexit.register(self.remove)
@@ -130,6 +136,16 @@ class Server:
 
     def log(self) -> str:
         return self._log_file.read_text(errors="replace") if self._log_file.exists() else ""
+
+    def check_log(self) -> None:
+        """Fails if the log of this server or a standby shows a bug since the last check."""
+        for standby in self.standbys:
+            standby.check_log()
+        news = self.log()[self._log_checked:]
+        self._log_checked += len(news)
+        for line in news.splitlines():
+            if BUG_IN_LOG.search(line):
+                raise Failure(f"the server's log shows a bug:\n{news[news.index(line):][:3000]}")
 
     # Settings
 

@@ -12,12 +12,15 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 BUILD = CHECKOUT / "build"
+JOBS = f"-j{os.cpu_count() or 1}"
+# Below those that the kernel picks for outgoing connections.
+PORTS = range(20000, 32000)
 
 Environment = Mapping[str, str]
 
@@ -134,9 +137,19 @@ def private_directory() -> Path:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """A port that stays free until the caller gets round to using it.
+
+    Tests run side by side, so all processes take their ports in turn from one counter.
+    """
+    counter = cache_directory() / "last-port"
+    with locked(counter):
+        last = int(counter.read_text() or 0) if counter.exists() else 0
+        for port in (*range(max(last + 1, PORTS.start), PORTS.stop), *PORTS):
+            with socket.socket() as probe, suppress(OSError):
+                probe.bind(("127.0.0.1", port))
+                counter.write_text(str(port))
+                return int(port)
+    raise Failure("no port is free")
 
 
 def install_packages(*packages: str) -> None:

@@ -1,6 +1,7 @@
 """The suites of scripts/test. Each module here defines one, as SUITE, and gives it its name."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,14 +20,25 @@ class Suite:
     when: Literal["always", "ci", "request"] = "ci"
     # Lower runs earlier, so that quick suites report first.
     order: int = 100
+    # If not, it gives the same result with every PostgreSQL, and a run with --pg leaves it out.
+    uses_server: bool = True
+
+
+def side_by_side(unit: Literal["test", "file"] = "test") -> list[str]:
+    """Options for pytest: one process more than there are cores, as tests spend time waiting."""
+    processes = min((os.cpu_count() or 1) + 1, 8)
+    return [f"--numprocesses={processes}", "--dist=load" if unit == "test" else "--dist=loadfile"]
 
 
 def run_pytest(directory: str, arguments: Sequence[str], **build: Any) -> None:
-    """Runs test/DIRECTORY, or the files named in the arguments. `build` goes to harness.install."""
-    install_packages("python3-pytest")
+    """Runs all of test/DIRECTORY side by side, or one by one what the arguments select.
+
+    `build` goes to harness.install.
+    """
+    install_packages("python3-pytest", "python3-pytest-xdist")
     install(**build)  # here, so that a compiler's error is shown once and not for each test
     run(sys.executable, "-m", "pytest", "-c", CHECKOUT / "setup.cfg",
-        "-o", f"testpaths=test/{directory}", *arguments,
+        "-o", f"testpaths=test/{directory}", *(arguments or side_by_side()),
         environment={"SERIALGRAIN_BUILD": json.dumps(build)}, cwd=CHECKOUT, show=True)
 
 
@@ -42,6 +54,7 @@ def run_installcheck(
         try:
             print(installation.make("installcheck", *selection,
                                     environment=server.client_environment))
+            server.check_log()
         except Failure:
             if differences.exists():
                 print(differences.read_text(errors="replace"))

@@ -10,7 +10,7 @@ from pathlib import Path
 from types import ModuleType
 
 from harness import Failure, install_packages
-from harness.postgres import MAJORS, find_postgres
+from harness.postgres import MAJORS, NEXT_MAJOR, find_postgres
 from harness.system import run_main
 
 from . import Suite
@@ -33,8 +33,8 @@ def parse_arguments(modules: dict[str, ModuleType]) -> argparse.Namespace:
         epilog="\n".join(["suites (* runs by default):", *listing]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--pg", type=int, choices=MAJORS,
-                        help="the system's PostgreSQL of this version, or else conda-forge's")
+    parser.add_argument("--pg", type=int, choices=(*MAJORS, NEXT_MAJOR),
+                        help="the system's PostgreSQL of this version, or else a private one")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--extra", action="store_true",
                         help="run the suites that CI runs beyond the default ones")
@@ -68,6 +68,8 @@ def main() -> None:
 
     when = "ci" if options.extra else "always"
     names = [name for name, module in modules.items() if module.SUITE.when == when]
+    if options.pg:
+        names = [name for name in names if modules[name].SUITE.uses_server]
     if options.suite:
         names = [options.suite]
     failed = [name for name in names if not passes(name, modules[name].SUITE, options.arguments)]

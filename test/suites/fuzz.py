@@ -17,4 +17,4 @@ def fuzz(arguments: Sequence[str]) -> None:
         cwd=fuzzer.parent, show=True)
 
 
-SUITE = Suite(fuzz, packages=("clang", "libclang-rt-dev"))
+SUITE = Suite(fuzz, packages=("clang", "libclang-rt-dev"), uses_server=False)

@@ -10,4 +10,5 @@ SUITE = Suite(
     lambda seeds: run(build_program("simulator"), *(seeds or QUICK_SEEDS), show=True),
     when="always",
     order=1,
+    uses_server=False,
 )

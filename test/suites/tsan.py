@@ -12,4 +12,4 @@ def stress(arguments: Sequence[str]) -> None:
         environment={"TSAN_OPTIONS": "halt_on_error=1"}, show=True)
 
 
-SUITE = Suite(stress)
+SUITE = Suite(stress, uses_server=False)

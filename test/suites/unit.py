@@ -8,4 +8,5 @@ SUITE = Suite(
     lambda arguments: run(build_program("unit_tests"), "--gtest_brief=1", *arguments, show=True),
     when="always",
     order=1,
+    uses_server=False,
 )
