@@ -7,6 +7,7 @@
 #include "pg/counter/direct.h"
 #include "pg/counter/edits.h"
 #include "pg/gapless/events.h"
+#include "pg/gapless/group_commit.h"
 #include "pg/settings.h"
 #include "pg/tables/guard.h"
 #include "pg/tables/tables.h"
@@ -19,10 +20,12 @@ extern "C"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_trigger.h"
+#include "executor/executor.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "tcop/utility.h"
 #include "utils/inval.h"
+#include "utils/resowner.h"
 
 	PG_MODULE_MAGIC;
 
@@ -37,6 +40,7 @@ namespace
 shmem_request_hook_type previous_request_hook = nullptr;
 shmem_startup_hook_type previous_startup_hook = nullptr;
 object_access_hook_type previous_object_access_hook = nullptr;
+ExecutorStart_hook_type previous_executor_hook = nullptr;
 ProcessUtility_hook_type previous_utility_hook = nullptr;
 
 void
@@ -47,6 +51,7 @@ request_shared_memory()
 	request_actor_memory();
 	launcher_request_memory();
 	gapless_request_memory();
+	group_commit::request_memory();
 }
 
 void
@@ -59,12 +64,14 @@ attach_shared_memory()
 	attach_actor_memory();
 	launcher_attach_memory();
 	gapless_attach_memory();
+	group_commit::attach_memory();
 	LWLockRelease(AddinShmemInitLock);
 }
 
 void
-end_transaction()
+end_transaction(bool committed)
 {
+	group_commit::end_transaction(committed);
 	direct_end_transaction();
 	forget_truncates();
 	gapless_end_transaction();
@@ -85,21 +92,35 @@ on_transaction_event(XactEvent event, void * /* unused */)
 			direct_store_positions();
 			announce_edits();
 
-			// PREPARE always waits for its own, later record.
+			// PREPARE always waits for its own record, which comes after all that these wait for.
 			if (event == XACT_EVENT_PRE_COMMIT)
+			{
+				group_commit::wait_as_reader();
 				wait_for_leases();
+				group_commit::begin();
+			}
 			break;
 		case XACT_EVENT_COMMIT:
 		case XACT_EVENT_PREPARE:
 			awaited_lsn = InvalidXLogRecPtr;
-			end_transaction();
+			end_transaction(event == XACT_EVENT_COMMIT);
 			break;
 		case XACT_EVENT_ABORT:
-			end_transaction();
+			end_transaction(false);
 			break;
 		default:
 			break;
 	}
+}
+
+// This is the only callback between a commit's release of its locks and the answer to its client.
+void
+on_resource_release(ResourceReleasePhase phase, bool committed, bool /* top_level */,
+					void * /* unused */)
+{
+	if (phase == RESOURCE_RELEASE_AFTER_LOCKS && committed &&
+		CurrentResourceOwner == TopTransactionResourceOwner)
+		group_commit::wait_as_writer();
 }
 
 void
@@ -127,6 +148,14 @@ on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, voi
 }
 
 void
+on_executor_start(QueryDesc *query, int flags)
+{
+	group_commit::note_statement();
+	(previous_executor_hook != nullptr ? previous_executor_hook : standard_ExecutorStart)(query,
+																						  flags);
+}
+
+void
 on_utility_statement(PlannedStmt *plan, const char *text, bool read_only_tree,
 					 ProcessUtilityContext context, ParamListInfo parameters,
 					 QueryEnvironment *environment, DestReceiver *destination,
@@ -142,6 +171,10 @@ on_utility_statement(PlannedStmt *plan, const char *text, bool read_only_tree,
 	gapless_after_utility(kind, mark);
 	if (kind == T_AlterTableStmt)
 		refuse_unlogged_tables();
+
+	// Transaction control reads nothing, and COMMIT PREPARED must not fail once it has committed.
+	if (kind != T_TransactionStmt)
+		group_commit::note_statement();
 }
 
 void
@@ -164,10 +197,12 @@ _PG_init(void)
 	settings::define_for_server();
 	RegisterXactCallback(on_transaction_event, nullptr);
 	RegisterSubXactCallback(on_subtransaction_event, nullptr);
+	RegisterResourceReleaseCallback(on_resource_release, nullptr);
 
 	previous_request_hook = std::exchange(shmem_request_hook, request_shared_memory);
 	previous_startup_hook = std::exchange(shmem_startup_hook, attach_shared_memory);
 	previous_object_access_hook = std::exchange(object_access_hook, on_object_access);
+	previous_executor_hook = std::exchange(ExecutorStart_hook, on_executor_start);
 	previous_utility_hook = std::exchange(ProcessUtility_hook, on_utility_statement);
 
 	if (!IsBinaryUpgrade)

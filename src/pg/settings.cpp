@@ -18,6 +18,7 @@ int node_count = 1;
 int node_id = 1;
 pg_tz *time_zone = nullptr;
 bool protect = true;
+bool group_commit = false;
 
 namespace
 {
@@ -89,6 +90,10 @@ define_for_server()
 				   0, INT_MAX, PGC_SIGHUP);
 	define_integer("serialgrain.wait_timeout", "Sets the longest wait for the worker.",
 				   wait_timeout, 1, INT_MAX, PGC_USERSET, GUC_UNIT_MS);
+	DefineCustomBoolVariable("serialgrain.group_commit",
+							 "Lets commits that take gapless numbers share a flush of the WAL.",
+							 nullptr, &group_commit, false, PGC_SUSET, 0, nullptr, nullptr,
+							 nullptr);
 	define_node_setting("serialgrain.node_count",
 						"Sets the number of writable servers that share each counter.", node_count,
 						max_nodes);

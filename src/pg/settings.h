@@ -20,6 +20,7 @@ extern int node_count;
 extern int node_id;
 extern pg_tz *time_zone;
 extern bool protect;
+extern bool group_commit;
 
 // What needs no shared memory, and so works without preloading.
 void define_for_sessions();
