@@ -16,13 +16,19 @@ public:
 	std::size_t size() const { return size_; }
 	void clear() { size_ = 0; }
 
-	// Callers check lengths first, since they know what to call the fault. This only guards memory.
-	void append(std::string_view more) { size_ += more.copy(bytes_ + size_, Capacity - size_); }
+	// These cut off what does not fit, and then return false.
+	bool append(std::string_view more)
+	{
+		const std::size_t copied = more.copy(bytes_ + size_, Capacity - size_);
 
-	void assign(std::string_view value)
+		size_ += copied;
+		return copied == more.size();
+	}
+
+	bool assign(std::string_view value)
 	{
 		clear();
-		append(value);
+		return append(value);
 	}
 
 private:
@@ -30,7 +36,15 @@ private:
 	char bytes_[Capacity];
 };
 
-// Not the locale's idea of case: in Turkish, "I" is not the capital of "i".
+constexpr std::string_view decimal_digits = "0123456789";
+
+inline bool
+starts_with(std::string_view text, std::string_view start)
+{
+	return text.substr(0, start.size()) == start;
+}
+
+// Folds ASCII letters only, whatever the locale: in Turkish, "I" is not the capital of "i".
 inline bool
 equal_ignoring_case(std::string_view text, std::string_view upper_case)
 {

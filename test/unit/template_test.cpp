@@ -7,18 +7,36 @@
 #include <gtest/gtest.h>
 
 #include "core/template/advice.h"
-#include "core/template/template.h"
+#include "core/template/names.h"
+#include "core/template/parser.h"
+#include "core/template/printer.h"
 
 namespace serialgrain
 {
 namespace
 {
 
-constexpr CalendarDate march_31 = {2026, 3, 31, 90, 2026, 14};
-constexpr CalendarDate april_1 = {2026, 4, 1, 91, 2026, 14};
-constexpr CalendarDate december_30 = {2024, 12, 30, 365, 2025, 1};
-constexpr CalendarDate first_day = {1, 1, 1, 1, 1, 1};
-constexpr CalendarDate last_day = {9999, 12, 31, 365, 9999, 52};
+constexpr CalendarDate march_31 = {2026, 3, 31};
+constexpr CalendarDate april_1 = {2026, 4, 1};
+constexpr CalendarDate december_30 = {2024, 12, 30};
+constexpr CalendarDate first_day = {1, 1, 1};
+constexpr CalendarDate last_day = {9999, 12, 31};
+
+TemplateFault
+fill_template(std::string_view source, TemplateRole role, const CalendarDate &date,
+			  FilledTemplate &result)
+{
+	Template parsed;
+	TemplateFault fault = parse_template(source, role, parsed);
+
+	return fault ? fault : fill_template(parsed, date, result);
+}
+
+bool
+name_counter(std::string_view stem, std::string_view scope, CounterName &name)
+{
+	return name_counter("", stem, {&scope, 1}, name);
+}
 
 FilledTemplate
 filled(std::string_view source, const CalendarDate &date = march_31,
@@ -34,9 +52,9 @@ std::string
 printed(std::string_view source, Number number, const CalendarDate &date = march_31)
 {
 	FilledTemplate document = filled(source, date);
-	std::string text(printed_size_bound(document), '?');
+	std::string text(printed_size_bound(document, {}), '?');
 
-	text.resize(print_number(document, number, text.data()));
+	text.resize(print_number(document, number, {}, text.data()));
 	return text;
 }
 
@@ -77,10 +95,10 @@ TEST(Template, WidensTheNumberAndNeverCutsIt)
 
 TEST(Template, FixedWidthSetsACeiling)
 {
-	EXPECT_EQ(filled("{####}").ceiling, max_number);
-	EXPECT_EQ(filled("{####!}").ceiling, 9999);
-	EXPECT_EQ(filled("{" + std::string(18, '#') + "!}").ceiling, 999'999'999'999'999'999);
-	EXPECT_EQ(filled("{" + std::string(19, '#') + "!}").ceiling, max_number);
+	EXPECT_EQ(filled("{####}").number.highest, max_number);
+	EXPECT_EQ(filled("{####!}").number.highest, 9999);
+	EXPECT_EQ(filled("{" + std::string(18, '#') + "!}").number.highest, 999'999'999'999'999'999);
+	EXPECT_EQ(filled("{" + std::string(19, '#') + "!}").number.highest, max_number);
 }
 
 TEST(Template, FiscalYearTurnsOnTheFirstOfItsMonth)
@@ -183,12 +201,7 @@ protected:
 
 	CalendarDate any_date()
 	{
-		return {any_of<int>({11, 111, 1111, 2011}),
-				any_of<int>({1, 11}),
-				any_of<int>({1, 11}),
-				any_of<int>({1, 11, 111}),
-				2011,
-				1};
+		return {any_of<int>({11, 111, 1111, 2011}), any_of<int>({1, 11}), any_of<int>({1, 11})};
 	}
 
 	Sample any_template(const CalendarDate &date, bool with_number)

@@ -1,5 +1,7 @@
 #include "core/template/advice.h"
 
+#include "core/template/parser.h"
+
 namespace serialgrain
 {
 namespace
@@ -24,12 +26,6 @@ constexpr Spelling strftime_codes[] = {
 	{"%Y", "{YYYY}"}, {"%y", "{YY}"},   {"%m", "{MM}"}, {"%d", "{DD}"},
 	{"%j", "{DDD}"},  {"%G", "{IYYY}"}, {"%V", "{IW}"},
 };
-
-bool
-starts_with(std::string_view text, std::string_view start)
-{
-	return text.substr(0, start.size()) == start;
-}
 
 bool
 is_digit(char c)
@@ -145,13 +141,12 @@ respell_plain(std::string_view rest)
 TemplateText
 add_number(std::string_view source)
 {
-	constexpr CalendarDate any_date = {2000, 1, 1, 1, 1999, 52};
 	TemplateText guess = respell_plain(source);
-	FilledTemplate filled;
+	Template parsed;
 
 	if (guess.view().find('#') == std::string_view::npos)
 		guess.append("{####}");
-	if (fill_template(guess.view(), TemplateRole::document, any_date, filled) ||
+	if (parse_template(guess.view(), TemplateRole::document, parsed) ||
 		source.find("{{#") != std::string_view::npos)
 		return {};
 	return guess;

@@ -1,36 +1,92 @@
-// Templates such as INV-{YYYY}-{#####}: what they print, and which counter they draw from.
+// Templates such as INV-{YYYY}-{#####}. This file has what the others in its folder share:
+//
+//   parser.h   takes a template apart, or says what is wrong with it
+//   printer.h  fills in a date, and then scopes and a number
+//   reader.h   reads the number back from a printed text
+//   names.h    the name of the counter that a template draws from
+//   periods.h  whether a separate `counter` restarts only when the printed date changes
+//   advice.h   what a faulty template was meant to be
 //
 // Templates are read byte by byte. That suits every server encoding, since none of them has an
 // ASCII byte inside a multibyte character.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <limits>
 #include <string_view>
 
 #include "core/limits.h"
+#include "core/template/date.h"
 #include "core/text.h"
 
 namespace serialgrain
 {
 
 using TemplateText = Text<max_template_bytes>;
-using CounterName = Text<max_name_bytes>;
 
-// A date, taken apart by someone who knows the calendar.
-struct CalendarDate
+constexpr std::size_t max_scope_columns = 8;
+constexpr std::size_t max_number_digits = std::numeric_limits<Number>::digits10 + 1;
+
+// The values of a document's scope columns.
+struct Scopes
 {
-	int year;
-	int month; // 1 to 12
-	int day;
-	int day_of_year;
-	int iso_year;
-	int iso_week;
+	const std::string_view *values;
+	std::size_t count;
 };
 
-enum class TemplateRole
+// What the number token says.
+struct NumberFormat
 {
-	document, // needs a number
-	counter,  // only names a counter
+	std::size_t width; // the digits that it is padded to; 0 if the template has no number
+	Number lowest;     // the start of its range, or 0
+	Number highest;    // the end of its range, or the most that a fixed width holds
+
+	// Counters start at 1. Only format_number() prints a 0.
+	Number floor() const { return lowest > 0 ? lowest : 1; }
+	bool can_print(Number number) const { return number >= lowest && number <= highest; }
+};
+
+enum class PartKind : std::uint8_t
+{
+	text,
+	brace, // written twice, printed once
+	date,
+	scope,
+	number,
+};
+
+struct Part
+{
+	std::uint16_t at; // its place in the source
+	std::uint16_t size;
+	PartKind kind;
+	std::uint8_t column; // of a scope, from 0
+	DateToken date;
+};
+
+static_assert(max_template_bytes <= std::numeric_limits<std::uint16_t>::max());
+
+// A template that the parser has accepted. It is valid for as long as its source is.
+struct Template
+{
+	std::string_view source;
+	NumberFormat number;
+	bool has_date;
+	std::size_t scopes_needed;
+	std::size_t part_count;
+	Part parts[max_template_bytes];
+
+	const Part *begin() const { return parts; }
+	const Part *end() const { return parts + part_count; }
+
+	std::string_view written(const Part &part) const { return source.substr(part.at, part.size); }
+
+	// What a text or a brace prints.
+	std::string_view literal(const Part &part) const
+	{
+		return source.substr(part.at, part.kind == PartKind::brace ? 1 : part.size);
+	}
 };
 
 enum class TemplateProblem
@@ -41,10 +97,14 @@ enum class TemplateProblem
 	unopened_brace,
 	unknown_token,
 	bad_fiscal_year,
+	bad_fiscal_day,
+	bad_range,
+	bad_scope_column,
 	no_number,
 	second_number,
+	runs_together, // two parts of varying width, with nothing to tell them apart
 	week_with_calendar_year,
-	year_out_of_range, // a fiscal year, at either end of the calendar
+	year_out_of_range, // found when a date is filled in
 };
 
 struct TemplateFault
@@ -54,25 +114,5 @@ struct TemplateFault
 
 	explicit operator bool() const { return problem != TemplateProblem::none; }
 };
-
-// A template with its dates filled in.
-struct FilledTemplate
-{
-	TemplateText text;     // what is printed, less the number
-	std::size_t number_at; // where in that the number goes
-	std::size_t width;     // how many digits it is padded to
-	Number ceiling;        // the largest that may be printed
-	TemplateText stem;     // the counter's name, less the scope
-};
-
-TemplateFault fill_template(std::string_view source, TemplateRole role, const CalendarDate &date,
-							FilledTemplate &filled);
-
-// False if the name would be too long.
-bool name_counter(std::string_view stem, std::string_view scope, CounterName &name);
-
-// The number must not be negative. Returns the length; `out` needs room for printed_size_bound().
-std::size_t print_number(const FilledTemplate &filled, Number number, char *out);
-std::size_t printed_size_bound(const FilledTemplate &filled);
 
 } // namespace serialgrain

@@ -62,16 +62,11 @@ calendar_date(DateADT date)
 	if (DATE_NOT_FINITE(date))
 		report_date_out_of_range();
 
-	int julian_day = date + POSTGRES_EPOCH_JDATE;
 	CalendarDate parts;
 
-	j2date(julian_day, &parts.year, &parts.month, &parts.day);
+	j2date(date + POSTGRES_EPOCH_JDATE, &parts.year, &parts.month, &parts.day);
 	if (parts.year < min_year || parts.year > max_year)
 		report_date_out_of_range();
-
-	parts.day_of_year = julian_day - date2j(parts.year, 1, 1) + 1;
-	parts.iso_year = date2isoyear(parts.year, parts.month, parts.day);
-	parts.iso_week = date2isoweek(parts.year, parts.month, parts.day);
 	return parts;
 }
 

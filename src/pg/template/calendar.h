@@ -1,7 +1,8 @@
 // Dates as documents see them: in serialgrain.time_zone, whatever the session's TimeZone.
 #pragma once
 
-#include "core/template/template.h"
+#include "core/limits.h"
+#include "core/template/date.h"
 
 #include "pg/server.h"
 

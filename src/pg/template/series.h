@@ -1,9 +1,11 @@
 // A series of document numbers: a template on one date, with the counter that it draws from.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
-#include "core/template/template.h"
+#include "core/template/names.h"
+#include "core/template/printer.h"
 
 #include "pg/template/calendar.h"
 
@@ -11,7 +13,8 @@ namespace serialgrain
 {
 
 // Zeroed memory is a valid one. It keeps its last selection, so a caller that stays with one
-// template and date pays for a comparison and no more.
+// template and date pays for a comparison and no more. The other methods need a selection, and
+// those that take scopes raise 22023 if there are fewer than scopes_needed().
 class Series
 {
 public:
@@ -23,23 +26,63 @@ public:
 			fill(source, counter, date);
 	}
 
-	// Valid until the next call.
-	std::string_view counter_name(std::string_view scope);
+	// Valid until the next call. An empty `series` is none. See core/template/names.h.
+	std::string_view counter_name(Scopes scopes, std::string_view series = {})
+	{
+		check_scopes(scopes);
+		if (unlikely(!name_counter(series, document_.stem.view(), scopes, name_)))
+			report_long_name(scopes, series);
+		return name_.view();
+	}
 
-	Number ceiling() const { return document_.ceiling; }
+	std::string_view counter_name(std::string_view scope)
+	{
+		return counter_name(Scopes{&scope, 1});
+	}
 
-	// Raises 2200H above the ceiling.
-	text *print(Number number) const;
+	// Raises 2200H for a number that is outside the template's range or too wide.
+	text *print(Number number, Scopes scopes = {}) const;
+
+	// The number that prints as this text, with any padding.
+	std::optional<Number> read(std::string_view printed, Scopes scopes) const;
+
+	Number floor() const { return document_.number.floor(); }
+	Number ceiling() const { return document_.number.highest; }
+
+	// These two count the tokens of the counter as well.
+	bool has_date() const { return has_date_; }
+	std::size_t scopes_needed() const { return scopes_needed_; }
+
+	// The template is one number token, of any width and range.
+	bool is_only_number() const { return is_only_number_; }
+
+	// Raises 22023 unless counter_is_safe().
+	void check_counter() const;
 
 private:
 	void fill(std::string_view source, std::string_view counter, DateADT date);
 
+	void check_scopes(Scopes scopes) const
+	{
+		if (unlikely(scopes.count < scopes_needed_))
+			report_missing_scope(scopes);
+	}
+
+	[[noreturn]] void report_missing_scope(Scopes scopes) const;
+	[[noreturn]] void report_long_name(Scopes scopes, std::string_view series) const;
+
 	bool selected_ = false;
+	bool has_date_ = false;
+	bool is_only_number_ = false;
 	DateADT date_ = 0;
+	std::size_t scopes_needed_ = 0;
 	TemplateText source_;
 	TemplateText counter_;
 	FilledTemplate document_;
 	CounterName name_;
 };
+
+// False if two dates under 99 years apart print alike but name different counters.
+bool counter_is_safe(const Template &document, const Template &counter);
 
 } // namespace serialgrain

@@ -1,0 +1,112 @@
+#include "core/template/names.h"
+
+#include <iterator>
+
+#include "core/checks.h"
+#include "core/template/parser.h"
+
+namespace serialgrain
+{
+namespace
+{
+
+constexpr std::string_view scope_spellings[] = {"{scope}",   "{scope:2}", "{scope:3}", "{scope:4}",
+												"{scope:5}", "{scope:6}", "{scope:7}", "{scope:8}"};
+
+static_assert(std::size(scope_spellings) == max_scope_columns);
+
+// Appends `opening`, the value with its braces doubled, and a closing brace.
+bool
+append_escaped(std::string_view opening, std::string_view value, CounterName &name)
+{
+	std::size_t done = 0;
+
+	if (value.size() > max_name_bytes || !name.append(opening))
+		return false;
+	for (std::size_t at = 0; at < value.size(); at++)
+		if (value[at] == '{' || value[at] == '}')
+		{
+			if (!name.append(value.substr(done, at + 1 - done)))
+				return false;
+			done = at; // the next piece begins with the same brace
+		}
+	return name.append(value.substr(done)) && name.append("}");
+}
+
+// Where the first "{" that is not doubled is followed by `mark`.
+std::size_t
+find_opening(std::string_view name, char mark)
+{
+	for (std::size_t at = 0; at + 1 < name.size(); at++)
+		if (name[at] == '{' && name[++at] == mark)
+			return at - 1;
+	return std::string_view::npos;
+}
+
+std::string_view
+stem_of(std::string_view name)
+{
+	if (starts_with(name, "{="))
+	{
+		std::size_t at = 2;
+
+		while (at < name.size() && (name[at] != '}' || starts_with(name.substr(at), "}}")))
+			at += name[at] == '}' ? 2 : 1;
+		name.remove_prefix(std::min(at + 1, name.size()));
+		if (starts_with(name, "{}"))
+			name.remove_prefix(2);
+	}
+	return name.substr(0, std::min(find_opening(name, '+'), find_opening(name, '@')));
+}
+
+} // namespace
+
+std::string_view
+spelling_in_stem(const Part &part)
+{
+	assert(part.kind == PartKind::number || part.kind == PartKind::scope);
+	return part.kind == PartKind::number ? "{#}" : scope_spellings[part.column];
+}
+
+bool
+name_counter(std::string_view series, std::string_view stem, Scopes scopes, CounterName &name)
+{
+	name.clear();
+	if (!series.empty() &&
+		!(append_escaped("{=", series, name) && name.append(starts_with(stem, "}") ? "{}" : "")))
+		return false;
+	if (!name.append(stem))
+		return false;
+	for (std::size_t column = 1; column < scopes.count; column++)
+		if (!append_escaped("{+", scopes.values[column], name))
+			return false;
+	return scopes.count == 0 || scopes.values[0].empty() ||
+		   (name.append("{@") && name.append(scopes.values[0]) && name.append("}"));
+}
+
+bool
+scope_of(std::string_view name, std::string_view &scope)
+{
+	const std::size_t opening = find_opening(name, '@');
+
+	if (opening == std::string_view::npos || name.back() != '}' || name.size() - opening <= 3)
+		return false;
+	scope = name.substr(opening + 2, name.size() - opening - 3);
+	return true;
+}
+
+bool
+is_unfilled_template(std::string_view name)
+{
+	Template parsed;
+
+	if (parse_template(stem_of(name), TemplateRole::counter, parsed))
+		return false;
+	for (const Part &part : parsed)
+		if ((part.kind == PartKind::number || part.kind == PartKind::scope) &&
+			parsed.written(part) != spelling_in_stem(part))
+			return true;
+	return parsed.has_date;
+}
+
+} // namespace serialgrain
