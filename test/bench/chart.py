@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness import install_packages
-
 from .measure import Result
 from .report import rounded
-from .workloads import OURS
+from .workload import OURS
 
+PACKAGES = ["python3-matplotlib"]
 COLUMNS = 2
 
 
 def draw(results: Sequence[Result], path: Path) -> None:
-    install_packages("python3-matplotlib")
     from matplotlib import rcParams
     from matplotlib.figure import Figure
 
@@ -39,5 +37,4 @@ def draw(results: Sequence[Result], path: Path) -> None:
         axes.tick_params(length=0)
         axes.spines[["top", "right", "bottom"]].set_visible(False)
 
-    path.parent.mkdir(parents=True, exist_ok=True)
     figure.savefig(path, metadata={"Date": None, "Creator": None})

@@ -1,19 +1,20 @@
 """Runs workloads in alternating rounds, and checks that no number was issued twice."""
 
 import json
+import shutil
 import statistics
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import (
     Database, Failure, Server, build_program, install_packages, run, run_concurrently, wait_until,
 )
 
-from .workloads import FLOOR, OURS, REDIS, Contender, Workload
+from .workload import FLOOR, OURS, REDIS, Contender, Workload
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,8 @@ class Bench:
         with ExitStack() as stack:
             if REDIS in labels:
                 stack.enter_context(self._redis())
+            if workload.slow_disk:
+                stack.enter_context(self._slow_disk())
             databases = {
                 label: stack.enter_context(self.database(f"bench_{index}", contender))
                 for index, (label, contender) in enumerate(workload.contenders.items())
@@ -71,28 +74,34 @@ class Bench:
                 print(f"  round {number + 1}: {'; '.join(rates)}", file=sys.stderr)
             for label in labels:
                 if label != FLOOR:
-                    _check_witness(workload, label, databases[label])
+                    _check_numbers(workload, label, databases[label])
         return result
 
     @contextmanager
     def database(self, name: str, contender: Contender) -> Iterator[Database]:
         database = self.server.create_database(name)
+        for setting, value in contender.settings.items():
+            database.sql(f"ALTER DATABASE {name} SET {setting} = '{value}'")
         database.sql(Path(__file__).with_name("schema.sql").read_text())
         if contender.setup:
             database.sql(contender.setup)
             database.sql("VACUUM ANALYZE")
-        yield database
+        with database.connect() as bystander:
+            if contender.under_old_snapshot:
+                bystander.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+                database.sql(contender.under_old_snapshot)
+            yield database
         database.drop()
 
     def sample(self, workload: Workload, label: str, database: Database) -> Sample:
-        database.sql("TRUNCATE issued")
+        contender = workload.contenders[label]
+        database.sql("SET serialgrain.protect = off; TRUNCATE issued")
         if label == OURS:
             # Starting the worker is not part of any workload.
             database.sql("SELECT serial_next('warm-up ' || gen_random_uuid())")
         output = json.loads(run(
             self._load, self.server.conninfo(database.name), self._redis_socket, workload.clients,
-            0 if workload.single_pass else self.seconds, workload.names,
-            *workload.contenders[label].steps,
+            0 if workload.single_pass else self.seconds, workload.names, *contender.steps,
         ).stdout)
         faults = output["repeats"] + database.value(
             "SELECT count(*) - count(DISTINCT concat(name, ' ', number))"
@@ -100,7 +109,23 @@ class Bench:
         )
         if faults and label != FLOOR:
             raise Failure(f"{label} repeated or left out {faults} numbers in {workload.name}")
-        return Sample(output["rate"] * workload.numbers_a_pass, output["p99"])
+        return Sample(output["rate"] * contender.numbers_a_pass, output["p99"])
+
+    @contextmanager
+    def _slow_disk(self) -> Iterator[None]:
+        # Copied to where the server's account can read it.
+        library = str(shutil.copy(build_program("slow_disk"), self.server.directory))
+        usual = self.server.installation
+        self.server.installation = replace(
+            usual, environment={**usual.environment, "LD_PRELOAD": library})
+        self.server.restart()
+        if library not in self.server.value("SELECT pg_read_file('/proc/self/maps')"):
+            raise Failure(f"the server did not load {library}")
+        if self.server.value("SHOW wal_sync_method") != "fdatasync":
+            raise Failure("the slow disk needs wal_sync_method = fdatasync")
+        yield
+        self.server.installation = usual
+        self.server.restart()
 
     @contextmanager
     def _redis(self) -> Iterator[None]:
@@ -116,9 +141,12 @@ class Bench:
                 redis.terminate()
 
 
-def _check_witness(workload: Workload, label: str, database: Database) -> None:
-    if witness := workload.contenders[label].witness:
-        results = run_concurrently(workload.clients, lambda _: database.sql(witness))
+def _check_numbers(workload: Workload, label: str, database: Database) -> None:
+    contender = workload.contenders[label]
+    if contender.check and not database.value(contender.check):
+        raise Failure(f"after {workload.name}, this is false for {label}: {contender.check}")
+    if contender.witness:
+        results = run_concurrently(workload.clients, lambda _: database.sql(contender.witness))
         numbers = [row for rows in results for row in rows]
         if len(set(numbers)) != len(numbers):
             raise Failure(f"{label} repeated numbers in {workload.name}")

@@ -1,12 +1,20 @@
-"""Turns results into Markdown."""
+"""Turns results into Markdown. Only the console is shown the targets."""
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from .footprint import Footprint
 from .measure import Bench, Result
-from .workloads import OURS, Target
+from .workload import FLOOR, OURS, Target
+
+# The page has these blocks, and one for each section of workloads.
+COMMON_BLOCKS = ("conditions", "losses", "footprint")
+
+# A ratio above this is within the noise of 1.
+LOSS = 0.9
 
 
 def rounded(value: float) -> str:
@@ -34,11 +42,15 @@ def conditions(bench: Bench) -> str:
             f"clients. Medians of up to {bench.rounds} alternating rounds of {bench.seconds:g} s.")
 
 
+def verdict(goal: str, is_met: bool) -> str:
+    return f"{goal} {'met' if is_met else '**missed**'}"
+
+
 def targets(results: Sequence[Result]) -> str:
     def row(result: Result, target: Target) -> list[str]:
         ratio = result.advantage(target.peer, target.latency)
         verdicts = [
-            "" if goal is None else f"{goal:.2g}x {'met' if ratio >= goal else '**missed**'}"
+            "" if goal is None else verdict(f"{goal:.2g}x", ratio >= goal)
             for goal in (target.must, target.aim)
         ]
         peer = f"{target.peer}, p99 latency" if target.latency else target.peer
@@ -53,31 +65,66 @@ def targets(results: Sequence[Result]) -> str:
 def figures(results: Sequence[Result]) -> str:
     def row(result: Result, label: str) -> list[str]:
         rate, rates = result.rate(label), result.rates(label)
+        one_a_pass = result.workload.contenders[label].numbers_a_pass == 1
         return [
             result.workload.title if label == OURS else "",
             label,
             rounded(rate),
             f"{(max(rates) - min(rates)) / rate:.0%}" if len(rates) > 1 else "",
-            duration(1 / rate),
-            duration(result.p99(label)) if result.workload.numbers_a_pass == 1 else "",
+            duration(result.p99(label)) if one_a_pass else "",
             "" if label == OURS else f"{result.advantage(label):.2f}x",
         ]
 
     return table(
-        ["Workload", "Method", "Numbers a second", "Spread", "Time a number", "p99", "Our ratio"],
+        ["Workload", "Method", "Numbers a second", "Spread", "p99", "Our ratio"],
         (row(result, label) for result in results for label in result.rounds),
     )
 
 
-def markdown(bench: Bench, results: Sequence[Result], footprint: Sequence[str]) -> str:
-    headlines = [result for result in results if result.workload.targets]
-    scaling = [result for result in results if not result.workload.targets]
-    parts = [conditions(bench)]
-    if headlines:
-        parts += ["## Targets", targets(headlines), "## Figures", figures(headlines),
-                  "The spread is the fastest round less the slowest, over the median."]
-    if scaling:
-        parts += ["## Scaling", figures(scaling)]
-    if footprint:
-        parts += ["## Footprint", "\n".join(f"- {line}" for line in footprint)]
-    return "\n\n".join(parts) + "\n"
+def losses(results: Sequence[Result]) -> str:
+    return table(["Workload", "Against", "Our ratio"], (
+        [result.workload.title, label, f"{result.advantage(label):.2f}x"]
+        for result in results for label in result.rounds
+        if label != FLOOR and result.advantage(label) < LOSS
+    ))
+
+
+def footprint_with_target(footprint: Footprint) -> str:
+    if (bound := footprint.must_stay_under) is None:
+        return footprint.text
+    return f"{footprint.text} Must: {verdict(f'under {bound:g} MB', footprint.megabytes < bound)}"
+
+
+def bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {line}" for line in lines)
+
+
+@dataclass(frozen=True)
+class Findings:
+    conditions: str
+    sections: Mapping[str, Sequence[Result]]
+    footprints: Sequence[Footprint]
+
+    @property
+    def headlines(self) -> list[Result]:
+        return [result for results in self.sections.values() for result in results
+                if result.workload.targets]
+
+    def for_console(self) -> str:
+        parts = [self.conditions]
+        for section, results in self.sections.items():
+            if results:
+                parts += [f"## {section.capitalize()}", figures(results)]
+        if self.footprints:
+            parts += ["## Footprint", bullets(map(footprint_with_target, self.footprints))]
+        if self.headlines:
+            parts += ["## Targets", targets(self.headlines)]
+        return "\n\n".join(parts)
+
+    def for_page(self) -> dict[str, str]:
+        return {
+            "conditions": self.conditions,
+            "losses": losses(self.headlines),
+            "footprint": bullets(footprint.text for footprint in self.footprints),
+            **{section: figures(results) for section, results in self.sections.items()},
+        }
