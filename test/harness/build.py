@@ -14,6 +14,7 @@ from .system import (
 )
 
 COMPILER_PACKAGES = ("g++", "make", "libboost-dev")
+RELEASED = "69ec2f4"  # the commit of 0.1.0
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Installation:
     flags: tuple[str, ...] = ()  # the module's extra compiler flags
     environment: Environment = field(default_factory=dict)  # added to that of its servers
     source: Path = CHECKOUT  # the tree that the extension is built from
+    compiler: str | None = None  # for C++, if not the one that built the server
 
     def relocate(self, path: Path) -> Path:
         return self.prefix / path.relative_to("/")
@@ -40,6 +42,13 @@ class Installation:
     def build_directory(self) -> Path:
         return BUILD / self.prefix.name
 
+    def take_files(self, other: "Installation") -> None:
+        """Installs the other's build of the extension here, as a package manager would."""
+        self.module.unlink(missing_ok=True)  # a running server keeps the old file
+        shutil.copy(other.module, self.module)
+        for path in other.relocate(other.postgres.sharedir).glob("extension/serialgrain*"):
+            shutil.copy(path, self.relocate(self.postgres.sharedir) / "extension")
+
     def make(self, *arguments: object, environment: Environment | None = None) -> str:
         """Runs the project's Makefile in the build directory, and returns its output."""
         variables = [f"PG_CONFIG={self.postgres.pg_config}", f"COPT={' '.join(self.flags)}"]
@@ -48,6 +57,8 @@ class Installation:
             if self.postgres.has_foreign_compiler:
                 variables += ["CC=gcc", "CXX=g++", "CFLAGS=-O2",
                               "CXXFLAGS=-g -fno-strict-aliasing -fwrapv"]
+            if self.compiler:
+                variables += [f"CXX={self.compiler}", "CXXFLAGS=-fno-strict-aliasing -fwrapv"]
             if self.postgres.from_conda:
                 # Its pg_config.h promises this header, which today's C libraries lack.
                 (self.build_directory / "xlocale.h").write_text("#include <locale.h>\n")
@@ -96,6 +107,7 @@ def install(
     flags: Sequence[str] = (),
     environment: Environment | None = None,
     source: Path = CHECKOUT,
+    compiler: str | None = None,
 ) -> Installation:
     """Builds what has changed and installs it. Each checkout and set of flags has its prefix."""
     install_packages(*COMPILER_PACKAGES)
@@ -103,10 +115,10 @@ def install(
     flags = (*os.environ.get("COPT", "").split(), *flags)
     # A minor upgrade of the server leaves the copied programs stale.
     server = (postgres.bindir / "postgres").stat()
-    name = f"pg{postgres.major}-{digest(source, postgres, server.st_mtime, flags)}"
+    name = f"pg{postgres.major}-{digest(source, postgres, server.st_mtime, flags, compiler)}"
     prefix = create_once(cache_directory() / name, lambda path: copy_postgres(postgres, path))
 
-    installation = Installation(postgres, prefix, flags, environment or {}, source)
+    installation = Installation(postgres, prefix, flags, environment or {}, source, compiler)
     if not installation.module.exists():
         print(f"Building serialgrain for PostgreSQL {postgres.major}", file=sys.stderr)
     # -C leaves a file alone that has not changed, as other tests' servers may be reading it.
@@ -126,23 +138,27 @@ def released_source(commit: str) -> Path:
     return create_once(BUILD / f"source-{commit}", create)
 
 
-def configure_cmake(flags: Sequence[str] = (), compiler: str = "g++") -> Path:
+def configure_cmake(
+    flags: Sequence[str] = (), compiler: str = "g++", options: Sequence[str] = ()
+) -> Path:
     """Returns a build directory of CMake's for these flags. Assertions are live in it."""
     install_packages(*COMPILER_PACKAGES, "cmake", "libgtest-dev", "libgmock-dev")
     pg_config = find_postgres().pg_config
     all_flags = " ".join(["-O2", "-g", os.environ.get("COPT", ""), *flags])
-    directory = BUILD / f"cmake-{digest(pg_config, all_flags, compiler)}"
+    directory = BUILD / f"cmake-{digest(pg_config, all_flags, compiler, *options)}"
     with locked(directory):
         run("cmake", "-S", CHECKOUT, "-B", directory, "-DCMAKE_BUILD_TYPE=None",
             f"-DPG_CONFIG={pg_config}", f"-DCMAKE_CXX_FLAGS={all_flags}",
             f"-DCMAKE_CXX_COMPILER={shutil.which(compiler) or compiler}",
-            f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY={directory}")
+            f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY={directory}", *options)
     return directory
 
 
-def build_program(target: str, flags: Sequence[str] = (), compiler: str = "g++") -> Path:
+def build_program(
+    target: str, flags: Sequence[str] = (), compiler: str = "g++", options: Sequence[str] = ()
+) -> Path:
     """Builds an executable that one of test/*/CMakeLists.txt defines, and returns its path."""
-    directory = configure_cmake(flags, compiler)
+    directory = configure_cmake(flags, compiler, options)
     with locked(directory):
         run("cmake", "--build", directory, JOBS, "--target", target)
     return directory / target

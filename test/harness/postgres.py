@@ -13,6 +13,8 @@ from .unreleased_server import unreleased_pg_config, unreleased_root
 # The released major versions, and the one that is still to come.
 MAJORS = (15, 16, 17, 18)
 NEXT_MAJOR = 19
+# Of each released major version, the oldest minor release that the README promises.
+OLDEST_MINORS = ("15.8", "16.4", "17.0", "18.0")
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def find_postgres(major: int | None = None) -> Postgres:
         return _describe(_debian_pg_config(major))
     if major == NEXT_MAJOR:
         return _describe(unreleased_pg_config(major))
-    return _describe(conda_pg_config(major))
+    return conda_postgres(major)
 
 
 def conda_postgres(version: int | str) -> Postgres:

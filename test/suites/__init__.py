@@ -9,6 +9,9 @@ from typing import Any, Literal
 
 from harness import CHECKOUT, Failure, Installation, Server, install, install_packages, run
 
+# Flags for the further builds of the test programs, which spend more time compiling than running.
+QUICK_BUILD = ("-O1", "-g1")
+
 
 @dataclass(frozen=True)
 class Suite:

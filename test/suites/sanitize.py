@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from harness import build_program, install, run
 from harness.system import cache_directory
 
-from . import Suite, run_installcheck
+from . import QUICK_BUILD, Suite, run_installcheck
 
 FLAGS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer")
 
@@ -35,7 +35,7 @@ def server_environment() -> dict[str, str]:
 
 def sanitize(tests: Sequence[str]) -> None:
     if not tests:
-        run(build_program("unit_tests", FLAGS), "--gtest_brief=1", show=True)
+        run(build_program("unit_tests", (*FLAGS, *QUICK_BUILD)), "--gtest_brief=1", show=True)
     run_installcheck(install(flags=FLAGS, environment=server_environment()), "REGRESS", tests)
 
 
