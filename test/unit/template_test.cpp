@@ -1,88 +1,100 @@
-#include <map>
-#include <random>
-#include <string>
+// Templates by example. template_property_test.cpp has what holds for all of them.
 #include <tuple>
-#include <vector>
 
 #include <gtest/gtest.h>
 
 #include "core/template/advice.h"
-#include "core/template/names.h"
-#include "core/template/parser.h"
-#include "core/template/printer.h"
+#include "core/template/periods.h"
+#include "core/template/reader.h"
+
+#include "template_support.h"
 
 namespace serialgrain
 {
 namespace
 {
 
+using Problem = TemplateProblem;
+using Strings = std::vector<std::string>;
+
 constexpr CalendarDate march_31 = {2026, 3, 31};
 constexpr CalendarDate april_1 = {2026, 4, 1};
-constexpr CalendarDate december_30 = {2024, 12, 30};
 constexpr CalendarDate first_day = {1, 1, 1};
 constexpr CalendarDate last_day = {9999, 12, 31};
 
-TemplateFault
-fill_template(std::string_view source, TemplateRole role, const CalendarDate &date,
-			  FilledTemplate &result)
+Template
+parsed(std::string_view source)
 {
-	Template parsed;
-	TemplateFault fault = parse_template(source, role, parsed);
+	Template result;
 
-	return fault ? fault : fill_template(parsed, date, result);
-}
-
-bool
-name_counter(std::string_view stem, std::string_view scope, CounterName &name)
-{
-	return name_counter("", stem, {&scope, 1}, name);
+	EXPECT_FALSE(parse_template(source, TemplateRole::counter, result)) << source;
+	return result;
 }
 
 FilledTemplate
-filled(std::string_view source, const CalendarDate &date = march_31,
-	   TemplateRole role = TemplateRole::document)
+filled(std::string_view source, const CalendarDate &date = march_31)
 {
 	FilledTemplate result;
 
-	EXPECT_FALSE(fill_template(source, role, date, result)) << source;
+	EXPECT_FALSE(fill_template(parsed(source), date, result)) << source;
 	return result;
 }
 
 std::string
 printed(std::string_view source, Number number, const CalendarDate &date = march_31)
 {
-	FilledTemplate document = filled(source, date);
-	std::string text(printed_size_bound(document, {}), '?');
-
-	text.resize(print_number(document, number, {}, text.data()));
-	return text;
-}
-
-std::string
-named(std::string_view source, std::string_view scope, const CalendarDate &date = march_31)
-{
-	CounterName name;
-
-	EXPECT_TRUE(name_counter(filled(source, date, TemplateRole::counter).stem.view(), scope, name));
-	return std::string(name.view());
+	return text_of(filled(source, date), number);
 }
 
 TemplateFault
 fault_of(std::string_view source, const CalendarDate &date = march_31)
 {
+	Template parts;
 	FilledTemplate ignored;
+	const TemplateFault fault = parse_template(source, TemplateRole::document, parts);
 
-	return fill_template(source, TemplateRole::document, date, ignored);
+	return fault ? fault : fill_template(parts, date, ignored);
+}
+
+std::string
+reading_of(std::string_view source, std::string_view text)
+{
+	const Reading reading = parse_number(parsed(source), text);
+
+	if (reading.outcome == Reading::found)
+		return std::to_string(reading.number);
+	return reading.outcome == Reading::ambiguous ? "ambiguous" : "none";
+}
+
+std::string
+repeated(const std::string &piece, int count)
+{
+	std::string text;
+
+	while (count-- > 0)
+		text += piece;
+	return text;
 }
 
 TEST(Template, PrintsEveryTokenInAnyCase)
 {
 	EXPECT_EQ(printed("{YYYY} {YY} {MM} {DD} {DDD} {###}", 7), "2026 26 03 31 090 007");
 	EXPECT_EQ(printed("{yyyy} {Yy} {mm} {dD} {ddd} {#}", 7), "2026 26 03 31 090 7");
-	EXPECT_EQ(printed("{IYYY}-W{iw}-{#}", 1, december_30), "2025-W01-1");
+	EXPECT_EQ(printed("{IYYY}-W{iw}-{#}", 1, {2024, 12, 30}), "2025-W01-1");
+	EXPECT_EQ(printed("{q} {mon} {rm} {m} {d} {#}", 1, april_1), "2 APR IV 4 1 1");
+	EXPECT_EQ(printed("{YYYY+543} {YY+543} {yyyy-1911} {#}", 1), "2569 69 115 1");
 	EXPECT_EQ(printed("{YYYY}{YY}-{#}", 1, first_day), "000101-1");
+	EXPECT_EQ(printed("{YYYY+9999}-{#}", 1, last_day), "19998-1");
 	EXPECT_EQ(printed("{{{#}}}{{x}}", 1), "{1}{x}");
 	EXPECT_EQ(printed("发票{YYYY}第{##}号", 5), "发票2026第05号");
+	EXPECT_EQ(text_of(filled("{SCOPE:2}/{#}/{scope}/{scope:1}"), 5, {"{YY}", "b"}),
+			  "b/5/{YY}/{YY}");
+}
+
+TEST(Template, HasRoomForTheMostScopesThatFit)
+{
+	EXPECT_EQ(text_of(filled(repeated("{scope}-", 63) + "{#}"), 1, {std::string(250, 'x')}),
+			  repeated(std::string(250, 'x') + "-", 63) + "1");
 }
 
 TEST(Template, WidensTheNumberAndNeverCutsIt)
@@ -93,197 +105,289 @@ TEST(Template, WidensTheNumberAndNeverCutsIt)
 	EXPECT_EQ(printed("{" + std::string(25, '#') + "}", 1), std::string(24, '0') + "1");
 }
 
-TEST(Template, FixedWidthSetsACeiling)
+TEST(Template, FixedWidthsAndRangesSetTheBounds)
 {
-	EXPECT_EQ(filled("{####}").number.highest, max_number);
-	EXPECT_EQ(filled("{####!}").number.highest, 9999);
-	EXPECT_EQ(filled("{" + std::string(18, '#') + "!}").number.highest, 999'999'999'999'999'999);
-	EXPECT_EQ(filled("{" + std::string(19, '#') + "!}").number.highest, max_number);
+	const std::tuple<std::string, Number, Number> cases[] = {
+		{"{####}", 1, max_number},
+		{"{####!}", 1, 9999},
+		{"{" + std::string(18, '#') + "!}", 1, 999'999'999'999'999'999},
+		{"{" + std::string(19, '#') + "!}", 1, max_number},
+		{"{####:1000..}", 1000, max_number},
+		{"{####!:1000..}", 1000, 9999},
+		{"{#:0501..503}", 501, 503},
+		{"{#:..7}", 1, 7},
+		{"{#:9223372036854775807..}", max_number, max_number},
+	};
+
+	for (const auto &[source, floor, ceiling] : cases)
+	{
+		EXPECT_EQ(parsed(source).number.floor(), floor) << source;
+		EXPECT_EQ(parsed(source).number.highest, ceiling) << source;
+	}
 }
 
-TEST(Template, FiscalYearTurnsOnTheFirstOfItsMonth)
+TEST(Template, FiscalYearTurnsOnItsFirstDay)
 {
 	EXPECT_EQ(printed("{YYYY:apr}-{YY:APR+1}/{#}", 1, march_31), "2025-26/1");
 	EXPECT_EQ(printed("{YYYY:apr}-{YY:APR+1}/{#}", 1, april_1), "2026-27/1");
-	EXPECT_EQ(fault_of("{YYYY:apr}{#}", first_day).problem, TemplateProblem::year_out_of_range);
-	EXPECT_EQ(fault_of("{YY:apr+1}{#}", last_day).problem, TemplateProblem::year_out_of_range);
+	EXPECT_EQ(printed("{YYYY:apr6}-{YY:apr6+1}/{#}", 1, {2026, 4, 5}), "2025-26/1");
+	EXPECT_EQ(printed("{YYYY:apr6}-{YY:apr6+1}/{#}", 1, {2026, 4, 6}), "2026-27/1");
+	EXPECT_EQ(printed("{YYYY:apr6}/{#}", 1, {2026, 5, 1}), "2026/1");
+	EXPECT_EQ(fault_of("{YYYY:apr}{#}", first_day).problem, Problem::year_out_of_range);
+	EXPECT_EQ(fault_of("{YY:apr+1}{#}", last_day).problem, Problem::year_out_of_range);
+	EXPECT_EQ(fault_of("{YY-2026}{#}").problem, Problem::year_out_of_range);
+	EXPECT_EQ(printed("{YY-2025}{#}", 1), "011");
 }
 
-TEST(Template, CounterNamesKeepTheirStoredFormat)
+TEST(Template, FindsTheFault)
 {
-	EXPECT_EQ(named("INV-{YYYY}-{#####}", ""), "INV-2026-{#}");
-	EXPECT_EQ(named("INV-{yyyy}-{###!}", "acme"), "INV-2026-{#}{@acme}");
-	EXPECT_EQ(named("inv-{YYYY:apr}", ""), "inv-2025");
-	EXPECT_EQ(named("{{{#}}}", "{a}"), "{{{#}}}{@{a}}");
-}
+	const std::tuple<const char *, Problem, const char *> cases[] = {
+		{"{tenant}{#}", Problem::unknown_token, "{tenant}"},
+		{"{#}{@acme}", Problem::unknown_token, "{@acme}"},
+		{"{=a}{#}", Problem::unknown_token, "{=a}"},
+		{"{#}{+a}", Problem::unknown_token, "{+a}"},
+		{"{}", Problem::unknown_token, "{}"},
+		{"{#:1..9!}", Problem::bad_range, "{#:1..9!}"},
+		{"{MM+1}{#}", Problem::unknown_token, "{MM+1}"},
+		{"{YY+}{#}", Problem::unknown_token, "{YY+}"},
+		{"{YY+-1}{#}", Problem::unknown_token, "{YY+-1}"},
+		{"{YY+10000}{#}", Problem::unknown_token, "{YY+10000}"},
+		{"A-{YYYY-{##}", Problem::unclosed_brace, "{YYYY-"},
+		{"{#}{", Problem::unclosed_brace, "{"},
+		{"INV-YYYY}-{#}", Problem::unopened_brace, "INV-YYYY}"},
+		{"{#}}", Problem::unopened_brace, "}"},
+		{"{{##}}", Problem::no_number, "{{##}}"},
+		{"{#}-{##}", Problem::second_number, "{##}"},
+		{"{YYYY:april}{#}", Problem::bad_fiscal_year, "{YYYY:april}"},
+		{"{YYYY:apr+2}{#}", Problem::bad_fiscal_year, "{YYYY:apr+2}"},
+		{"{MM:apr}{#}", Problem::bad_fiscal_year, "{MM:apr}"},
+		{"{YY:feb29}{#}", Problem::bad_fiscal_day, "{YY:feb29}"},
+		{"{YY:apr0}{#}", Problem::bad_fiscal_day, "{YY:apr0}"},
+		{"{#:0..}", Problem::bad_range, "{#:0..}"},
+		{"{#!:10..}", Problem::bad_range, "{#!:10..}"},
+		{"{scope:9}-{#}", Problem::bad_scope_column, "{scope:9}"},
+		{"{M}{#}", Problem::runs_together, "{#}"},
+		{"{M}0{MON}{D}-{#}", Problem::runs_together, "{D}"},
+		{"{IW}{YY}{#}", Problem::week_with_calendar_year, "{IW}"},
+		{"{YYYY:jan}{IW}{#}", Problem::week_with_calendar_year, "{IW}"},
+		{"{YY+543}{IW}{#}", Problem::week_with_calendar_year, "{IW}"},
+	};
 
-TEST(Template, RefusesWhatIsTooLong)
-{
-	CounterName name;
-
-	EXPECT_TRUE(name_counter(std::string(255, 'a'), "", name));
-	EXPECT_FALSE(name_counter(std::string(256, 'a'), "", name));
-	EXPECT_TRUE(name_counter("{#}", std::string(249, 'a'), name));
-	EXPECT_FALSE(name_counter("{#}", std::string(250, 'a'), name));
+	for (const auto &[source, problem, where] : cases)
+	{
+		EXPECT_EQ(fault_of(source).problem, problem) << source;
+		EXPECT_EQ(fault_of(source).where, where) << source;
+	}
 	EXPECT_FALSE(fault_of(std::string(max_template_bytes - 3, 'a') + "{#}"));
 	EXPECT_EQ(fault_of(std::string(max_template_bytes - 2, 'a') + "{#}").problem,
-			  TemplateProblem::too_long);
+			  Problem::too_long);
 }
 
-TEST(Template, FindsTheFaultAndGuessesTheSpelling)
+TEST(TemplateAdvice, RespellsWhatIsSure)
 {
-	using Problem = TemplateProblem;
-
-	const std::tuple<const char *, Problem, const char *, const char *> cases[] = {
-		{"A-{0000}", Problem::unknown_token, "{0000}", "{####}"},
-		{"A-{NNN!}", Problem::unknown_token, "{NNN!}", "{###!}"},
-		{"A-{ ## }", Problem::unknown_token, "{ ## }", "{##}"},
-		{"A-{seq}", Problem::unknown_token, "{seq}", "{####}"},
-		{"{YYYY-MM}{#}", Problem::unknown_token, "{YYYY-MM}", "{YYYY}-{MM}"},
-		{"{%Y%m}{#}", Problem::unknown_token, "{%Y%m}", "{YYYY}{MM}"},
-		{"{tenant}{#}", Problem::unknown_token, "{tenant}", ""},
-		{"{#}{@acme}", Problem::unknown_token, "{@acme}", ""},
-		{"{}", Problem::unknown_token, "{}", ""},
-		{"A-{YYYY-{##}", Problem::unclosed_brace, "{YYYY-", "{YYYY}-"},
-		{"A-{##", Problem::unclosed_brace, "{##", "{##}"},
-		{"{#}{", Problem::unclosed_brace, "{", ""},
-		{"INV-YYYY}-{#}", Problem::unopened_brace, "INV-YYYY}", "{YYYY}"},
-		{"{#}}", Problem::unopened_brace, "}", ""},
-		{"INV-%Y-", Problem::no_number, "INV-%Y-", "INV-{YYYY}-{####}"},
-		{"INV-###", Problem::no_number, "INV-###", "INV-{###}"},
-		{"INV-{YY}-00000", Problem::no_number, "INV-{YY}-00000", "INV-{YY}-{#####}"},
-		{"INV-0001", Problem::no_number, "INV-0001", "INV-{####}"},
-		{"INV-%05d", Problem::no_number, "INV-%05d", "INV-{#####}"},
-		{"MM-2000-", Problem::no_number, "MM-2000-", "MM-2000-{####}"},
-		{"SKYY-001", Problem::no_number, "SKYY-001", "SKYY-{###}"},
-		{"{YY}-ADD-###", Problem::no_number, "{YY}-ADD-###", "{YY}-ADD-{###}"},
-		{"INVYYYY###", Problem::no_number, "INVYYYY###", "INV{YYYY}{###}"},
-		{"INV-YYYY-NNNN", Problem::no_number, "INV-YYYY-NNNN", "INV-{YYYY}-{####}"},
-		{"A{YY}MMDD-###", Problem::no_number, "A{YY}MMDD-###", "A{YY}{MM}{DD}-{###}"},
-		{"{{##}}", Problem::no_number, "{{##}}", ""},
-		{"", Problem::no_number, "", "{####}"},
-		{"{#}-{##}", Problem::second_number, "{##}", ""},
-		{"{YYYY:april}{#}", Problem::bad_fiscal_year, "{YYYY:april}", ""},
-		{"{YYYY:apr+2}{#}", Problem::bad_fiscal_year, "{YYYY:apr+2}", ""},
-		{"{MM:apr}{#}", Problem::bad_fiscal_year, "{MM:apr}", ""},
-		{"{IW}{YY}{#}", Problem::week_with_calendar_year, "{IW}", ""},
-		{"{YYYY:jan}{IW}{#}", Problem::week_with_calendar_year, "{IW}", ""},
+	const std::pair<const char *, const char *> cases[] = {
+		{"A-{0000}", "{####}"},
+		{"A-{NNN!}", "{###!}"},
+		{"A-{ ## }", "{##}"},
+		{"A-{seq}", "{####}"},
+		{"{YYYY-MM}{#}", "{YYYY}-{MM}"},
+		{"{%Y%m}{#}", "{YYYY}{MM}"},
+		{"A-{YYYY-{##}", "{YYYY}-"},
+		{"A-{##", "{##}"},
+		{"INV-YYYY}-{#}", "{YYYY}"},
+		{"INV-%Y-", "INV-{YYYY}-{####}"},
+		{"INV-###", "INV-{###}"},
+		{"INV/{YY}%m/#####", "INV/{YY}{MM}/{#####}"},
+		{"", "{####}"},
 	};
 
-	for (const auto &[source, problem, where, spelling] : cases)
-	{
-		TemplateFault fault = fault_of(source);
-
-		EXPECT_EQ(fault.problem, problem) << source;
-		EXPECT_EQ(fault.where, where) << source;
-		EXPECT_EQ(guess_spelling(fault).view(), spelling) << source;
-	}
+	for (const auto &[source, spelling] : cases)
+		EXPECT_EQ(guess_spelling(fault_of(source)).view(), spelling) << source;
 }
 
-// The properties. Their alphabet is tiny and rich in braces and digits, so that near misses abound.
-class TemplateProperty : public testing::TestWithParam<unsigned>
+TEST(TemplateAdvice, GuessesNothingElse)
 {
-protected:
-	// A template, and what it means: its text with the date filled in and a newline for the number.
-	struct Sample
-	{
-		std::string source;
-		std::string meaning;
+	for (const char *source : {"SINV-.YY.-.MM.-.####",
+							   "ACC-SINV-.YYYY.-",
+							   "SINV.#####",
+							   "%(year)s-%(doy)s-",
+							   "@DateAcct<YY-MM-dd>@",
+							   "INV-%d",
+							   "INV-%b-####",
+							   "INV-[YYYY]-[####]",
+							   "INV-$year-####",
+							   "YEAR-####",
+							   "YMD-####",
+							   "INVYYYY###",
+							   "INV-YY-###",
+							   "INV-0001",
+							   "INV#",
+							   "A-##-##",
+							   "{{##}}",
+							   "{MMMM}{#}",
+							   "{DDDD}{#}",
+							   "{YYYYYY}{#}",
+							   "{FY}{#}",
+							   "{WW}{#}",
+							   "{0000+100}",
+							   "{tenant}{#}",
+							   "{}",
+							   "{-}",
+							   "{#}{",
+							   "{#}}"})
+		EXPECT_EQ(guess_spelling(fault_of(source)).view(), "") << source;
+}
+
+TEST(CounterNames, KeepTheirStoredFormat)
+{
+	const std::tuple<const char *, const char *, Strings, const char *> cases[] = {
+		{"", "INV-{YYYY}-{#####}", {}, "INV-2026-{#}"},
+		{"", "INV-{yyyy}-{###!:5..}", {"acme"}, "INV-2026-{#}{@acme}"},
+		{"", "inv-{YYYY:apr}", {""}, "inv-2025"},
+		{"", "{{{#}}}", {"{a}"}, "{{{#}}}{@{a}}"},
+		{"", "{SCOPE:01}-{Scope:2}-{#}", {"a", "b"}, "{scope}-{scope:2}-{#}{+b}{@a}"},
+		{"public.invoice.number",
+		 "INV-{YYYY}-{#}",
+		 {"acme", "credit"},
+		 "{=public.invoice.number}INV-2026-{#}{+credit}{@acme}"},
+		{"{s}", "{#}", {"a}{@b", "", "}{"}, "{={{s}}}{#}{+}{+}}{{}{@a}{@b}"},
+		{"s", "{#}", {"", "b"}, "{=s}{#}{+b}"},
+		{"a}", "x{#}", {}, "{=a}}}x{#}"},
+		{"a", "}}x{#}", {}, "{=a}{}}}x{#}"},
 	};
 
-	int between(int low, int high) { return std::uniform_int_distribution(low, high)(random_); }
-
-	template <typename Item>
-	Item any_of(const std::vector<Item> &items)
-	{
-		return items[between(0, static_cast<int>(items.size()) - 1)];
-	}
-
-	CalendarDate any_date()
-	{
-		return {any_of<int>({11, 111, 1111, 2011}), any_of<int>({1, 11}), any_of<int>({1, 11})};
-	}
-
-	Sample any_template(const CalendarDate &date, bool with_number)
-	{
-		auto two_digits = [](int value) { return std::to_string(100 + value % 100).substr(1); };
-		const std::vector<Sample> pieces = {
-			{"{{", "{"},
-			{"}}", "}"},
-			{"#", "#"},
-			{"@", "@"},
-			{"1", "1"},
-			{"0", "0"},
-			{"{YY}", two_digits(date.year)},
-			{"{MM}", two_digits(date.month)},
-		};
-		int count = between(0, 5);
-		int number_at = with_number ? between(0, count) : -1;
-		Sample sample;
-
-		for (int index = 0; index <= count; index++)
-		{
-			Sample piece = index == number_at ? Sample{any_of<std::string>({"{#}", "{##}"}), "\n"}
-											  : any_of(pieces);
-
-			sample.source += piece.source;
-			sample.meaning += piece.meaning;
-		}
-		return sample;
-	}
-
-	std::string any_scope()
-	{
-		std::string scope;
-
-		for (int count = between(0, 3); count > 0; count--)
-			scope += any_of<std::string>({"{", "}", "@", "#", "1", "{@", "{#}"});
-		return scope;
-	}
-
-private:
-	std::mt19937 random_{GetParam()};
-};
-
-TEST_P(TemplateProperty, ATemplateNeverPrintsATextTwiceInOneScope)
-{
-	for (int round = 0; round < 100; round++)
-	{
-		std::string source = any_template(any_date(), true).source;
-		std::string scope = any_scope();
-		std::map<std::string, Number> counters;
-		std::map<std::string, int> times_printed;
-
-		for (int draw = 0; draw < 500; draw++)
-		{
-			CalendarDate date = any_date();
-			std::string text = printed(source, ++counters[named(source, scope, date)], date);
-
-			ASSERT_EQ(++times_printed[text], 1) << source << " printed " << text;
-		}
-	}
+	for (const auto &[series, source, scopes, name] : cases)
+		EXPECT_EQ(name_of(filled(source), scopes, series), name);
 }
 
-TEST_P(TemplateProperty, CountersAreSharedExactlyWhenMeaningAndScopeAgree)
+TEST(CounterNames, AreRefusedRatherThanCut)
 {
-	using Series = std::pair<std::string, std::string>;
-
-	std::map<std::string, Series> series_of_name;
-	std::map<Series, std::string> name_of_series;
-
-	for (int round = 0; round < 40'000; round++)
-	{
-		CalendarDate date = any_date();
-		Sample sample = any_template(date, between(0, 1) == 1);
-		Series series = {sample.meaning, any_scope()};
-		std::string name = named(sample.source, series.second, date);
-
-		ASSERT_EQ(series_of_name.emplace(name, series).first->second, series) << name;
-		ASSERT_EQ(name_of_series.emplace(series, name).first->second, name);
-	}
+	EXPECT_TRUE(name_of(filled(std::string(255, 'a'))));
+	EXPECT_FALSE(name_of(filled(std::string(256, 'a'))));
+	EXPECT_TRUE(name_of(filled("{#}"), {std::string(249, 'a')}));
+	EXPECT_FALSE(name_of(filled("{#}"), {std::string(250, 'a')}));
+	EXPECT_TRUE(name_of(filled("{#}"), {"", "a" + std::string(124, '}')}));
+	EXPECT_FALSE(name_of(filled("{#}"), {"", std::string(125, '}')}));
+	EXPECT_TRUE(name_of(filled("{#}"), {}, "a" + std::string(124, '{')));
+	EXPECT_FALSE(name_of(filled("{#}"), {}, std::string(125, '{')));
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, TemplateProperty, testing::Range(1U, 6U));
+TEST(CounterNames, AnyNameHasAScopeOrNone)
+{
+	std::string_view scope;
+
+	for (const char *name : {"", "{", "{@", "{@}", "a{@b", "a{@b}c", "a{{@b}", "plain", "}"})
+		EXPECT_FALSE(scope_of(name, scope)) << name;
+	EXPECT_TRUE(scope_of("a{{{@b}{@c}", scope));
+	EXPECT_EQ(scope, "b}{@c");
+}
+
+TEST(CounterNames, AnUnfilledTemplateIsRecognized)
+{
+	for (const char *name : {"T-{####}", "T-{YYYY}-{#}", "T-{#!}", "T-{#:5..}", "inv-{YY}",
+							 "{SCOPE}-{#}", "T-{##}{@acme}", "{=s}T-{##}{+b}"})
+		EXPECT_TRUE(is_unfilled_template(name)) << name;
+	for (const char *name : {"T-{#}", "T-{#}{@{####}}", "{={{YY}}}{#}", "T-{{####}}", "plain", "",
+							 "{tenant}", "{=", "{"})
+		EXPECT_FALSE(is_unfilled_template(name)) << name;
+}
+
+TEST(ParseNumber, TakesOnlyWhatCanBePrinted)
+{
+	const std::tuple<const char *, const char *, const char *> cases[] = {
+		{"A{###}", "A007", "7"},
+		{"A{###}", "A1000", "1000"},
+		{"A{###}", "A07", "none"},
+		{"A{###}", "A0007", "none"},
+		{"A{###}", "A-07", "none"},
+		{"A{###}", "a007", "none"},
+		{"A{###!}", "A1000", "none"},
+		{"{#}", "", "none"},
+		{"{#}", "9223372036854775807", "9223372036854775807"},
+		{"{#}", "9223372036854775808", "none"},
+		{"{#:5..7}", "4", "none"},
+		{"{#:5..7}", "8", "none"},
+		{"{#}{YY}1", "123451", "123"},
+		{"{YYYY}{MM}{DD}{#}", "200002291", "1"},
+		{"{YYYY}{MM}{DD}{#}", "190002291", "none"},
+		{"{YY}{MM}{DD}{#}", "0002291", "1"},
+		{"{YY}{MM}{DD}{#}", "0102291", "none"},
+		{"{YYYY}{#}", "00001", "none"},
+		{"{IYYY}{IW}{#}", "2026531", "1"},
+		{"{IYYY}{IW}{#}", "2025531", "none"},
+		{"{YY:apr}{YY:apr+1}{#}", "99001", "1"},
+		{"{YY:apr}{YY:apr+1}{#}", "25251", "none"},
+		{"{YYYY-1911}/{#}", "8088/1", "1"},
+		{"{YYYY-1911}/{#}", "8089/1", "none"},
+		{"{YYYY+543}/{#}", "543/1", "none"},
+		{"{Q}{MON}{RM}{#}", "3AUGVIII1", "1"},
+		{"{Q}{MON}{RM}{#}", "3AUGVII1", "none"},
+		{"{M}/{#}", "01/1", "none"},
+		{"{scope}-{#}", "a-1-2", "2"},
+		{"{scope}{##!}", "12345", "45"},
+		{"{scope}-{#}-{scope}", "a-1-2-a-1", "2"},
+		{"{scope}-{#}-{scope}", "a-1-b", "none"},
+		{"{scope}-{#}-{scope:2}", "a-1-1-b", "1"},
+		{"{scope}-{#}-{scope:2}", "a-1-2-b", "ambiguous"},
+	};
+
+	for (const auto &[source, text, expected] : cases)
+		EXPECT_EQ(reading_of(source, text), expected) << source << " on " << text;
+}
+
+// A search that tried every way to cut these texts would not end in a lifetime.
+TEST(ParseNumber, HasNoExponentialCase)
+{
+	const std::string scopes =
+		"{scope}-{scope:2}-{scope:3}-{scope:4}-{scope:5}-{scope:6}-{scope:7}-{scope:8}-";
+
+	EXPECT_EQ(reading_of(scopes + "{#}", repeated("-", 2000) + "7"), "7");
+	EXPECT_EQ(reading_of(scopes + "{#}", repeated("-", 2000) + "x"), "none");
+	EXPECT_EQ(reading_of(repeated("{RM}", 120) + "{#}", repeated("I", 360) + "7"), "7");
+	EXPECT_EQ(reading_of(repeated("{RM}", 120) + "{#}", repeated("I", 250) + "7"), "none");
+	EXPECT_EQ(reading_of(repeated("{scope}-", 63) + "{#}", repeated("-", 63 * 251) + "7"), "7");
+	EXPECT_EQ(reading_of(scopes + scopes + "{#}", repeated("-", 2000) + "x"), "ambiguous");
+}
+
+TEST(ReadNumber, IgnoresPaddingAndNothingElse)
+{
+	const auto read = [](const char *text)
+	{ return read_number(filled("{scope}/{YY}{###!:5..}1"), text, ScopeList({"7"})); };
+
+	EXPECT_EQ(read("7/260051"), 5);
+	EXPECT_EQ(read("7/2651"), 5);
+	EXPECT_EQ(read("7/2600000000000000000000000051"), 5);
+	for (const char *text : {"", "7/261", "8/260051", "7/250051", "7/260052", "7/260041",
+							 "7/2610001", "7/26-51", "7/26+51", "7/26 51"})
+		EXPECT_EQ(read(text), std::nullopt) << text;
+}
+
+TEST(PeriodCheck, KnowsWhichCountersAreSafe)
+{
+	static PeriodCheck check;
+	const std::tuple<const char *, const char *, bool> cases[] = {
+		{"{#}", "inv", true},
+		{"{#}", "{YYYY}", false},
+		{"{YY}", "{YYYY}", true},
+		{"{YY+543}", "{YYYY:jan}", true},
+		{"{YYYY}", "{YYYY:apr}", false},
+		{"{YYYY}{MM}", "{YYYY:apr}", true},
+		{"{YYYY}{Q}", "{YYYY:apr}", true},
+		{"{YYYY}{Q}", "{YYYY:may}", false},
+		{"{YYYY}{MM}", "{YYYY:apr6}", false},
+		{"{YYYY:apr6}{MM}", "{YYYY}", false},
+		{"{YYYY}{DDD}", "{IYYY}{IW}", true},
+		{"{IYYY}{IW}", "{YYYY}", false},
+		{"{MM}{DD}", "{DDD}", false},
+		{"{MON}", "{Q}", true},
+	};
+
+	// The second time, the answers are remembered ones.
+	for (int pass = 0; pass < 2; pass++)
+		for (const auto &[document, counter, safe] : cases)
+			EXPECT_EQ(check.is_safe(parsed(document), parsed(counter)), safe)
+				<< document << " with " << counter;
+}
 
 } // namespace
 } // namespace serialgrain

@@ -6,8 +6,9 @@
 namespace serialgrain
 {
 
-// The tokens that the faulty part was probably meant to be, or nothing: "{####}" for "{0000}",
-// "{YYYY}-{MM}" for "{YYYY-MM}", "{YYYY}" for the "%Y" in a template that has no number.
+// What the faulty part was surely meant to be, or nothing: "{####}" for "{0000}", "{YYYY}-{MM}" for
+// "{YYYY-MM}", "INV-{YYYY}-{####}" for "INV-%Y-". People paste a hint without reading it, so no
+// guess is better than one that is accepted and prints the wrong text.
 TemplateText guess_spelling(const TemplateFault &fault);
 
 } // namespace serialgrain

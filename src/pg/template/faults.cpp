@@ -5,7 +5,6 @@
 extern "C"
 {
 #include "mb/pg_wchar.h"
-#include "utils/builtins.h"
 }
 
 namespace serialgrain
@@ -63,19 +62,42 @@ explain(TemplateProblem problem)
 	}
 }
 
+// A Chinese or Japanese keyboard gives full-width braces, digits and letters. This replaces them
+// within tokens only, since the text around those is printed as it is written.
+TemplateText
+narrow_tokens(std::string_view utf8)
+{
+	constexpr pg_wchar full_width_offset = 0xFF01 - '!';
+	TemplateText narrowed;
+	bool in_token = false;
+
+	while (!utf8.empty())
+	{
+		const auto *bytes = reinterpret_cast<const unsigned char *>(utf8.data());
+		const std::string_view character = utf8.substr(0, pg_utf_mblen(bytes));
+		const pg_wchar code = utf8_to_unicode(bytes) - full_width_offset;
+		const char narrow = code >= '!' && code <= '~' ? static_cast<char>(code) : character[0];
+
+		in_token = in_token || narrow == '{';
+		narrowed.append(in_token && !IS_HIGHBIT_SET(narrow) ? std::string_view(&narrow, 1)
+															: character);
+		in_token = in_token && narrow != '}';
+		utf8.remove_prefix(character.size());
+	}
+	return narrowed;
+}
+
 const char *
 hint_for(std::string_view source, TemplateRole role, const TemplateFault &fault)
 {
-	// A Chinese or Japanese keyboard gives full-width braces. Only UTF8 can be normalized.
 	if (GetDatabaseEncoding() == PG_UTF8)
 	{
-		Datum typed = CStringGetTextDatum(terminated(source));
-		char *narrow = TextDatumGetCString(
-			DirectFunctionCall2(unicode_normalize_func, typed, CStringGetTextDatum("NFKC")));
+		const TemplateText narrowed = narrow_tokens(source);
 		Template parsed;
 
-		if (!parse_template(narrow, role, parsed))
-			return psprintf("Tokens take no full-width characters. Did you mean \"%s\"?", narrow);
+		if (!parse_template(narrowed.view(), role, parsed))
+			return psprintf("Tokens take no full-width characters. Did you mean \"%s\"?",
+							terminated(narrowed.view()));
 	}
 
 	TemplateText guess = guess_spelling(fault);
