@@ -1,10 +1,12 @@
-// Feeds arbitrary bytes to the template parser: a year, a month, then the template.
+// Feeds arbitrary bytes to the template code. An input is a year, a month and a day, a byte each,
+// then a template, and after a newline a text, which serves as a number to read and as a scope.
 #include <cassert>
 #include <cstdint>
-#include <string>
 
 #include "core/template/advice.h"
-#include "core/template/template.h"
+#include "core/template/reader.h"
+
+#include "../unit/template_support.h"
 
 using namespace serialgrain;
 
@@ -12,40 +14,54 @@ namespace
 {
 
 void
-check_fault(std::string_view source, const TemplateFault &fault, const CalendarDate &date)
+check_fault(std::string_view source, const TemplateFault &fault)
 {
 	assert(fault.where.begin() >= source.begin() && fault.where.end() <= source.end());
 
 	// A hint must not teach another misspelling.
-	FilledTemplate filled;
-	TemplateProblem problem =
-		fill_template(guess_spelling(fault).view(), TemplateRole::counter, date, filled).problem;
+	const TemplateText guess = guess_spelling(fault);
+	Template parsed;
 
-	assert(problem != TemplateProblem::unknown_token);
-	assert(problem != TemplateProblem::unclosed_brace);
-	assert(problem != TemplateProblem::unopened_brace);
+	assert(!parse_template(guess.view(), TemplateRole::counter, parsed));
 }
 
 void
-check_filled(std::string_view source, const FilledTemplate &filled, const CalendarDate &date)
+check_name(const FilledTemplate &filled, const std::vector<std::string> &scopes)
 {
-	assert(filled.stem.size() <= source.size());
-
-	std::string printed(printed_size_bound(filled), '?');
-
-	assert(print_number(filled, 1, printed.data()) == filled.text.size() + filled.width);
-	assert(print_number(filled, filled.ceiling, printed.data()) <= printed.size());
-
 	// A stem reads back as the template that it came from, so no other text can have that stem.
+	// Its number has lost any "!", which can leave it too close to a scope.
+	Template parsed;
 	FilledTemplate again;
 
-	assert(!fill_template(filled.stem.view(), TemplateRole::document, date, again));
-	assert(again.text.view() == filled.text.view() && again.number_at == filled.number_at);
+	if (TemplateFault fault = parse_template(filled.stem.view(), TemplateRole::document, parsed))
+		assert(fault.problem == TemplateProblem::runs_together);
+	else
+	{
+		assert(!parsed.has_date && !fill_template(parsed, {1, 1, 1}, again));
+		assert(again.text.view() == filled.text.view() && again.stem.view() == filled.stem.view());
+	}
 
-	CounterName name;
+	if (const auto name = name_of(filled, scopes, scopes[0]))
+	{
+		std::string_view scope;
 
-	if (name_counter(filled.stem.view(), source, name))
-		assert(name.size() == filled.stem.size() + source.size() + 3);
+		assert(scope_of(*name, scope) == !scopes[0].empty() && scope == scopes[0]);
+		assert(!is_unfilled_template(*name));
+	}
+}
+
+void
+check_reading(const Template &parsed, const FilledTemplate &filled, Number number,
+			  const std::vector<std::string> &scopes)
+{
+	const std::string text = text_of(filled, number, scopes);
+	const Reading reading = parse_number(parsed, text);
+
+	assert(read_number(filled, text, ScopeList(scopes)) == number);
+	if (reading.outcome == Reading::ambiguous)
+		assert(filled.blank_count > 2);
+	else
+		assert(reading.outcome == Reading::found && reading.number == number);
 }
 
 } // namespace
@@ -53,17 +69,41 @@ check_filled(std::string_view source, const FilledTemplate &filled, const Calend
 extern "C" int
 LLVMFuzzerTestOneInput(const std::uint8_t *data, std::size_t size)
 {
-	if (size < 2)
+	if (size < 3)
 		return 0;
 
-	int year = min_year + data[0] * (max_year - min_year) / UINT8_MAX;
-	CalendarDate date = {year, 1 + data[1] % 12, 28, 366, year, 53};
-	std::string_view source(reinterpret_cast<const char *>(data) + 2, size - 2);
+	const int year = min_year + data[0] * (max_year - min_year) / UINT8_MAX;
+	const int month = 1 + data[1] % 12;
+	const CalendarDate date = {year, month, 1 + data[2] % days_in_month(year, month)};
+	const std::string_view input(reinterpret_cast<const char *>(data) + 3, size - 3);
+	const std::string_view source = input.substr(0, input.find('\n'));
+	const std::string_view text = input.substr(std::min(source.size() + 1, input.size()));
+	std::string_view scope;
+	Template parsed;
 	FilledTemplate filled;
 
-	if (TemplateFault fault = fill_template(source, TemplateRole::document, date, filled))
-		check_fault(source, fault, date);
-	else
-		check_filled(source, filled, date);
+	if (scope_of(input, scope))
+		assert(!scope.empty() && scope.end() + 1 == input.end());
+	is_unfilled_template(input);
+
+	if (TemplateFault fault = parse_template(source, TemplateRole::document, parsed))
+	{
+		check_fault(source, fault);
+		return 0;
+	}
+
+	const Reading reading = parse_number(parsed, text);
+
+	assert(reading.outcome != Reading::found || parsed.number.can_print(reading.number));
+	if (fill_template(parsed, date, filled))
+		return 0;
+
+	const std::vector<std::string> scopes(std::max<std::size_t>(parsed.scopes_needed, 1),
+										  std::string(text.substr(0, max_name_bytes)));
+
+	read_number(filled, text, ScopeList(scopes));
+	check_name(filled, scopes);
+	check_reading(parsed, filled, parsed.number.floor(), scopes);
+	check_reading(parsed, filled, parsed.number.highest, scopes);
 	return 0;
 }
