@@ -50,6 +50,37 @@ check_name(std::string_view name)
 		report_bad_name(name);
 }
 
+// The argument `last`: a counter's position.
+Number position_argument(FunctionCallInfo fcinfo, int position);
+
+// The argument `n`, from 0 to max_batch.
+Number batch_size_argument(FunctionCallInfo fcinfo, int position);
+
+struct Range
+{
+	Number minvalue;
+	Number maxvalue;
+};
+
+[[noreturn]] void report_bad_range(Range range);
+
+// The arguments `minvalue` and `maxvalue`, of which the first is at `position`.
+inline Range
+range_arguments(FunctionCallInfo fcinfo, int position)
+{
+	const Range range{DatumGetInt64(required_argument(fcinfo, position, "minvalue")),
+					  DatumGetInt64(required_argument(fcinfo, position + 1, "maxvalue"))};
+
+	if (unlikely(range.minvalue < 1 || range.minvalue > range.maxvalue))
+		report_bad_range(range);
+	return range;
+}
+
+// A function returns a batch of numbers by calling the first of these on its first call, and the
+// second on every call.
+void begin_batch(FunctionCallInfo fcinfo, Number first, Number count);
+Datum next_of_batch(FunctionCallInfo fcinfo, Number step);
+
 // Zeroed memory that lasts as long as this call site does.
 template <typename State>
 State &

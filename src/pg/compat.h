@@ -7,7 +7,9 @@ extern "C"
 {
 #include "access/genam.h"
 #include "access/tableam.h"
+#include "commands/trigger.h"
 #include "executor/executor.h"
+#include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/proc.h"
 #include "tcop/pquery.h"
@@ -64,16 +66,100 @@ constexpr IndexUpdate no_indexes = false;
 constexpr IndexUpdate all_indexes = true;
 #endif
 
-// Given `conflict`, a key that may be taken sets it, and raises no error.
-inline void
+// Given `conflict`, a key that may be taken sets it, and raises no error. Returns the indexes of
+// the deferrable constraints that may be violated.
+inline List *
 insert_index_entries(ResultRelInfo *target, TupleTableSlot *row, EState *executor, bool update,
 					 [[maybe_unused]] IndexUpdate which, bool *conflict = nullptr)
 {
 #if PG_VERSION_NUM >= 160000
-	ExecInsertIndexTuples(target, row, executor, update, conflict != nullptr, conflict, NIL,
-						  which == TU_Summarizing);
+	return ExecInsertIndexTuples(target, row, executor, update, conflict != nullptr, conflict, NIL,
+								 which == TU_Summarizing);
 #else
-	ExecInsertIndexTuples(target, row, executor, update, conflict != nullptr, conflict, NIL);
+	return ExecInsertIndexTuples(target, row, executor, update, conflict != nullptr, conflict, NIL);
+#endif
+}
+
+inline TableScanDesc
+begin_table_scan(Relation table, Snapshot snapshot)
+{
+	return table_beginscan(table, snapshot, 0, nullptr);
+}
+
+// The version of a row that an index entry for `place` would lead to.
+inline bool
+fetch_indexed_row(Relation table, ItemPointerData place, Snapshot snapshot, TupleTableSlot *row)
+{
+	IndexFetchTableData *fetch = table_index_fetch_begin(table);
+	bool call_again = false;
+	const bool found = table_index_fetch_tuple(fetch, &place, snapshot, row, &call_again, nullptr);
+
+	table_index_fetch_end(fetch);
+	return found;
+}
+
+// Makes `table` the executor's only relation, of which an UPDATE sets those columns.
+inline void
+init_update_range_table(EState *executor, RangeTblEntry *table, Bitmapset *columns)
+{
+	List *range_table = lappend(NIL, table);
+
+#if PG_VERSION_NUM >= 160000
+	List *permissions = NIL;
+
+	addRTEPermissionInfo(&permissions, table)->updatedCols = columns;
+#else
+	table->updatedCols = columns;
+#endif
+
+#if PG_VERSION_NUM >= 180000
+	ExecInitRangeTable(executor, range_table, permissions, bms_make_singleton(1));
+#elif PG_VERSION_NUM >= 160000
+	ExecInitRangeTable(executor, range_table, permissions);
+#else
+	ExecInitRangeTable(executor, range_table);
+#endif
+}
+
+// For a row that no other transaction can have changed. False if a trigger has cancelled the
+// update.
+inline bool
+fire_before_update_triggers(EState *executor, ResultRelInfo *target, ItemPointer version,
+							TupleTableSlot *new_row)
+{
+	EPQState never_used{};
+
+#if PG_VERSION_NUM >= 180000
+	return ExecBRUpdateTriggers(executor, &never_used, target, version, nullptr, new_row, nullptr,
+								nullptr, false);
+#elif PG_VERSION_NUM >= 160000
+	return ExecBRUpdateTriggers(executor, &never_used, target, version, nullptr, new_row, nullptr,
+								nullptr);
+#else
+	return ExecBRUpdateTriggers(executor, &never_used, target, version, nullptr, new_row, nullptr);
+#endif
+}
+
+// Waits for a lock on that version of the row.
+inline TM_Result
+update_row(Relation table, ItemPointer version, TupleTableSlot *new_row, CommandId command,
+		   IndexUpdate &which)
+{
+	TM_FailureData failure;
+	LockTupleMode mode = LockTupleExclusive;
+
+	return table_tuple_update(table, version, new_row, command, InvalidSnapshot, InvalidSnapshot,
+							  true, &failure, &mode, &which);
+}
+
+// What a setting's check hook has allocated.
+inline void
+free_setting_extra(void *extra)
+{
+#if PG_VERSION_NUM >= 160000
+	guc_free(extra);
+#else
+	free(extra);
 #endif
 }
 

@@ -1,10 +1,13 @@
 #include "pg/tables/row_lock.h"
 
+#include "pg/arguments.h"
+
 extern "C"
 {
 #include "access/genam.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "storage/bufmgr.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -35,6 +38,12 @@ find_row(const OwnTable &table, const char *name, SnapshotData &dirty)
 	return place;
 }
 
+bool
+is_named(const OwnTable &table, TupleTableSlot *row, const char *name)
+{
+	return text_view(table.get(row, Column::name).value) == name;
+}
+
 // False if the row was deleted or renamed while we waited.
 bool
 try_lock(const OwnTable &table, ItemPointerData place, const char *name, TupleTableSlot *row)
@@ -49,7 +58,7 @@ try_lock(const OwnTable &table, ItemPointerData place, const char *name, TupleTa
 	if (result != TM_Ok)
 		elog(ERROR, "could not lock the row of counter \"%s\": status %d", name, result);
 
-	return strcmp(TextDatumGetCString(table.get(row, Column::name).value), name) == 0;
+	return is_named(table, row, name);
 }
 
 } // namespace
@@ -75,6 +84,48 @@ lock_row_named(const OwnTable &table, const char *name, TupleTableSlot *row)
 		else if (try_lock(table, place, name, row))
 			return true;
 	}
+}
+
+// An index fetch follows the row's versions within the page, and prunes the page as a scan would.
+bool
+lock_row_indexed_at(const OwnTable &table, ItemPointerData place, const char *name,
+					TupleTableSlot *row)
+{
+	if (ItemPointerGetBlockNumber(&place) >= RelationGetNumberOfBlocks(table.relation()))
+		return false;
+
+	SnapshotData dirty;
+
+	InitDirtySnapshot(dirty);
+	return compat::fetch_indexed_row(table.relation(), place, &dirty, row) &&
+		   !TransactionIdIsValid(dirty.xmin) && is_named(table, row, name) &&
+		   try_lock(table, row->tts_tid, name, row);
+}
+
+bool
+has_row_named(Table table, std::string_view name)
+{
+	const Oid relation = find_table(table);
+	bool found = false;
+
+	if (!OidIsValid(relation) || !ConditionalLockRelationOid(relation, AccessShareLock))
+		return false;
+
+	// Taking the lock has brought us up to date, and the table may be gone.
+	if (find_table(table) == relation)
+	{
+		OwnTable opened;
+		SnapshotData dirty;
+
+		opened.open(table, relation);
+
+		ItemPointerData place = find_row(opened, pnstrdup(name.data(), name.size()), dirty);
+
+		found = ItemPointerIsValid(&place);
+		opened.close();
+	}
+	UnlockRelationOid(relation, AccessShareLock);
+	return found;
 }
 
 } // namespace serialgrain

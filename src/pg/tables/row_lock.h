@@ -10,4 +10,12 @@ namespace serialgrain
 // Waits for whoever is writing the row, and leaves it in `row`. False if there is none.
 bool lock_row_named(const OwnTable &table, const char *name, TupleTableSlot *row);
 
+// The same, given a guess at where the row's index entry points. False if the guess is wrong, or
+// the row cannot be locked yet.
+bool lock_row_indexed_at(const OwnTable &table, ItemPointerData place, const char *name,
+						 TupleTableSlot *row);
+
+// Committed or not. This never waits, and is false if the table is locked against reading.
+bool has_row_named(Table table, std::string_view name);
+
 } // namespace serialgrain

@@ -89,13 +89,10 @@ OwnTable::insert_unless_taken()
 bool
 OwnTable::update(ItemPointerData version)
 {
-	TM_FailureData failure;
-	LockTupleMode mode = LockTupleExclusive;
 	compat::IndexUpdate which = compat::no_indexes;
 
-	if (table_tuple_update(relation_, &version, ExecStoreVirtualTuple(new_row_),
-						   GetCurrentCommandId(true), InvalidSnapshot, InvalidSnapshot, true,
-						   &failure, &mode, &which) != TM_Ok)
+	if (compat::update_row(relation_, &version, ExecStoreVirtualTuple(new_row_),
+						   GetCurrentCommandId(true), which) != TM_Ok)
 		return false;
 	if (which != compat::no_indexes)
 		index_new_row(true, which);

@@ -1,7 +1,5 @@
 #include "pg/template/calendar.h"
 
-#include "pg/settings.h"
-
 extern "C"
 {
 #include "access/xact.h"
@@ -25,21 +23,21 @@ report_date_out_of_range()
 } // namespace
 
 DateADT
-date_of_instant(TimestampTz instant)
+date_of_instant(TimestampTz instant, pg_tz *zone)
 {
 	pg_tm local;
 	int offset;
 	fsec_t fraction;
 
 	if (TIMESTAMP_NOT_FINITE(instant) ||
-		timestamp2tm(instant, &offset, &local, &fraction, nullptr, settings::time_zone) != 0)
+		timestamp2tm(instant, &offset, &local, &fraction, nullptr, zone) != 0)
 		report_date_out_of_range();
 	return date2j(local.tm_year, local.tm_mon, local.tm_mday) - POSTGRES_EPOCH_JDATE;
 }
 
 // As a default argument this runs for every row, and the conversion costs more than a draw.
 DateADT
-today()
+today(pg_tz *zone)
 {
 	static TimestampTz known_instant;
 	static const pg_tz *known_zone; // the server never frees a zone
@@ -47,11 +45,11 @@ today()
 
 	TimestampTz instant = GetCurrentTransactionStartTimestamp();
 
-	if (instant != known_instant || settings::time_zone != known_zone)
+	if (instant != known_instant || zone != known_zone)
 	{
-		known_date = date_of_instant(instant);
+		known_date = date_of_instant(instant, zone);
 		known_instant = instant;
-		known_zone = settings::time_zone;
+		known_zone = zone;
 	}
 	return known_date;
 }

@@ -4,7 +4,7 @@
 #include "core/limits.h"
 #include "core/template/date.h"
 
-#include "pg/server.h"
+#include "pg/settings.h"
 
 extern "C"
 {
@@ -14,8 +14,8 @@ extern "C"
 namespace serialgrain
 {
 
-DateADT today();
-DateADT date_of_instant(TimestampTz instant);
+DateADT today(pg_tz *zone = settings::time_zone);
+DateADT date_of_instant(TimestampTz instant, pg_tz *zone = settings::time_zone);
 
 // Refuses a date that a template cannot print.
 CalendarDate calendar_date(DateADT date);
