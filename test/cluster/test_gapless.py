@@ -211,14 +211,14 @@ def test_scopes_that_are_equal_share_a_series(db, scope_type, spellings, name):
     db.sql("CREATE EXTENSION citext;" + INVOICE.replace("tenant int", f"tenant {scope_type}"))
     for spelling in spellings:
         db.sql(f"INSERT INTO invoice (tenant) VALUES ('{spelling}')")
-    assert db.sql("TABLE serialgrain.gapless_counters") == [(name, 3)]
+    assert db.sql("SELECT name, last FROM serialgrain.gapless_counters") == [(name, 3)]
 
 
 def test_another_type_in_the_citext_extension_is_not_taken_for_citext(db):
     db.sql("CREATE EXTENSION citext; CREATE TYPE shop AS ENUM ('Acme');"
            " ALTER EXTENSION citext ADD TYPE shop;" + INVOICE.replace("tenant int", "tenant shop"))
     db.sql("INSERT INTO invoice (tenant) VALUES ('Acme')")
-    assert db.sql("TABLE serialgrain.gapless_counters") == [("{#}{@Acme}", 1)]
+    assert db.sql("SELECT name, last FROM serialgrain.gapless_counters") == [("{#}{@Acme}", 1)]
 
 
 def test_a_scope_whose_collation_blurs_values_is_refused(db):

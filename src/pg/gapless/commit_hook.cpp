@@ -6,6 +6,7 @@
 #include "pg/gapless/commit_hook.h"
 #include "pg/gapless/numbering_pass.h"
 #include "pg/gapless/queue.h"
+#include "pg/gapless/role_switch.h"
 #include "pg/gapless/table.h"
 
 extern "C"
@@ -22,6 +23,8 @@ namespace
 {
 
 bool pass_is_running = false;
+bool portal_is_open = false;
+bool is_preparing = false;
 bool stamped_at_commit = false;
 
 void
@@ -37,6 +40,29 @@ run_one_pass(bool committing, PassResult &result)
 		pass_is_running = false;
 	}
 	PG_END_TRY();
+}
+
+// The steps that the server takes before ours may not be over, as it drops portals in no order.
+// Storing a cursor WITH HOLD runs its query, which must not happen while a counter is held.
+void
+finish_the_transactions_work()
+{
+	do
+		AfterTriggerFireDeferred();
+	while (PreCommit_Portals(is_preparing));
+}
+
+void
+fire_what_the_stamps_deferred(const PassResult &pass)
+{
+	ErrorContextCallback context = {
+		error_context_stack, [](void *table) { hint_at_catch_up(static_cast<char *>(table)); },
+		const_cast<char *>(pass.table_that_may_jam)};
+
+	if (pass.table_that_may_jam != nullptr)
+		error_context_stack = &context;
+	fire_deferred_triggers(pass.search_path);
+	error_context_stack = context.previous;
 }
 
 int64
@@ -56,7 +82,7 @@ number_until_none_is_queued(bool committing)
 		run_one_pass(committing, result);
 		filled += result.filled;
 		if (committing)
-			fire_deferred_triggers(result.search_path);
+			fire_what_the_stamps_deferred(result);
 	}
 	return filled;
 }
@@ -68,13 +94,16 @@ on_portal_drop(Portal portal)
 
 	// An abort comes here too, and so does CLOSE ALL, which has a snapshot.
 	if (!IsTransactionState() || ActiveSnapshotSet())
+	{
+		portal_is_open = false;
 		return;
+	}
 
-	// Or a CLOSE ALL in a trigger would free it under us.
+	// The server leaves an active portal alone, so neither we nor a trigger can drop it twice.
 	portal->status = PORTAL_ACTIVE;
 	PG_TRY();
 	{
-		AfterTriggerFireDeferred();
+		finish_the_transactions_work();
 		stamped_at_commit |= number_until_none_is_queued(true) > 0;
 	}
 	PG_FINALLY();
@@ -84,16 +113,35 @@ on_portal_drop(Portal portal)
 	PG_END_TRY();
 }
 
-// It belongs to the top transaction, as rolling back a savepoint can make rows pending again.
-void
-open_commit_portal()
+// The protocol lets a client close any portal by name, and we could not tell that from a commit.
+// So the name is one that it can neither see nor guess.
+const char *
+portal_name()
 {
-	constexpr const char *name = "<serialgrain gapless>";
+	static char name[NAMEDATALEN];
+	uint64 secret[2];
 
-	if (GetPortalByName(name) != nullptr)
+	if (name[0] != '\0')
+		return name;
+	if (!pg_strong_random(secret, sizeof(secret)))
+		ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR), errmsg("could not generate a random name"));
+	snprintf(name, sizeof(name), "<serialgrain %llx%llx>",
+			 static_cast<unsigned long long>(secret[0]),
+			 static_cast<unsigned long long>(secret[1]));
+	return name;
+}
+
+} // namespace
+
+// The portal belongs to the top transaction, as rolling back a savepoint can make rows pending
+// again.
+void
+number_rows_at_commit()
+{
+	if (portal_is_open)
 		return;
 
-	Portal portal = CreatePortal(name, false, false);
+	Portal portal = CreatePortal(portal_name(), false, false);
 
 	ResourceOwnerDelete(portal->resowner);
 	portal->resowner = nullptr;
@@ -102,14 +150,13 @@ open_commit_portal()
 	portal->visible = false;
 	portal->status = PORTAL_DONE;
 	portal->cleanup = on_portal_drop;
+	portal_is_open = true;
 }
 
-} // namespace
-
 void
-number_rows_at_commit()
+note_prepare()
 {
-	open_commit_portal();
+	is_preparing = true;
 }
 
 // It is too late to stamp here, and the rows must not commit without their numbers.
@@ -131,7 +178,7 @@ was_stamped_at_commit()
 void
 forget_commit_hook()
 {
-	stamped_at_commit = false;
+	portal_is_open = is_preparing = stamped_at_commit = false;
 }
 
 // Called by a trigger that a stamp fired, it leaves the rows to the loop that is running.

@@ -7,6 +7,7 @@ namespace serialgrain
 {
 
 void number_rows_at_commit();
+void note_prepare();            // the transaction will end in PREPARE TRANSACTION
 void check_rows_are_numbered(); // just before commit
 void forget_commit_hook();      // at the end of the transaction
 

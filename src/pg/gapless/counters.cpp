@@ -1,22 +1,16 @@
-// This goes beneath SQL, to the table access methods. A counter must be read at its latest version
-// whatever the transaction's snapshot; SQL would raise 40001 for that at REPEATABLE READ, and take
-// predicate locks at SERIALIZABLE. Row locks are used because any number of them fit.
+#include <algorithm>
+#include <utility>
+
 #include "pg/gapless/counters.h"
 
-#include "pg/compat.h"
 #include "pg/hash_table.h"
+#include "pg/settings.h"
+#include "pg/shared_memory.h"
 #include "pg/tables/row_lock.h"
 
 extern "C"
 {
-#include "access/table.h"
 #include "access/xact.h"
-#include "catalog/indexing.h"
-#include "catalog/pg_type.h"
-#include "common/hashfn.h"
-#include "nodes/makefuncs.h"
-#include "storage/lmgr.h"
-#include "utils/builtins.h"
 #include "utils/snapmgr.h"
 }
 
@@ -27,136 +21,276 @@ namespace
 
 using NameKey = char[max_name_bytes + 1];
 
-} // namespace
-
-struct GaplessCounters::Counter
+// What a rollback to a savepoint puts back. The server does the same for the row and its lock.
+struct State
 {
-	NameKey name;
-	ItemPointerData locked_row; // invalid until it is locked
-	Number last;
+	bool held; // `position` is the truth, and `row` may lag behind it
+	LockedRow row;
+	GaplessPosition position;
+	SubTransactionId changed_in;
 };
 
-GaplessCounters::GaplessCounters()
+} // namespace
+
+struct GaplessCounter
 {
-	const Oid table = require_table(Table::gapless_counters);
+	NameKey name;
+	std::size_t name_length;
+	bool listed; // for saving
+	GaplessCounter *next_listed;
+	State state;
+};
 
-	may_hold_counters_ = CheckRelationOidLockedByMe(table, RowShareLock, true);
-	LockRelationOid(table, RowExclusiveLock);
-	table_.open(Table::gapless_counters, table);
-	memory_ = CurrentMemoryContext;
-	row_ = table_slot_create(table_.relation(), nullptr);
-	by_name_ = create_hash_table<NameKey, Counter>("gapless counters", HASH_STRINGS);
-}
+namespace
+{
 
+struct Undo
+{
+	GaplessCounter *counter;
+	SubTransactionId changed_in;
+	State before;
+};
+
+// All of this is in TopTransactionContext.
+struct Counters
+{
+	HTAB *by_name = nullptr;
+	GaplessCounter *last_used = nullptr;
+	GaplessCounter *first_listed = nullptr; // every held counter, and perhaps others
+	Array<Undo> undo_log;
+} counters;
+
+// This allocates nothing, since a rollback calls it.
 void
-GaplessCounters::announce(std::string_view name)
+list_for_saving(GaplessCounter &counter)
 {
-	find_or_add(name);
+	if (!counter.listed)
+		counter.next_listed = std::exchange(counters.first_listed, &counter);
+	counter.listed = true;
 }
 
-void
-GaplessCounters::lock_announced()
+// Call this before any change to a counter's state.
+State &
+state_to_change(GaplessCounter &counter)
 {
-	list_sort(counters_,
-			  [](const ListCell *left, const ListCell *right)
-			  {
-				  return strcmp(static_cast<Counter *>(lfirst(left))->name,
-								static_cast<Counter *>(lfirst(right))->name);
-			  });
-	if (counters_ != NIL && !may_hold_counters_)
-		wait_in_line(*static_cast<Counter *>(linitial(counters_)));
-	for (int index = 0; index < list_length(counters_); index++)
-		lock(*static_cast<Counter *>(list_nth(counters_, index)));
-}
+	const SubTransactionId current = GetCurrentSubTransactionId();
 
-// This is for speed and fairness only. Each commit wakes all who wait for a row that keeps being
-// updated, and all but one go back to sleep; a heavyweight lock wakes the next in line. It adds no
-// deadlock, as whoever waits for it holds no counter, and would wait for the same row without it.
-void
-GaplessCounters::wait_in_line(const Counter &counter)
-{
-	uint64 hash = hash_bytes_extended(reinterpret_cast<const unsigned char *>(counter.name),
-									  static_cast<int>(strlen(counter.name)), 0);
-
-	LockDatabaseObject(RelationGetRelid(table_.relation()), static_cast<Oid>(hash),
-					   static_cast<uint16>(hash >> 32U), ExclusiveLock);
-}
-
-Number
-GaplessCounters::next(std::string_view name)
-{
-	Counter &counter = find_or_add(name);
-
-	if (!ItemPointerIsValid(&counter.locked_row))
-		lock(counter);
-	if (counter.last == max_number)
-		ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
-				errmsg("gapless counter \"%s\" is exhausted", counter.name));
-	return ++counter.last;
-}
-
-void
-GaplessCounters::save_and_close()
-{
-	for (int index = 0; index < list_length(counters_); index++)
+	if (unlikely(counter.state.changed_in != current))
 	{
-		auto &counter = *static_cast<Counter *>(list_nth(counters_, index));
-
-		CHECK_FOR_INTERRUPTS();
-		if (!table_tuple_fetch_row_version(table_.relation(), &counter.locked_row, SnapshotSelf,
-										   row_))
-			elog(ERROR, "the row of a gapless counter changed under its lock");
-		table_.begin_row(row_);
-		table_.set(Column::last, Int64GetDatum(counter.last));
-		table_.update(counter.locked_row);
+		if (current != TopSubTransactionId)
+			counters.undo_log.append({&counter, current, counter.state}, TopTransactionContext);
+		counter.state.changed_in = current;
 	}
-	CommandCounterIncrement();
-
-	ExecDropSingleTupleTableSlot(row_);
-	table_.close();
+	return counter.state;
 }
 
-GaplessCounters::Counter &
-GaplessCounters::find_or_add(std::string_view name)
+void
+hold(GaplessCounter &counter, CounterRows &rows)
 {
-	NameKey key;
-	bool found;
+	CHECK_FOR_INTERRUPTS();
 
-	key[name.copy(key, max_name_bytes)] = '\0';
+	State &state = state_to_change(counter);
 
-	auto *counter = static_cast<Counter *>(hash_search(by_name_, key, HASH_ENTER, &found));
+	list_for_saving(counter);
+	state.row = rows.lock(counter.name);
+	state.position = state.row.position;
+	state.held = true;
+}
 
-	if (!found)
+// A caller may have no snapshot, as at commit, and may be called for each of a million rows.
+template <typename Work>
+void
+with_rows(Work work)
+{
+	MemoryContext memory =
+		AllocSetContextCreate(CurTransactionContext, "gapless counters", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+
+	CounterRows rows;
+
+	work(rows);
+	rows.close();
+	PopActiveSnapshot();
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(memory);
+}
+
+// The two kinds of counter are separate, which surprises whoever has prepared the wrong one.
+void
+warn_of_ordinary_counter(const char *name)
+{
+	if (has_row_named(Table::counters, name))
+		ereport(
+			WARNING,
+			errmsg("gapless counter \"%s\" starts at 1, beside an ordinary counter of that name",
+				   name),
+			errdetail("Gapless numbers do not continue those of serial_next() or "
+					  "serialgrain.advance()."),
+			errhint("To continue them, use serialgrain.gapless_advance() or "
+					"serialgrain.add_gapless()."));
+}
+
+[[noreturn]] void
+report_gap(const GaplessCounter &counter, Number minvalue)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+		errmsg("a range that starts at %lld would leave a gap in gapless counter \"%s\"",
+			   static_cast<long long>(minvalue), counter.name),
+		errdetail("Its last number is %lld.", static_cast<long long>(counter.state.position.last)),
+		errhint("If the gap is intended, move the counter with serialgrain.gapless_advance()."));
+}
+
+[[noreturn]] void
+report_exhausted(const GaplessCounter &counter, Number maxvalue)
+{
+	ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
+			errmsg("gapless counter \"%s\" is exhausted", counter.name),
+			maxvalue < max_number
+				? errdetail("No number above %lld can be issued.", static_cast<long long>(maxvalue))
+				: 0);
+}
+
+} // namespace
+
+void
+require_gapless_server()
+{
+	require_preloaded();
+	if (settings::node_count > 1)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("gapless numbers need a single writable server"),
+				errdetail("serialgrain.node_count is %d.", settings::node_count),
+				errhint("Use serial_next_text(), or keep this table on a server whose "
+						"serialgrain.node_count is 1."));
+}
+
+GaplessCounter &
+gapless_counter(std::string_view name)
+{
+	GaplessCounter *counter = counters.last_used;
+
+	assert(!name.empty() && name.size() <= max_name_bytes);
+	if (likely(counter != nullptr && name == std::string_view(counter->name, counter->name_length)))
+		return *counter;
+
+	if (counters.by_name == nullptr)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(memory_);
+		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
 
-		ItemPointerSetInvalid(&counter->locked_row);
-		counter->last = 0;
-		counters_ = lappend(counters_, counter);
+		counters.by_name =
+			create_hash_table<NameKey, GaplessCounter>("gapless counters", HASH_STRINGS);
 		MemoryContextSwitchTo(caller);
 	}
+
+	NameKey key;
+	bool found = false;
+
+	key[name.copy(key, max_name_bytes)] = '\0';
+	counter = static_cast<GaplessCounter *>(hash_search(counters.by_name, key, HASH_ENTER, &found));
+	if (!found)
+	{
+		counter->name_length = name.size();
+		counter->listed = false;
+		counter->state = {};
+	}
+	counters.last_used = counter;
 	return *counter;
 }
 
 void
-GaplessCounters::lock(Counter &counter)
+hold_in_order(Array<GaplessCounter *> &wanted, CounterRows &rows)
 {
-	while (!lock_row_named(table_, counter.name, row_))
-		try_create(counter);
+	std::sort(wanted.begin(), wanted.end(),
+			  [](const GaplessCounter *one, const GaplessCounter *other)
+			  { return strcmp(one->name, other->name) < 0; });
+	for (GaplessCounter *counter : wanted)
+		if (!counter->state.held)
+			hold(*counter, rows);
+}
 
-	counter.locked_row = row_->tts_tid;
-	counter.last = DatumGetInt64(table_.get(row_, Column::last).value);
-	ExecClearTuple(row_);
+GaplessPosition &
+hold_position(GaplessCounter &counter)
+{
+	if (unlikely(!counter.state.held))
+		with_rows([&](CounterRows &rows) { hold(counter, rows); });
+	return state_to_change(counter).position;
+}
+
+Number
+take_gapless(GaplessCounter &counter, Number count, Number minvalue, Number maxvalue)
+{
+	GaplessPosition &position = hold_position(counter);
+	const bool is_new = position.last == 0;
+	const Number after = is_new ? minvalue - 1 : position.last;
+
+	assert(count >= 1 && minvalue >= 1 && minvalue <= maxvalue);
+	if (unlikely(minvalue - 1 > after))
+		report_gap(counter, minvalue);
+	if (unlikely(after > maxvalue - count))
+		report_exhausted(counter, maxvalue);
+
+	if (unlikely(is_new))
+	{
+		if (minvalue == 1 && !position.first)
+			warn_of_ordinary_counter(counter.name);
+		position.first = minvalue;
+	}
+	position.last = after + count;
+	return after + 1;
+}
+
+// Afterwards no counter counts as held, so that the next use reads whatever SQL has done to its
+// row.
+void
+save_gapless_counters(CounterRows &rows)
+{
+	while (GaplessCounter *counter = counters.first_listed)
+	{
+		CHECK_FOR_INTERRUPTS();
+
+		State &state = state_to_change(*counter);
+
+		if (state.held && !(state.position == state.row.position))
+			rows.write(counter->name, state.row, state.position);
+		state.held = counter->listed = false;
+		counters.first_listed = counter->next_listed;
+	}
+	CommandCounterIncrement();
 }
 
 void
-GaplessCounters::try_create(const Counter &counter)
+save_gapless_counters()
 {
-	table_.begin_row();
-	table_.set(Column::name, CStringGetTextDatum(counter.name));
-	table_.set(Column::last, Int64GetDatum(0));
-	table_.insert_unless_taken();
-	CommandCounterIncrement();
+	// After a rollback to a savepoint there may be nothing to write, and then no need for the
+	// table.
+	while (counters.first_listed != nullptr && !counters.first_listed->state.held)
+		std::exchange(counters.first_listed, counters.first_listed->next_listed)->listed = false;
+
+	// The draws went with the extension if this transaction has dropped that.
+	if (counters.first_listed != nullptr && OidIsValid(find_table(Table::gapless_counters)))
+		with_rows([](CounterRows &rows) { save_gapless_counters(rows); });
+}
+
+void
+roll_back_gapless_counters(SubTransactionId aborted)
+{
+	while (!counters.undo_log.empty() && counters.undo_log.back().changed_in >= aborted)
+	{
+		const Undo &undo = counters.undo_log.back();
+
+		undo.counter->state = undo.before;
+		list_for_saving(*undo.counter);
+		counters.undo_log.remove_last();
+	}
+}
+
+void
+forget_gapless_counters()
+{
+	counters = {};
 }
 
 } // namespace serialgrain

@@ -1,52 +1,42 @@
-// The rows of serialgrain.gapless_counters that one pass of numbering draws from.
+// The gapless counters that this transaction draws from, for stamps and at once alike.
+//
+// A counter's row is locked at its first use. Its position then moves in private memory, which
+// follows savepoints, and is written back when a numbering pass or the transaction ends. So a
+// million draws cost one write.
 #pragma once
 
 #include <string_view>
 
-#include "core/limits.h"
-
-#include "pg/tables/tables.h"
-
-extern "C"
-{
-#include "nodes/execnodes.h"
-}
+#include "pg/array.h"
+#include "pg/gapless/counter_rows.h"
 
 namespace serialgrain
 {
 
-// Lives in the memory context that it was made in. Needs an active snapshot.
-class GaplessCounters
-{
-public:
-	GaplessCounters();
+// Lasts until the transaction ends.
+struct GaplessCounter;
 
-	// Says that a counter will be drawn from.
-	void announce(std::string_view name);
+// Raises an error if this server cannot have gapless numbers.
+void require_gapless_server();
 
-	// Locks those, in the order that every transaction uses.
-	void lock_announced();
+// Does not lock it.
+GaplessCounter &gapless_counter(std::string_view name);
 
-	// Locks the counter, out of order, if it was not announced.
-	Number next(std::string_view name);
+// Locks them in the order of their names, as every transaction does. The functions below lock a
+// counter out of order if they have to.
+void hold_in_order(Array<GaplessCounter *> &wanted, CounterRows &rows);
 
-	// Nothing is written before this.
-	void save_and_close();
+// Takes `count` numbers within that range, or none, and returns the first.
+Number take_gapless(GaplessCounter &counter, Number count, Number minvalue, Number maxvalue);
 
-private:
-	struct Counter;
+// The counter's position, to read or to change. It is good until the next call of any of these.
+GaplessPosition &hold_position(GaplessCounter &counter);
 
-	Counter &find_or_add(std::string_view name);
-	void wait_in_line(const Counter &counter);
-	void lock(Counter &counter);
-	void try_create(const Counter &counter);
+// Brings the table up to date. SQL that reads or edits it in the same transaction needs this first.
+void save_gapless_counters();
+void save_gapless_counters(CounterRows &rows);
 
-	OwnTable table_;
-	bool may_hold_counters_; // from an earlier pass, or through SQL
-	MemoryContext memory_;
-	TupleTableSlot *row_;
-	HTAB *by_name_;
-	List *counters_ = NIL;
-};
+void roll_back_gapless_counters(SubTransactionId aborted);
+void forget_gapless_counters(); // at the end of the transaction
 
 } // namespace serialgrain

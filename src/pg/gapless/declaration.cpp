@@ -1,20 +1,16 @@
 #include "pg/gapless/declaration.h"
+#include "pg/arguments.h"
+#include "pg/compat.h"
+#include "pg/settings.h"
 
 extern "C"
 {
-#include "catalog/dependency.h"
-#include "catalog/pg_collation.h"
 #include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
-#include "commands/extension.h"
-#include "nodes/nodeFuncs.h"
-#include "parser/parse_coerce.h"
-#include "parser/parse_relation.h"
-#include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
-#include "utils/varlena.h"
 }
 
 namespace serialgrain
@@ -22,55 +18,37 @@ namespace serialgrain
 namespace
 {
 
-// The largest value of an integer type, and 0 for any other type.
-Number
-integer_limit(Oid type)
+// Whatever serialgrain.time_zone takes, since add_gapless records that setting's text.
+pg_tz *
+zone_named(const char *name)
 {
-	switch (type)
-	{
-		case INT2OID:
-			return PG_INT16_MAX;
-		case INT4OID:
-			return PG_INT32_MAX;
-		case INT8OID:
-			return PG_INT64_MAX;
-		default:
-			return 0;
-	}
+	char *text = pstrdup(name);
+	void *checked = nullptr;
+
+	if (!check_timezone(&text, &checked, PGC_S_SESSION))
+		return nullptr;
+
+	pg_tz *zone = *static_cast<pg_tz **>(checked);
+
+	compat::free_setting_extra(checked);
+	return zone;
 }
 
-// Not `name`, which cuts what is too long without a word.
+// Two values of one column. Two nulls are alike, and `alike` judges two that are not null.
+template <typename Alike>
 bool
-is_text(Oid type)
+differs(TupleTableSlot *before, TupleTableSlot *after, AttrNumber column, Alike alike)
 {
-	return TypeCategory(type) == TYPCATEGORY_STRING && type != NAMEOID;
-}
+	Form_pg_attribute attribute = TupleDescAttr(before->tts_tupleDescriptor, column - 1);
+	bool was_null = false;
+	bool is_null = false;
+	const Datum old_value = slot_getattr(before, column, &was_null);
+	const Datum new_value = slot_getattr(after, column, &is_null);
 
-// A type whose text depends on a setting, as a date's does, would give one scope two counters.
-bool
-can_be_scope(Oid type)
-{
-	return TypeCategory(type) == TYPCATEGORY_STRING || integer_limit(type) != 0 ||
-		   type == NUMERICOID || type == UUIDOID || type_is_enum(type);
-}
-
-// An extension's type has no fixed OID, and its owner can add other types to the extension.
-bool
-is_citext(Oid type)
-{
-	if (type < FirstNormalObjectId || !is_text(type))
-		return false;
-
-	Oid extension = getExtensionOfObject(TypeRelationId, type);
-
-	return OidIsValid(extension) && extension == get_extension_oid("citext", true);
-}
-
-std::string_view
-trimmed(std::string_view text)
-{
-	text = text.substr(0, text.find_last_not_of(' ') + 1);
-	return text.substr(std::min(text.find_first_not_of(' '), text.size()));
+	if (was_null || is_null)
+		return was_null != is_null;
+	return !datum_image_eq(old_value, new_value, attribute->attbyval, attribute->attlen) &&
+		   !alike(old_value, new_value);
 }
 
 } // namespace
@@ -85,68 +63,60 @@ report_misdeclared(int sqlstate, const char *trigger, const char *fault)
 					"[, 'scope=column'] [, 'date=column'] [, 'counter=text'])"));
 }
 
-AttrNumber
-column_named(Relation relation, const char *name)
+void
+check_firing(Relation relation, const Trigger &trigger)
 {
-	int number = attnameAttNum(relation, name, false);
-	List *identifiers = NIL;
+	const char kind = relation->rd_rel->relkind;
 
-	if (number == InvalidAttrNumber && SplitIdentifierString(pstrdup(name), ',', &identifiers) &&
-		list_length(identifiers) == 1)
-		number = attnameAttNum(relation, static_cast<char *>(linitial(identifiers)), false);
-	return static_cast<AttrNumber>(number);
-}
-
-bool
-has_default(Relation relation, AttrNumber column)
-{
-	Node *value = build_column_default(relation, column);
-
-	if (value == nullptr ||
-		TupleDescAttr(RelationGetDescr(relation), column - 1)->attgenerated != '\0')
-		return false;
-
-	// Folding constants instead would run the owner's functions as whoever creates a trigger.
-	value = strip_implicit_coercions(value);
-	if (IsA(value, CoerceToDomain))
-		value = strip_implicit_coercions(
-			reinterpret_cast<Node *>(castNode(CoerceToDomain, value)->arg));
-	if (IsA(value, FuncExpr) && exprIsLengthCoercion(value, nullptr))
-		value = static_cast<Node *>(linitial(castNode(FuncExpr, value)->args));
-	return !IsA(value, Const) || !castNode(Const, value)->constisnull;
+	if (!TRIGGER_FOR_AFTER(trigger.tgtype) || !TRIGGER_FOR_ROW(trigger.tgtype) ||
+		TRIGGER_FOR_DELETE(trigger.tgtype))
+		report_misdeclared(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, trigger.tgname,
+						   "it must fire AFTER INSERT OR UPDATE, FOR EACH ROW");
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+		report_misdeclared(ERRCODE_WRONG_OBJECT_TYPE, trigger.tgname,
+						   "it must be on an ordinary or partitioned table");
+	if (relation->rd_rel->relispartition && !TRIGGER_FOR_INSERT(trigger.tgtype))
+		report_misdeclared(
+			ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, trigger.tgname,
+			"it must fire on INSERT too, which is how a row arrives from another partition");
 }
 
 GaplessDeclaration::GaplessDeclaration(Relation relation, const Trigger &trigger)
 	: relation_(relation), trigger_name_(trigger.tgname)
 {
-	if (!TRIGGER_FOR_AFTER(trigger.tgtype) || !TRIGGER_FOR_ROW(trigger.tgtype) ||
-		TRIGGER_FOR_DELETE(trigger.tgtype))
-		refuse(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
-			   "it must fire AFTER INSERT OR UPDATE, FOR EACH ROW");
-	if (relation->rd_rel->relkind != RELKIND_RELATION)
-		refuse(ERRCODE_WRONG_OBJECT_TYPE, "it must be on an ordinary or partitioned table");
-	if (relation->rd_rel->relispartition && !TRIGGER_FOR_INSERT(trigger.tgtype))
-		refuse(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
-			   "it must fire on INSERT too, which is how a row arrives from another partition");
-	if (trigger.tgnargs < 2)
-		refuse(ERRCODE_INVALID_PARAMETER_VALUE, "it needs a column and a template");
+	if (const char *fault = options_.read(trigger.tgnargs, trigger.tgargs))
+		refuse(ERRCODE_INVALID_PARAMETER_VALUE, fault);
 
-	column_ = find_column(trigger.tgargs[0]);
-	template_ = trigger.tgargs[1];
-	for (int index = 2; index < trigger.tgnargs; index++)
-		read_option(trigger.tgargs[index]);
-	if (counter_ == nullptr)
-		counter_ = "";
+	number_ = find_column(options_.number_column);
+	date_ = find_column(options_.date_column);
+	template_ = find_column(options_.template_column);
+	while (scope_count_ < max_scope_columns && options_.scope_columns[scope_count_] != nullptr)
+	{
+		scopes_[scope_count_] = find_column(options_.scope_columns[scope_count_]);
+		scope_count_++;
+	}
+	if (options_.zone != nullptr)
+		declared_zone_ = zone_named(options_.zone);
 
 	// A bad template should fail the statement, and not wait for the commit.
-	series_.select(template_, counter_, today());
+	series_.select(options_.number_template, options_.counter != nullptr ? options_.counter : "",
+				   today());
+	check_table();
 	check_columns();
-	scope_ignores_case_ = scope_.name != nullptr && is_citext(scope_.type);
+	if (!template_)
+		check_template(options_.number_template);
+	for (std::size_t index = 0; index < scope_count_; index++)
+		scope_printers_[index].prepare(scopes_[index].type);
 }
 
+// A series comes of add_gapless, whose user wrote no trigger and needs no lesson in its form.
 void
 GaplessDeclaration::refuse(int sqlstate, const char *fault) const
 {
+	if (options_.series != nullptr)
+		ereport(ERROR, errcode(sqlstate),
+				errmsg("table \"%s\" cannot have gapless numbers: %s",
+					   RelationGetRelationName(relation_), fault));
 	report_misdeclared(sqlstate, trigger_name_, fault);
 }
 
@@ -160,6 +130,9 @@ GaplessDeclaration::refuse_type(const Column &column, const char *expected) cons
 GaplessDeclaration::Column
 GaplessDeclaration::find_column(const char *name) const
 {
+	if (name == nullptr)
+		return {};
+
 	AttrNumber number = column_named(relation_, name);
 
 	if (number == InvalidAttrNumber)
@@ -174,71 +147,99 @@ GaplessDeclaration::find_column(const char *name) const
 }
 
 void
-GaplessDeclaration::read_option(const char *option)
+GaplessDeclaration::check_table() const
 {
-	const char *equals = strchr(option, '=');
-
-	if (equals == nullptr)
-		refuse(ERRCODE_INVALID_PARAMETER_VALUE, psprintf("option \"%s\" has no \"=\"", option));
-
-	std::string_view key = trimmed({option, static_cast<std::size_t>(equals - option)});
-	std::string_view value_view = trimmed(equals + 1);
-	const char *value = pnstrdup(value_view.data(), value_view.size());
-
-	if (equal_ignoring_case(key, "SCOPE") && scope_.name == nullptr)
-		scope_ = find_column(value);
-	else if (equal_ignoring_case(key, "DATE") && date_.name == nullptr)
-		date_ = find_column(value);
-	else if (equal_ignoring_case(key, "COUNTER") && counter_ == nullptr)
-		counter_ = value;
-	else
+	if (options_.series != nullptr && !RelationIsPermanent(relation_))
+		refuse(ERRCODE_WRONG_OBJECT_TYPE, "it is temporary or unlogged, and could lose its rows");
+	if (options_.zone != nullptr && declared_zone_ == nullptr)
 		refuse(ERRCODE_INVALID_PARAMETER_VALUE,
-			   psprintf("option \"%s\" is unknown or repeated", option));
+			   psprintf("time zone \"%s\" is unknown", options_.zone));
+	if (options_.in_date_order && !date_)
+		refuse(ERRCODE_INVALID_PARAMETER_VALUE, "numbering in date order needs a date column");
 }
 
 void
 GaplessDeclaration::check_columns() const
 {
-	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation_), column_.number - 1);
+	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation_), number_.number - 1);
 
 	if (attribute->attnotnull || attribute->attgenerated != '\0')
 		refuse(
 			ERRCODE_INVALID_COLUMN_DEFINITION,
 			psprintf("column \"%s\" must be nullable and not generated, as it is filled at commit",
-					 column_.name));
-	if (has_default(relation_, column_.number))
+					 number_.name));
+	if (has_default(relation_, number_.number))
 		refuse(ERRCODE_INVALID_COLUMN_DEFINITION,
 			   psprintf("column \"%s\" of \"%s\" must have no default, as only a null is filled",
-						column_.name, RelationGetRelationName(relation_)));
-	if (!is_text(column_.type) &&
-		(integer_limit(column_.type) == 0 || strcmp(template_, "{#}") != 0))
-		refuse_type(column_, "of a text type, or of an integer type with the template {#}");
-	if (scope_.name != nullptr)
-		check_scope();
-	if (date_.name != nullptr && date_.type != DATEOID && date_.type != TIMESTAMPOID &&
+						number_.name, RelationGetRelationName(relation_)));
+	if (!is_text(number_.type) && integer_limit(number_.type) == 0)
+		refuse_type(number_, "of a text type, or of an integer type with the template {#}");
+	if (date_ && date_.type != DATEOID && date_.type != TIMESTAMPOID &&
 		date_.type != TIMESTAMPTZOID)
 		refuse_type(date_, "a date or a timestamp");
+	if (template_ && !is_text(template_.type))
+		refuse_type(template_, "of a text type to hold a template");
+	if (template_.number == number_.number)
+		refuse(ERRCODE_INVALID_PARAMETER_VALUE, "the number cannot be its own template");
+	for (std::size_t index = 0; index < scope_count_; index++)
+		check_scope(scopes_[index]);
 }
 
 void
-GaplessDeclaration::check_scope() const
+GaplessDeclaration::check_scope(const Column &scope) const
 {
-	Oid collation = TupleDescAttr(RelationGetDescr(relation_), scope_.number - 1)->attcollation;
+	Oid collation = TupleDescAttr(RelationGetDescr(relation_), scope.number - 1)->attcollation;
 
-	if (!can_be_scope(scope_.type))
-		refuse_type(scope_, "of a text, integer, numeric, uuid or enum type to be a scope");
+	if (!can_be_scope(scope.type))
+		refuse_type(scope, "of a text, integer, numeric, uuid or enum type to be a scope");
+	if (scope.number == number_.number)
+		refuse(ERRCODE_INVALID_PARAMETER_VALUE, "the number cannot be its own scope");
 
 	// Scopes that it finds equal would each have a series, and print the same numbers.
 	if (OidIsValid(collation) && !get_collation_isdeterministic(collation))
 		refuse(ERRCODE_FEATURE_NOT_SUPPORTED,
 			   psprintf("column \"%s\" has a nondeterministic collation, and cannot be a scope",
-						scope_.name));
+						scope.name));
+}
+
+// Whether the template that `series_` has selected suits the columns.
+void
+GaplessDeclaration::check_template(std::string_view source) const
+{
+	// In a hand-written trigger, padding on an integer column is more likely a mistake than not.
+	const bool is_padded = options_.series == nullptr && source.substr(0, 3) == "{##";
+
+	if (!is_text(number_.type) && (!series_.is_only_number() || is_padded))
+		refuse_type(number_, "of a text type, or of an integer type with the template {#}");
+	if (series_.scopes_needed() > scope_count_)
+		refuse(ERRCODE_INVALID_PARAMETER_VALUE,
+			   psprintf("the template prints scope column %zu, and there is none",
+						series_.scopes_needed()));
+	if (options_.series == nullptr)
+		return;
+
+	// The audit must be able to tell from a row alone which counter numbered it.
+	if (series_.has_date() && !date_)
+		refuse(ERRCODE_INVALID_PARAMETER_VALUE,
+			   "a template or counter with a date in it needs a date column");
+	series_.check_counter();
+}
+
+void
+GaplessDeclaration::select_template(std::string_view source, DateADT day)
+{
+	series_.select(source, options_.counter != nullptr ? options_.counter : "", day);
+	if (template_ && source != checked_template_.view())
+	{
+		check_template(source);
+		checked_template_.assign(source);
+	}
 }
 
 Datum
 GaplessDeclaration::required_value(TupleTableSlot *row, const Column &column) const
 {
-	bool is_null;
+	bool is_null = false;
 	Datum value = slot_getattr(row, column.number, &is_null);
 
 	if (is_null)
@@ -248,63 +249,75 @@ GaplessDeclaration::required_value(TupleTableSlot *row, const Column &column) co
 	return value;
 }
 
-// Values that the column finds equal give one text, or their series would print the same numbers.
-const char *
-GaplessDeclaration::scope_of(TupleTableSlot *row) const
+DateADT
+GaplessDeclaration::day_of(Datum date, pg_tz *zone) const
 {
-	if (scope_.name == nullptr)
-		return "";
-
-	Datum value = required_value(row, scope_);
-	Oid output;
-	bool is_varlena;
-
-	if (scope_.type == BPCHAROID)
-		value = DirectFunctionCall1(rtrim1, value);
-	else if (scope_.type == NUMERICOID)
-		value = DirectFunctionCall1(numeric_trim_scale, value);
-	else if (scope_ignores_case_)
-		value = DirectFunctionCall1Coll(lower, DEFAULT_COLLATION_OID, value);
-	getTypeOutputInfo(scope_.type, &output, &is_varlena);
-	return OidOutputFunctionCall(output, value);
+	if (date_.type == TIMESTAMPTZOID)
+		return date_of_instant(DatumGetTimestampTz(date), zone);
+	if (date_.type == TIMESTAMPOID)
+		date = DirectFunctionCall1(timestamp_date, date);
+	return DatumGetDateADT(date);
 }
 
-DateADT
-GaplessDeclaration::date_of(TupleTableSlot *row) const
+void
+GaplessDeclaration::select_row(TupleTableSlot *row, pg_tz *zone)
 {
-	if (date_.name == nullptr)
-		return today();
+	std::string_view source = options_.number_template;
 
-	Datum value = required_value(row, date_);
+	if (declared_zone_ != nullptr)
+		zone = declared_zone_;
+	day_ = date_ ? day_of(required_value(row, date_), zone) : today(zone);
 
-	if (date_.type == TIMESTAMPTZOID)
-		return date_of_instant(DatumGetTimestampTz(value));
-	if (date_.type == TIMESTAMPOID)
-		value = DirectFunctionCall1(timestamp_date, value);
-	return DatumGetDateADT(value);
+	// Trailing blanks mean nothing in a char(n), and its cast to text drops them.
+	if (template_)
+		source = text_view(template_.type == BPCHAROID
+							   ? DirectFunctionCall1(rtrim1, required_value(row, template_))
+							   : required_value(row, template_));
+	select_template(source, day_);
+	for (std::size_t index = 0; index < scope_count_; index++)
+		scope_values_[index] = scope_printers_[index].print(required_value(row, scopes_[index]));
 }
 
 std::string_view
-GaplessDeclaration::counter_of(TupleTableSlot *row)
+GaplessDeclaration::counter_name()
 {
-	series_.select(template_, counter_, date_of(row));
-	return series_.counter_name(scope_of(row));
+	return series_.counter_name(row_scopes(), options_.series != nullptr ? options_.series : "");
 }
 
-Datum
-GaplessDeclaration::value_for(Number number) const
+const char *
+GaplessDeclaration::print(Number number) const
 {
-	if (Number limit = integer_limit(column_.type); limit != 0 && number > limit)
+	if (Number limit = integer_limit(number_.type); limit != 0 && number > limit)
 		ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
 				errmsg("number %lld does not fit column \"%s\" of type %s",
-					   static_cast<long long>(number), column_.name, format_type_be(column_.type)));
+					   static_cast<long long>(number), number_.name, format_type_be(number_.type)));
+	return text_to_cstring(series_.print(number, row_scopes()));
+}
 
-	Oid input;
-	Oid input_parameter;
+const GaplessDeclaration::Column *
+GaplessDeclaration::find_change(TupleTableSlot *before, TupleTableSlot *after)
+{
+	pg_tz *zone = declared_zone_ != nullptr ? declared_zone_ : settings::time_zone;
+	const auto never = [](Datum, Datum) { return false; };
+	const auto same_day = [&](Datum one, Datum other)
+	{ return day_of(one, zone) == day_of(other, zone); };
 
-	// The UPDATE applies the column's length and its domain, and fails where they do not fit.
-	getTypeInputInfo(column_.type, &input, &input_parameter);
-	return OidInputFunctionCall(input, text_to_cstring(series_.print(number)), input_parameter, -1);
+	if (differs(before, after, number_.number, never))
+		return &number_;
+	if (template_ && differs(before, after, template_.number, never))
+		return &template_;
+	if (date_ && differs(before, after, date_.number, same_day))
+		return &date_;
+	for (std::size_t index = 0; index < scope_count_; index++)
+	{
+		ScopePrinter &printer = scope_printers_[index];
+		const auto same_scope = [&](Datum one, Datum other)
+		{ return strcmp(printer.print(one), printer.print(other)) == 0; };
+
+		if (differs(before, after, scopes_[index].number, same_scope))
+			return &scopes_[index];
+	}
+	return nullptr;
 }
 
 } // namespace serialgrain

@@ -1,14 +1,18 @@
-// The arguments of a serial_gapless() trigger, checked against its table.
+// The arguments of a gapless trigger, checked against its table: which counter a row draws from,
+// and what its number looks like.
 #pragma once
 
+#include <array>
 #include <string_view>
 
-#include "pg/template/series.h"
+#include "core/checks.h"
+
+#include "pg/gapless/columns.h"
+#include "pg/gapless/options.h"
 
 extern "C"
 {
 #include "executor/tuptable.h"
-#include "utils/rel.h"
 }
 
 namespace serialgrain
@@ -17,11 +21,8 @@ namespace serialgrain
 // Raises an error whose hint shows the right form.
 [[noreturn]] void report_misdeclared(int sqlstate, const char *trigger, const char *fault);
 
-// By its exact name, or else as SQL would spell it. InvalidAttrNumber if there is none.
-AttrNumber column_named(Relation relation, const char *name);
-
-// DEFAULT NULL, which an ORM may need in order to read a column back, is none.
-bool has_default(Relation relation, AttrNumber column);
+// Raises an error unless a serial_gapless() trigger fires where and when it must.
+void check_firing(Relation relation, const Trigger &trigger);
 
 class GaplessDeclaration
 {
@@ -31,39 +32,63 @@ public:
 		AttrNumber number = InvalidAttrNumber;
 		Oid type = InvalidOid; // beneath any domain
 		const char *name = nullptr;
+
+		explicit operator bool() const { return number != InvalidAttrNumber; }
 	};
 
-	// Both must outlive this object.
+	// Raises an error if they are unsound. Both must outlive this object.
 	GaplessDeclaration(Relation relation, const Trigger &trigger);
 
-	const Column &column() const { return column_; }
+	const TriggerOptions &options() const { return options_; }
+	const Column &number_column() const { return number_; }
+	const Column &date_column() const { return date_; }
+	const Column &template_column() const { return template_; }
+	const Column &scope_column(std::size_t index) const { return scopes_[index]; }
+	std::size_t scope_count() const { return scope_count_; }
 
-	// The name of a row's counter. Valid until the next call.
-	std::string_view counter_of(TupleTableSlot *row);
+	// Reads the row that the next four speak of. It was written while serialgrain.time_zone was
+	// `zone`. What they return lasts until the next call, within the current memory context.
+	void select_row(TupleTableSlot *row, pg_tz *zone);
+	std::string_view counter_name();
+	DateADT day() const { return day_; }
+	Number lowest_number() const { return series_.floor(); }
+	const char *print(Number number) const;
 
-	// The column's value for a number from the counter that was last asked for.
-	Datum value_for(Number number) const;
+	// Which column moves a row to another series or day if it goes from `before` to `after`, or
+	// changes its number. Null if none does.
+	const Column *find_change(TupleTableSlot *before, TupleTableSlot *after);
 
 private:
 	[[noreturn]] void refuse(int sqlstate, const char *fault) const;
 	[[noreturn]] void refuse_type(const Column &column, const char *expected) const;
 	Column find_column(const char *name) const;
-	void read_option(const char *option);
+	void check_table() const;
 	void check_columns() const;
-	void check_scope() const;
+	void check_scope(const Column &scope) const;
+	void select_template(std::string_view source, DateADT day);
+	void check_template(std::string_view source) const;
 	Datum required_value(TupleTableSlot *row, const Column &column) const;
-	const char *scope_of(TupleTableSlot *row) const;
-	DateADT date_of(TupleTableSlot *row) const;
+	DateADT day_of(Datum date, pg_tz *zone) const;
+	Scopes row_scopes() const { return {scope_values_.data(), scope_count_}; }
 
 	Relation relation_;
 	const char *trigger_name_;
-	Column column_;
-	Column scope_;
-	bool scope_ignores_case_ = false;
+	TriggerOptions options_;
+	Column number_;
 	Column date_;
-	const char *template_ = nullptr;
-	const char *counter_ = nullptr;
-	Series series_;
+	Column template_;
+	std::array<Column, max_scope_columns> scopes_;
+	std::array<ScopePrinter, max_scope_columns> scope_printers_;
+	std::size_t scope_count_ = 0;
+	pg_tz *declared_zone_ = nullptr;
+
+	// Of the selected row.
+	Series series_{};
+	TemplateText checked_template_;
+	std::array<std::string_view, max_scope_columns> scope_values_;
+	DateADT day_ = 0;
 };
+
+static_assert(need_no_destructor<GaplessDeclaration>);
 
 } // namespace serialgrain

@@ -2,10 +2,15 @@
 //
 // 1. Find the rows that need a number, and take every other lock that stamping them will need.
 // 2. Lock their counters, in the order of their names.
-// 3. Stamp the rows, in the order in which they were written.
+// 3. Stamp the rows, in the order in which they were written or else by day.
 // 4. Write the counters, once each.
+//
+// Others wait for us from step 2 on, so whatever can be done before it is.
+#include <algorithm>
+
 #include "pg/gapless/numbering_pass.h"
 
+#include "pg/array.h"
 #include "pg/gapless/counters.h"
 #include "pg/gapless/table.h"
 #include "pg/hash_table.h"
@@ -13,7 +18,7 @@
 extern "C"
 {
 #include "access/xact.h"
-#include "utils/memutils.h"
+#include "utils/builtins.h"
 #include "utils/snapmgr.h"
 }
 
@@ -23,15 +28,23 @@ namespace
 {
 
 // All the queued writes of one row, for one trigger.
-struct Row
+struct PendingRow
 {
 	GaplessTable *table;
-	const GaplessWrite *last_write;
-	ItemPointerData version; // the latest that is known
-	bool is_new;             // and so hidden from every other transaction
-	bool had_number;
 	Datum old_number;
+	WriteIndex last_write;
+	DateADT day;
+	ItemPointerData version; // the latest that is known
+	bool is_new : 1;         // and so hidden from every other transaction
+	bool had_number : 1;
+	bool is_checked : 1; // no deferred check of this version is still to come
+	bool goes_by_day : 1;
 };
+
+static_assert(sizeof(PendingRow) <= 32, "a transaction may have millions");
+
+using RowIndex = uint32;
+constexpr RowIndex no_pending_row = PG_UINT32_MAX;
 
 struct TableEntry
 {
@@ -50,65 +63,121 @@ struct VersionKey
 struct VersionEntry
 {
 	VersionKey key;
-	Row *row;
+	RowIndex row;
 };
+
+// Keeps the latest day of a series, and refuses to go back from it if the table asks for that.
+void
+note_day(GaplessCounter &counter, const GaplessDeclaration &declaration)
+{
+	std::optional<DateADT> &latest = hold_position(counter).last_date;
+
+	if (!latest || declaration.day() >= *latest)
+		latest = declaration.day();
+	else if (declaration.options().in_date_order)
+		ereport(
+			ERROR, errcode(ERRCODE_CHECK_VIOLATION),
+			errmsg("cannot number a row that is dated before the latest one of its series"),
+			errdetail("The series is numbered in date order, and has reached %s.",
+					  DatumGetCString(DirectFunctionCall1(date_out, DateADTGetDatum(*latest)))),
+			errhint("Give column \"%s\" that day or a later one.", declaration.date_column().name));
+}
+
+const char *
+draw_for(GaplessDeclaration &declaration)
+{
+	GaplessCounter &counter = gapless_counter(declaration.counter_name());
+
+	if (declaration.date_column())
+		note_day(counter, declaration);
+
+	// The end of the range is left to the template, which can say more about it.
+	return declaration.print(take_gapless(counter, 1, declaration.lowest_number(), max_number));
+}
 
 class NumberingPass
 {
 public:
-	NumberingPass()
-		: tables_(create_hash_table<Oid, TableEntry>("gapless tables")),
-		  versions_(create_hash_table<VersionKey, VersionEntry>("gapless rows")),
-		  row_memory_(
-			  AllocSetContextCreate(CurrentMemoryContext, "gapless row", ALLOCSET_DEFAULT_SIZES))
+	explicit NumberingPass(bool committing)
+		: committing_(committing), memory_(CurrentMemoryContext),
+		  row_memory_(AllocSetContextCreate(memory_, "gapless row", ALLOCSET_DEFAULT_SIZES))
 	{
 	}
 
-	void add(const GaplessWrite &write);
-	int64 number(bool committing);
-	const char *close_tables();
+	void add(WriteIndex index, const GaplessWrite &write);
+	int64 number();
+	void close_tables(PassResult &result);
 
 private:
 	GaplessTable *table_for(const GaplessWrite &write);
-	Row *&row_with(Oid trigger, ItemPointerData version);
+	RowIndex &row_with(Oid trigger, ItemPointerData version);
+	RowIndex append_row(GaplessTable *table, ItemPointerData latest, bool is_new);
+	void sort_by_day();
 
 	template <typename Work>
 	void for_each_unnumbered(Work work);
 
-	HTAB *tables_;
-	HTAB *versions_;
+	bool committing_;
+	MemoryContext memory_;
 	MemoryContext row_memory_;
-	List *rows_ = NIL;
+	Array<PendingRow> rows_;
+	Array<TableEntry> tables_;
+	HTAB *table_by_trigger_ = nullptr; // once there is a second
+	HTAB *versions_ = nullptr;         // of the rows that were updated
 };
+
+static_assert(need_no_destructor<NumberingPass>);
 
 GaplessTable *
 NumberingPass::table_for(const GaplessWrite &write)
 {
-	bool found;
-	auto *entry =
-		static_cast<TableEntry *>(hash_search(tables_, &write.trigger, HASH_ENTER, &found));
+	// Most commits have one table, and are spared the hash table.
+	if (tables_.empty())
+		tables_.append({write.trigger, GaplessTable::open(write)}, memory_);
+	if (tables_[0].trigger == write.trigger)
+		return tables_[0].table;
+	if (table_by_trigger_ == nullptr)
+		table_by_trigger_ = create_hash_table<Oid, TableEntry>("gapless tables");
+
+	bool found = false;
+	auto *entry = static_cast<TableEntry *>(
+		hash_search(table_by_trigger_, &write.trigger, HASH_ENTER, &found));
 
 	if (!found)
+	{
 		entry->table = GaplessTable::open(write);
+		tables_.append(*entry, memory_);
+	}
 	return entry->table;
 }
 
-// Null, to be set, if that version has not been seen.
-Row *&
+// no_pending_row, to be set, if that version has not been seen.
+RowIndex &
 NumberingPass::row_with(Oid trigger, ItemPointerData version)
 {
+	if (versions_ == nullptr)
+		versions_ = create_hash_table<VersionKey, VersionEntry>("gapless rows");
+
 	VersionKey key = {trigger, ItemPointerGetBlockNumber(&version),
 					  ItemPointerGetOffsetNumber(&version)};
-	bool found;
+	bool found = false;
 	auto *entry = static_cast<VersionEntry *>(hash_search(versions_, &key, HASH_ENTER, &found));
 
 	if (!found)
-		entry->row = nullptr;
+		entry->row = no_pending_row;
 	return entry->row;
 }
 
+// A commit has just fired every deferred trigger, and with them every deferred check.
+RowIndex
+NumberingPass::append_row(GaplessTable *table, ItemPointerData latest, bool is_new)
+{
+	rows_.append({table, 0, 0, 0, latest, is_new, false, committing_, false}, memory_);
+	return static_cast<RowIndex>(rows_.size() - 1);
+}
+
 void
-NumberingPass::add(const GaplessWrite &write)
+NumberingPass::add(WriteIndex index, const GaplessWrite &write)
 {
 	GaplessTable *table = table_for(write);
 
@@ -118,31 +187,32 @@ NumberingPass::add(const GaplessWrite &write)
 
 	// A row is known by its latest version. Looking for the old one first spares a row that was
 	// updated many times from having its chain of versions walked as many times.
-	bool is_update = ItemPointerIsValid(&write.old_version);
-	Row *row = is_update ? row_with(write.trigger, write.old_version) : nullptr;
+	const bool is_update = ItemPointerIsValid(&write.old_version);
+	RowIndex row = is_update ? row_with(write.trigger, write.old_version) : no_pending_row;
+	ItemPointerData latest = write.new_version;
 
-	if (row == nullptr)
+	if (row == no_pending_row && table->fetch_latest(latest) == nullptr)
+		return table->release_rows();
+
+	// No other write can lead to a row that was inserted and left alone, so it needs no entry.
+	if (!is_update && ItemPointerEquals(&latest, const_cast<ItemPointer>(&write.new_version)))
+		row = append_row(table, latest, true);
+	else
 	{
-		ItemPointerData latest = write.new_version;
-
-		if (table->fetch_latest(latest) == nullptr)
-			return table->release_rows();
-
-		Row *&known = row_with(write.trigger, latest);
-
-		if (known == nullptr)
+		if (row == no_pending_row)
 		{
-			known = static_cast<Row *>(palloc(sizeof(Row)));
-			*known = {table, &write, latest, !is_update, false, 0};
-			rows_ = lappend(rows_, known);
+			RowIndex &known = row_with(write.trigger, latest);
+
+			if (known == no_pending_row)
+				known = append_row(table, latest, !is_update);
+			row = known;
 		}
-		row = known;
+		row_with(write.trigger, write.new_version) = row;
 	}
 
-	row_with(write.trigger, write.new_version) = row;
-	row->last_write = &write;
-	if (is_update && table->read_number(write.old_version, row->old_number))
-		row->had_number = true;
+	rows_[row].last_write = index;
+	if (is_update && table->read_number(write.old_version, rows_[row].old_number))
+		rows_[row].had_number = true;
 	table->release_rows();
 }
 
@@ -155,19 +225,29 @@ NumberingPass::for_each_unnumbered(Work work)
 	MemoryContext caller = MemoryContextSwitchTo(row_memory_);
 	ErrorContextCallback context = {error_context_stack, GaplessTable::describe, nullptr};
 
-	for (int index = 0; index < list_length(rows_); index++)
+	for (PendingRow &row : rows_)
 	{
-		Row &row = *static_cast<Row *>(list_nth(rows_, index));
-
+		// A row with two numbers is written twice, and the second write must see the first.
+		if (context.arg != row.table)
+			CommandCounterIncrement();
 		context.arg = row.table;
 		error_context_stack = &context;
 		CHECK_FOR_INTERRUPTS();
 
+		ItemPointerData known_version = row.version;
 		TupleTableSlot *values = row.table->fetch_latest(row.version);
+		GaplessWrite last_write;
 
-		if (values != nullptr && row.table->lacks_number(values) &&
-			(row.had_number || row.table->meets_condition(values, *row.last_write)))
-			work(row, values);
+		get_taken_write(row.last_write, last_write);
+		if (!ItemPointerEquals(&known_version, &row.version))
+			row.is_checked = false;
+		if (values != nullptr && row.table->lacks_number() &&
+			(row.had_number || row.table->meets_condition(last_write)))
+		{
+			if (!row.had_number)
+				row.table->declaration().select_row(values, last_write.zone);
+			work(row, last_write);
+		}
 		row.table->release_rows();
 		MemoryContextReset(row_memory_);
 	}
@@ -175,59 +255,99 @@ NumberingPass::for_each_unnumbered(Work work)
 	MemoryContextSwitchTo(caller);
 }
 
-int64
-NumberingPass::number(bool committing)
+// The rows that go by day trade places among themselves, and the others stay where they are.
+void
+NumberingPass::sort_by_day()
 {
-	if (rows_ == NIL)
+	Array<RowIndex> places;
+	Array<PendingRow> sorted;
+
+	for (RowIndex index = 0; index < rows_.size(); index++)
+		if (rows_[index].goes_by_day)
+			places.append(index, memory_);
+
+	const auto earlier = [&](RowIndex one, RowIndex other)
+	{ return std::pair(rows_[one].day, one) < std::pair(rows_[other].day, other); };
+
+	if (std::is_sorted(places.begin(), places.end(), earlier))
+		return;
+	std::sort(places.begin(), places.end(), earlier);
+	for (const RowIndex place : places)
+		sorted.append(rows_[place], memory_);
+
+	const PendingRow *next = sorted.begin();
+
+	for (PendingRow &row : rows_)
+		if (row.goes_by_day)
+			row = *next++;
+}
+
+int64
+NumberingPass::number()
+{
+	if (rows_.empty())
 		return 0;
 
-	GaplessCounters counters;
+	CounterRows counter_rows;
+	Array<GaplessCounter *> counters;
 	int64 filled = 0;
 
 	for_each_unnumbered(
-		[&](Row &row, TupleTableSlot *values)
-		{
-			if (!row.had_number)
-				counters.announce(row.table->declaration().counter_of(values));
-			if (!row.is_new)
-				row.table->lock_for_stamp(row.version, committing);
-		});
-
-	counters.lock_announced();
-
-	for_each_unnumbered(
-		[&](Row &row, TupleTableSlot *values)
+		[&](PendingRow &row, const GaplessWrite &last_write)
 		{
 			GaplessDeclaration &declaration = row.table->declaration();
-			Datum number = row.old_number;
 
 			if (!row.had_number)
-				number = declaration.value_for(counters.next(declaration.counter_of(values)));
-			row.table->stamp(row.version, number);
+			{
+				GaplessCounter *counter = &gapless_counter(declaration.counter_name());
+
+				if (counters.empty() || counters.back() != counter)
+					counters.append(counter, memory_);
+				row.day = declaration.day();
+				row.goes_by_day = declaration.options().in_date_order;
+			}
+			if (row.goes_by_day)
+				counter_rows.require_dates();
+			row.table->prepare_stamp(last_write, row.is_new, committing_);
+		});
+	sort_by_day();
+
+	hold_in_order(counters, counter_rows);
+
+	for_each_unnumbered(
+		[&](PendingRow &row, const GaplessWrite &last_write)
+		{
+			const char *printed = row.had_number ? nullptr : draw_for(row.table->declaration());
+
+			row.table->stamp(last_write, printed, row.old_number, row.is_checked);
 			filled++;
 		});
 
-	counters.save_and_close();
+	save_gapless_counters(counter_rows);
+	counter_rows.close();
 	return filled;
 }
 
-// Returns a search_path that is safe for the triggers of all of them, or null for the session's.
-const char *
-NumberingPass::close_tables()
+// The result's search_path is safe for the triggers of all of them.
+void
+NumberingPass::close_tables(PassResult &result)
 {
-	HASH_SEQ_STATUS scan;
-	const char *common = nullptr;
-
-	hash_seq_init(&scan, tables_);
-	while (auto *entry = static_cast<TableEntry *>(hash_seq_search(&scan)))
+	for (const TableEntry &entry : tables_)
 	{
-		if (entry->table == nullptr)
+		if (entry.table == nullptr)
 			continue;
-		if (const char *path = entry->table->pinned_path())
-			common = common == nullptr || strcmp(common, path) == 0 ? path : "public, pg_temp";
-		entry->table->close();
+		if (const char *path = entry.table->pinned_path())
+		{
+			const bool agrees =
+				result.search_path == nullptr || strcmp(result.search_path, path) == 0;
+
+			result.search_path =
+				agrees ? MemoryContextStrdup(CurTransactionContext, path) : "public, pg_temp";
+		}
+		if (const char *name = entry.table->name_if_may_jam())
+			result.table_that_may_jam = MemoryContextStrdup(CurTransactionContext, name);
+		entry.table->close();
 	}
-	return common;
 }
 
 } // namespace
@@ -243,24 +363,27 @@ number_queued_rows(bool committing)
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetTransactionSnapshot());
 
-	NumberingPass pass;
-	List *writes = take_queued_writes();
+	NumberingPass pass(committing);
+	PassResult result{};
+	WriteIndex first = 0;
+	WriteIndex end = 0;
 
-	for (int index = 0; index < list_length(writes); index++)
+	take_queued_writes(first, end);
+	for (WriteIndex index = first; index < end; index++)
 	{
-		CHECK_FOR_INTERRUPTS();
-		pass.add(*static_cast<GaplessWrite *>(list_nth(writes, index)));
-	}
+		GaplessWrite write;
 
-	int64 filled = pass.number(committing);
-	const char *path = pass.close_tables();
+		CHECK_FOR_INTERRUPTS();
+		if (get_taken_write(index, write))
+			pass.add(index, write);
+	}
+	result.filled = pass.number();
+	pass.close_tables(result);
 
 	PopActiveSnapshot();
 	MemoryContextSwitchTo(caller);
-	if (path != nullptr)
-		path = MemoryContextStrdup(CurTransactionContext, path);
 	MemoryContextDelete(memory);
-	return {filled, path};
+	return result;
 }
 
 } // namespace serialgrain

@@ -1,11 +1,15 @@
-#include <algorithm>
-
 #include "pg/gapless/queue.h"
+#include "pg/array.h"
 
 extern "C"
 {
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/tableam.h"
 #include "access/xact.h"
-#include "utils/memutils.h"
+#include "storage/bufmgr.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
 }
 
 namespace serialgrain
@@ -13,98 +17,161 @@ namespace serialgrain
 namespace
 {
 
+enum class Kind : uint8
+{
+	write,
+	truncate,  // of write.relation
+	lost_write // made by a trigger of the TRUNCATE that then removed it
+};
+
 // Subtransaction IDs rise, so all that happened within one bears its ID or a higher one, and lies
 // at the end of the queue or at the end of its taken part.
 struct Entry
 {
-	GaplessWrite write; // without a trigger: the relation was truncated
+	GaplessWrite write;
+	CommandId command;
 	SubTransactionId queued_in;
 	SubTransactionId taken_in;
+	Kind kind;
+	bool undone; // when it was last taken
 };
 
-List *entries = NIL; // in TopTransactionContext
-int taken = 0;       // how many of them, from the start
+static_assert(sizeof(Entry) <= 56, "a transaction may queue millions");
 
-Entry &
-entry_at(int index)
+Array<Entry> entries; // in TopTransactionContext
+WriteIndex taken = 0; // how many of them, from the start
+
+void
+append(Kind kind, const GaplessWrite &write)
 {
-	return *static_cast<Entry *>(list_nth(entries, index));
+	if (entries.size() == PG_INT32_MAX)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("too many rows await gapless numbers in one transaction"));
+
+	// Marking the command as used gives whatever is written after this a later one.
+	entries.append({write, GetCurrentCommandId(true), GetCurrentSubTransactionId(),
+					InvalidSubTransactionId, kind, false},
+				   TopTransactionContext);
+}
+
+// A table that is new in this subtransaction is truncated within its file, so the address may lie
+// past its end, or belong to a row that an AFTER TRUNCATE trigger wrote.
+bool
+outlived_truncate(const Entry &entry)
+{
+	Relation relation = table_open(entry.write.relation, NoLock);
+	TupleTableSlot *row = table_slot_create(relation, nullptr);
+	ItemPointerData version = entry.write.new_version;
+	bool is_there = entry.write.file == relation->rd_rel->relfilenode &&
+					ItemPointerGetBlockNumber(&version) < RelationGetNumberOfBlocks(relation) &&
+					table_tuple_fetch_row_version(relation, &version, SnapshotAny, row);
+
+	if (is_there)
+	{
+		HeapTupleHeader header = ExecFetchSlotHeapTuple(row, false, nullptr)->t_data;
+
+		is_there = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)) &&
+				   HeapTupleHeaderGetCmin(header) <= entry.command;
+	}
+	ExecDropSingleTupleTableSlot(row);
+	table_close(relation, NoLock);
+	return is_there;
 }
 
 } // namespace
 
 void
-forget_queued_writes()
-{
-	entries = NIL;
-	taken = 0;
-}
-
-void
-roll_back_queued_writes(SubTransactionId id)
-{
-	while (taken > 0 && entry_at(taken - 1).taken_in >= id)
-		taken--;
-	while (entries != NIL && static_cast<Entry *>(llast(entries))->queued_in >= id)
-	{
-		pfree(llast(entries));
-		entries = list_delete_last(entries);
-	}
-}
-
-// A table that is new in this subtransaction is truncated within its file. Nothing else would show
-// that a queued address now belongs to another row.
-void
-queue_truncate(Oid relation)
-{
-	if (writes_are_queued())
-	{
-		GaplessWrite truncation = {};
-
-		truncation.relation = relation;
-		queue_write(truncation);
-	}
-}
-
-void
 queue_write(const GaplessWrite &write)
 {
-	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-	auto *entry = static_cast<Entry *>(palloc(sizeof(Entry)));
+	append(Kind::write, write);
+}
 
-	*entry = {write, GetCurrentSubTransactionId(), InvalidSubTransactionId};
-	entries = lappend(entries, entry);
-	MemoryContextSwitchTo(caller);
+WriteIndex
+queue_length()
+{
+	return static_cast<WriteIndex>(entries.size());
 }
 
 bool
 writes_are_queued()
 {
-	return taken < list_length(entries);
+	for (WriteIndex index = taken; index < queue_length(); index++)
+		if (entries[index].kind == Kind::write)
+			return true;
+	return false;
 }
 
-List *
-take_queued_writes()
+void
+take_queued_writes(WriteIndex &first, WriteIndex &end)
 {
-	List *writes = NIL;
 	List *truncated = NIL;
 
+	first = taken;
+	end = queue_length();
+
 	// Backwards, to meet each truncation before the writes that it undid.
-	for (int index = list_length(entries) - 1; index >= taken; index--)
+	for (WriteIndex index = end; index-- > first;)
 	{
-		Entry &entry = entry_at(index);
+		Entry &entry = entries[index];
 
-		entry.taken_in = GetCurrentSubTransactionId();
-		if (!OidIsValid(entry.write.trigger))
+		if (entry.kind == Kind::truncate)
 			truncated = list_append_unique_oid(truncated, entry.write.relation);
-		else if (!list_member_oid(truncated, entry.write.relation))
-			writes = lappend(writes, &entry.write);
+		entry.undone =
+			entry.kind != Kind::write || list_member_oid(truncated, entry.write.relation);
+		entry.taken_in = GetCurrentSubTransactionId();
 	}
-	taken = list_length(entries);
+	taken = end;
+}
 
-	if (writes != NIL)
-		std::reverse(writes->elements, writes->elements + writes->length);
-	return writes;
+bool
+get_taken_write(WriteIndex index, GaplessWrite &write)
+{
+	assert(index < taken);
+	write = entries[index].write;
+	return !entries[index].undone;
+}
+
+void
+queue_truncate(Oid relation)
+{
+	GaplessWrite truncation{};
+
+	truncation.relation = relation;
+	append(Kind::truncate, truncation);
+}
+
+void
+forget_writes_lost_to_truncate(WriteIndex first)
+{
+	List *truncated = NIL;
+
+	for (WriteIndex index = first; index < queue_length(); index++)
+	{
+		Entry &entry = entries[index];
+
+		if (entry.kind == Kind::truncate)
+			truncated = lappend_oid(truncated, entry.write.relation);
+		else if (entry.kind == Kind::write && list_member_oid(truncated, entry.write.relation) &&
+				 !outlived_truncate(entry))
+			entry.kind = Kind::lost_write;
+	}
+}
+
+void
+roll_back_queued_writes(SubTransactionId aborted)
+{
+	while (taken > 0 && entries[taken - 1].taken_in >= aborted)
+		taken--;
+	while (!entries.empty() && entries.back().queued_in >= aborted)
+		entries.remove_last();
+	assert(taken <= entries.size());
+}
+
+void
+forget_queued_writes()
+{
+	entries = {};
+	taken = 0;
 }
 
 } // namespace serialgrain

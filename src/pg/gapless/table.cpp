@@ -1,23 +1,21 @@
 #include <new>
 
 #include "pg/compat.h"
+#include "pg/gapless/role_switch.h"
 #include "pg/gapless/table.h"
 
 extern "C"
 {
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/partition.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
-#include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 }
@@ -38,51 +36,6 @@ report_lost_trigger(Relation relation)
 				   "their numbers",
 				   RelationGetRelationName(relation)),
 			errhint("%s", number_earlier_hint));
-}
-
-// Until the enclosing GUC nest level ends.
-void
-override_setting(const char *name, const char *value)
-{
-	set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-}
-
-const char *
-search_path_for(Relation relation)
-{
-	Oid root = RelationGetRelid(relation);
-
-	if (relation->rd_rel->relispartition)
-		root = llast_oid(get_partition_ancestors(root));
-	return psprintf("%s, public, pg_temp",
-					quote_identifier(get_namespace_name(get_rel_namespace(root))));
-}
-
-// Runs the table's own code as another role. The session must not choose what that code's names
-// mean, or the right to insert would be the right to become that role. An error undoes it all.
-template <typename Work>
-void
-run_as(Oid role, int security_flags, Relation relation, Work work)
-{
-	Oid caller;
-	int caller_flags;
-	int nest_level = NewGUCNestLevel();
-
-	GetUserIdAndSecContext(&caller, &caller_flags);
-	if (role != caller)
-		override_setting("search_path", search_path_for(relation));
-	SetUserIdAndSecContext(role, caller_flags | SECURITY_LOCAL_USERID_CHANGE | security_flags);
-	work();
-	SetUserIdAndSecContext(caller, caller_flags);
-	AtEOXact_GUC(true, nest_level);
-}
-
-// As foreign keys act: neither the caller's grants nor row-level security stand in the way.
-template <typename Work>
-void
-run_as_owner(Relation relation, Work work)
-{
-	run_as(relation->rd_rel->relowner, SECURITY_NOFORCE_RLS, relation, work);
 }
 
 void
@@ -117,22 +70,27 @@ GaplessTable::open(const GaplessWrite &write)
 	for (int index = 0; triggers != nullptr && index < triggers->numtriggers; index++)
 		if (triggers->triggers[index].tgoid == write.trigger &&
 			triggers->triggers[index].tgfoid == write.function)
+		{
+			check_firing(relation, triggers->triggers[index]);
 			return new (palloc(sizeof(GaplessTable)))
 				GaplessTable(relation, triggers, triggers->triggers[index]);
+		}
 	report_lost_trigger(relation);
 }
 
 GaplessTable::GaplessTable(Relation relation, TriggerDesc *triggers, const Trigger &trigger)
-	: relation_(relation), triggers_(triggers), trigger_(trigger), declaration_(relation, trigger),
-	  row_(table_slot_create(relation, nullptr)), old_row_(table_slot_create(relation, nullptr)),
+	: memory_(CurrentMemoryContext), relation_(relation), triggers_(triggers), trigger_(trigger),
+	  declaration_(relation, trigger), row_(table_slot_create(relation, nullptr)),
+	  old_row_(table_slot_create(relation, nullptr)),
 	  expression_context_(CreateStandaloneExprContext())
 {
-	plan_update();
 }
 
 void
 GaplessTable::close()
 {
+	if (stamp_)
+		stamp_->close();
 	FreeExprContext(expression_context_, true);
 	ExecDropSingleTupleTableSlot(row_);
 	ExecDropSingleTupleTableSlot(old_row_);
@@ -178,7 +136,7 @@ GaplessTable::fetch_any(ItemPointerData version)
 bool
 GaplessTable::read_number(ItemPointerData version, Datum &number)
 {
-	AttrNumber column = declaration_.column().number;
+	AttrNumber column = declaration_.number_column().number;
 	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation_), column - 1);
 	bool is_null;
 	Datum stored = slot_getattr(fetch_any(version), column, &is_null);
@@ -189,12 +147,13 @@ GaplessTable::read_number(ItemPointerData version, Datum &number)
 }
 
 bool
-GaplessTable::lacks_number(TupleTableSlot *row) const
+GaplessTable::lacks_number() const
 {
-	return slot_attisnull(row, declaration_.column().number);
+	return slot_attisnull(row_, declaration_.number_column().number);
 }
 
-// The server keeps its own copy of this private: see TriggerEnabled().
+// Mirrors how the static TriggerEnabled() in trigger.c compiles WHEN. Recheck on each major
+// version.
 ExprState *
 GaplessTable::compile_condition() const
 {
@@ -214,7 +173,7 @@ GaplessTable::compile_condition() const
 }
 
 bool
-GaplessTable::meets_condition(TupleTableSlot *row, const GaplessWrite &last_write)
+GaplessTable::meets_condition(const GaplessWrite &last_write)
 {
 	if (trigger_.tgqual == nullptr)
 		return true;
@@ -222,7 +181,7 @@ GaplessTable::meets_condition(TupleTableSlot *row, const GaplessWrite &last_writ
 	bool met = false;
 
 	ResetExprContext(expression_context_);
-	expression_context_->ecxt_outertuple = row;
+	expression_context_->ecxt_outertuple = row_;
 	if (ItemPointerIsValid(&last_write.old_version))
 		expression_context_->ecxt_innertuple = fetch_any(last_write.old_version);
 
@@ -237,10 +196,39 @@ GaplessTable::meets_condition(TupleTableSlot *row, const GaplessWrite &last_writ
 	return met;
 }
 
+// A stamp as the owner acts as a foreign key does: row-level security does not stand in its way.
+template <typename Work>
+void
+GaplessTable::run_as_stamper(const GaplessWrite &last_write, Work work)
+{
+	const bool as_writer = declaration_.options().stamps_as_writer;
+	const Oid role = as_writer ? last_write.writer : relation_->rd_rel->relowner;
+
+	switched_role_ |= role != GetUserId();
+	run_as(role, as_writer ? 0 : SECURITY_NOFORCE_RLS, relation_, work);
+}
+
+void
+GaplessTable::open_stamp()
+{
+	if (stamp_)
+		return;
+
+	MemoryContext caller = MemoryContextSwitchTo(memory_);
+	const AttrNumber column = declaration_.number_column().number;
+
+	stamp_.emplace(relation_, column, trigger_.tgoid);
+	if (!declaration_.options().stamps_as_writer && has_update_rules(relation_))
+		run_as(relation_->rd_rel->relowner, SECURITY_NOFORCE_RLS, relation_,
+			   [&] { planned_stamp_.plan(relation_, column); });
+	MemoryContextSwitchTo(caller);
+}
+
 // Waiting for these while holding a counter would deadlock with a holder who wants that counter.
 void
-GaplessTable::lock_for_stamp(ItemPointerData version, bool committing)
+GaplessTable::lock_row_and_parents(bool committing)
 {
+	ItemPointerData version = row_->tts_tid;
 	TM_FailureData failure;
 
 	// Changing a unique column waits for those who have just referred to the row.
@@ -261,60 +249,43 @@ GaplessTable::lock_for_stamp(ItemPointerData version, bool committing)
 	}
 }
 
-// The plan must go straight to the row. For a small table the planner would rather read it all,
-// which at SERIALIZABLE conflicts with every other writer. A cached plan can be remade at any time,
-// so this one is made here and kept out of the plan cache.
+// Nobody else can see a new row, and its insert has locked the rows that it refers to.
 void
-GaplessTable::plan_update()
+GaplessTable::prepare_stamp(const GaplessWrite &last_write, bool is_new, bool committing)
 {
-	const GaplessDeclaration::Column &column = declaration_.column();
-	Oid parameter_types[] = {column.type, TIDOID};
-
-	update_text_ =
-		psprintf("UPDATE ONLY %s SET %s = $1 WHERE ctid OPERATOR(pg_catalog.=) $2",
-				 quote_qualified_identifier(get_namespace_name(RelationGetNamespace(relation_)),
-											RelationGetRelationName(relation_)),
-				 quote_identifier(column.name));
-	run_as_owner(relation_,
-				 [&]
-				 {
-					 List *queries = pg_analyze_and_rewrite_fixedparams(
-						 linitial_node(RawStmt, pg_parse_query(update_text_)), update_text_,
-						 parameter_types, lengthof(parameter_types), nullptr);
-
-					 override_setting("enable_seqscan", "off");
-					 override_setting("enable_tidscan", "on");
-					 update_plans_ = pg_plan_queries(queries, update_text_, 0, nullptr);
-				 });
+	open_stamp();
+	if (!is_new)
+		lock_row_and_parents(committing);
+	if (stamp_->can_conflict())
+		run_as_stamper(last_write, [&] { stamp_->wait_for_conflicts(row_, committing); });
 }
 
 void
-GaplessTable::stamp(ItemPointerData &version, Datum number)
+GaplessTable::stamp(const GaplessWrite &last_write, const char *printed, Datum old_number,
+					bool is_checked)
 {
-	ParamListInfo parameters = makeParamList(2);
-	Portal portal = CreateNewPortal();
-	QueryCompletion completion;
+	ItemPointerData version = row_->tts_tid;
+	bool written = false;
 
-	parameters->params[0] = {number, false, PARAM_FLAG_CONST, declaration_.column().type};
-	parameters->params[1] = {PointerGetDatum(&version), false, PARAM_FLAG_CONST, TIDOID};
-	portal->visible = false;
-	PortalDefineQuery(portal, nullptr, update_text_, CMDTAG_UPDATE, update_plans_, nullptr);
-	run_as_owner(relation_,
-				 [&]
-				 {
-					 PortalStart(portal, parameters, 0, InvalidSnapshot);
-					 compat::run_portal(portal, &completion);
-				 });
-	PortalDrop(portal, false);
-	CommandCounterIncrement();
+	open_stamp();
+	run_as_stamper(last_write,
+				   [&]
+				   {
+					   const Datum number =
+						   printed != nullptr ? stamp_->value_of(printed) : old_number;
 
-	TupleTableSlot *row = fetch_latest(version);
+					   written = planned_stamp_.is_planned()
+									 ? planned_stamp_.write(version, number)
+									 : stamp_->write(row_, number, is_checked, version);
+				   });
 
-	if (completion.nprocessed != 1 || (row != nullptr && lacks_number(row)))
+	const bool may_be_undone = planned_stamp_.is_planned() || stamp_->fires_triggers();
+
+	if (!written || (may_be_undone && fetch_latest(version) != nullptr && lacks_number()))
 		ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
 				errmsg("a trigger or rule kept a row from getting its gapless number"),
 				errhint("Let an UPDATE set column \"%s\" where it is null.",
-						declaration_.column().name));
+						declaration_.number_column().name));
 }
 
 void
@@ -327,19 +298,34 @@ GaplessTable::release_rows()
 const char *
 GaplessTable::pinned_path() const
 {
-	return relation_->rd_rel->relowner != GetUserId() ? search_path_for(relation_) : nullptr;
+	return switched_role_ ? search_path_for(relation_) : nullptr;
 }
 
-// From PostgreSQL 18 on, they run as the role that queued them, which for a stamp is the owner.
-void
-fire_deferred_triggers(const char *path)
+const char *
+GaplessTable::root_name() const
 {
-	int nest_level = NewGUCNestLevel();
+	const Oid root = root_table(relation_);
 
-	if (path != nullptr)
-		override_setting("search_path", path);
-	AfterTriggerFireDeferred();
-	AtEOXact_GUC(true, nest_level);
+	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(root)),
+									  get_rel_name(root));
+}
+
+const char *
+GaplessTable::name_if_may_jam() const
+{
+	const bool has_series = declaration_.options().series != nullptr;
+
+	return has_series && stamp_ && stamp_->has_deferred_a_check() ? root_name() : nullptr;
+}
+
+// The failed commit gives its number back, so the next one would meet the same row, and the next.
+void
+hint_at_catch_up(const char *table)
+{
+	if (geterrcode() == ERRCODE_UNIQUE_VIOLATION)
+		errhint("If the table holds numbers that its counters did not issue, as after an import, "
+				"run SELECT serialgrain.catch_up(%s).",
+				quote_literal_cstr(table));
 }
 
 void
@@ -347,6 +333,8 @@ GaplessTable::describe(void *table)
 {
 	auto *self = static_cast<GaplessTable *>(table);
 
+	if (self->stamp_ && self->stamp_->is_indexing())
+		hint_at_catch_up(self->root_name());
 	errcontext("numbering a row of table \"%s\" for trigger \"%s\"",
 			   RelationGetRelationName(self->relation_), self->trigger_.tgname);
 }

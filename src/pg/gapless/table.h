@@ -1,15 +1,14 @@
-// A table with one of its serial_gapless() triggers, open for a pass of numbering.
+// A table with one of its serial_gapless() triggers, open for a numbering pass.
 //
 // Every row that is passed here was written by this transaction, so nobody else can change it.
 #pragma once
 
-#include "pg/gapless/declaration.h"
-#include "pg/gapless/queue.h"
+#include <optional>
 
-extern "C"
-{
-#include "nodes/execnodes.h"
-}
+#include "pg/gapless/declaration.h"
+#include "pg/gapless/planned_stamp.h"
+#include "pg/gapless/queue.h"
+#include "pg/gapless/stamp.h"
 
 namespace serialgrain
 {
@@ -30,20 +29,25 @@ public:
 	// False if that version of the row, which may be a dead one, has no number.
 	bool read_number(ItemPointerData version, Datum &number);
 
-	bool lacks_number(TupleTableSlot *row) const;
-	bool meets_condition(TupleTableSlot *row, const GaplessWrite &last_write);
+	// These four speak of the row that was fetched last.
+	bool lacks_number() const;
+	bool meets_condition(const GaplessWrite &last_write);
 
-	// Takes the locks that stamp() would otherwise have to wait for.
-	void lock_for_stamp(ItemPointerData version, bool committing);
+	// Waits for all that stamp() would otherwise have to wait for while it holds a counter.
+	void prepare_stamp(const GaplessWrite &last_write, bool is_new, bool committing);
 
-	// Sets the number with an UPDATE, and moves on to the new version.
-	void stamp(ItemPointerData &version, Datum number);
+	// Sets the number, which is printed text or else the value that the row had before.
+	void stamp(const GaplessWrite &last_write, const char *printed, Datum old_number,
+			   bool is_checked);
 
 	// Drops the buffer pins, of which a pass over many partitions could run out.
 	void release_rows();
 
 	// The search_path that stamp() has set, or null if it has left the session's.
 	const char *pinned_path() const;
+
+	// The table's name, if a deferred check may yet find a stamped number taken. Otherwise null.
+	const char *name_if_may_jam() const;
 
 	// An error context callback.
 	static void describe(void *table);
@@ -55,8 +59,14 @@ private:
 
 	TupleTableSlot *fetch_any(ItemPointerData version);
 	ExprState *compile_condition() const;
-	void plan_update();
+	void lock_row_and_parents(bool committing);
+	void open_stamp();
+	const char *root_name() const;
 
+	template <typename Work>
+	void run_as_stamper(const GaplessWrite &last_write, Work work);
+
+	MemoryContext memory_;
 	Relation relation_;
 	TriggerDesc *triggers_;
 	const Trigger &trigger_;
@@ -65,11 +75,14 @@ private:
 	TupleTableSlot *old_row_;
 	ExprContext *expression_context_;
 	ExprState *condition_ = nullptr;
-	const char *update_text_ = nullptr;
-	List *update_plans_ = NIL;
+	std::optional<Stamp> stamp_; // once a row needs it
+	PlannedStamp planned_stamp_;
+	bool switched_role_ = false;
 };
 
-// With that search_path, unless it is null.
-void fire_deferred_triggers(const char *path);
+static_assert(need_no_destructor<GaplessTable>);
+
+// Adds a hint to the error that is being raised, if that is a unique violation.
+void hint_at_catch_up(const char *table);
 
 } // namespace serialgrain

@@ -5,10 +5,10 @@
 // commit, roll back and recover together, and neither the worker nor shared memory takes part.
 #include "pg/arguments.h"
 #include "pg/gapless/commit_hook.h"
+#include "pg/gapless/counters.h"
 #include "pg/gapless/declaration.h"
 #include "pg/gapless/queue.h"
 #include "pg/settings.h"
-#include "pg/shared_memory.h"
 
 extern "C"
 {
@@ -21,18 +21,6 @@ using namespace serialgrain;
 namespace
 {
 
-void
-check_server()
-{
-	require_preloaded();
-	if (settings::node_count > 1)
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("gapless numbers need a single writable server"),
-				errdetail("serialgrain.node_count is %d.", settings::node_count),
-				errhint("Use serial_next_text(), or keep this table on a server whose "
-						"serialgrain.node_count is 1."));
-}
-
 // The number's column. The declaration is checked once a statement.
 AttrNumber
 checked_column(FunctionCallInfo fcinfo, const TriggerData &event)
@@ -41,8 +29,9 @@ checked_column(FunctionCallInfo fcinfo, const TriggerData &event)
 
 	if (column == InvalidAttrNumber)
 	{
-		check_server();
-		column = GaplessDeclaration(event.tg_relation, *event.tg_trigger).column().number;
+		require_gapless_server();
+		check_firing(event.tg_relation, *event.tg_trigger);
+		column = GaplessDeclaration(event.tg_relation, *event.tg_trigger).number_column().number;
 	}
 	return column;
 }
@@ -72,13 +61,9 @@ SQL_FUNCTION(serial_gapless)
 				errmsg("cannot ask for a gapless number within a security-restricted operation"));
 
 	number_rows_at_commit();
-	queue_write({RelationGetRelid(event.tg_relation), event.tg_relation->rd_rel->relfilenode,
-				 event.tg_trigger->tgoid, event.tg_trigger->tgfoid, GetUserId(), row->tts_tid,
+	queue_write({settings::time_zone, RelationGetRelid(event.tg_relation),
+				 event.tg_relation->rd_rel->relfilenode, event.tg_trigger->tgoid,
+				 event.tg_trigger->tgfoid, GetUserId(), row->tts_tid,
 				 is_update ? event.tg_trigslot->tts_tid : ItemPointerData{}});
 	return PointerGetDatum(nullptr);
-}
-
-SQL_FUNCTION(serial_gapless_now)
-{
-	PG_RETURN_INT64(number_rows_now());
 }

@@ -1,0 +1,207 @@
+#include <atomic>
+#include <memory>
+
+#include "pg/gapless/counter_rows.h"
+
+#include "pg/tables/row_lock.h"
+
+extern "C"
+{
+#include "access/xact.h"
+#include "common/hashfn.h"
+#include "storage/lmgr.h"
+#include "storage/shmem.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+}
+
+namespace serialgrain
+{
+namespace
+{
+
+// While an old snapshot is open, as during a pg_dump, no dead version of a counter's row is
+// removed, and a lookup by name visits them all. So whoever moves a row to a new page leaves its
+// address here, where a lookup can start. A hint is checked before use, and may be anything.
+using Hint = std::atomic<uint64>;
+constexpr std::size_t hint_count = 4096;
+Hint *hints = nullptr;
+
+static_assert(Hint::is_always_lock_free);
+
+uint64
+hash_of(const char *name)
+{
+	return hash_bytes_extended(reinterpret_cast<const unsigned char *>(name),
+							   static_cast<int>(strlen(name)), MyDatabaseId);
+}
+
+Hint &
+hint_for(const char *name)
+{
+	return hints[hash_of(name) % hint_count];
+}
+
+template <typename Value>
+NullableDatum
+to_datum(const std::optional<Value> &value)
+{
+	if constexpr (sizeof(Value) == sizeof(int64))
+		return {Int64GetDatum(value.value_or(0)), !value};
+	else
+		return {Int32GetDatum(value.value_or(0)), !value};
+}
+
+} // namespace
+
+void
+request_counter_hint_memory()
+{
+	RequestAddinShmemSpace(hint_count * sizeof(Hint));
+}
+
+void
+attach_counter_hint_memory()
+{
+	bool found = false;
+
+	hints = static_cast<Hint *>(
+		ShmemInitStruct("serialgrain gapless hints", hint_count * sizeof(Hint), &found));
+	if (!found)
+		std::uninitialized_value_construct_n(hints, hint_count);
+}
+
+CounterRows::CounterRows()
+{
+	const Oid table = require_table(Table::gapless_counters);
+
+	may_hold_counters_ = CheckRelationOidLockedByMe(table, RowShareLock, true);
+	LockRelationOid(table, RowExclusiveLock);
+
+	// The extension may have been dropped while we waited.
+	table_.open(Table::gapless_counters, require_table(Table::gapless_counters));
+	row_ = table_slot_create(table_.relation(), nullptr);
+}
+
+void
+CounterRows::close()
+{
+	ExecDropSingleTupleTableSlot(row_);
+	table_.close();
+}
+
+void
+CounterRows::require_dates() const
+{
+	if (!table_.has(Column::last_date))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("numbering in date order needs version 0.2.0 of serialgrain"),
+				errhint("Run ALTER EXTENSION serialgrain UPDATE."));
+}
+
+// This is for speed and fairness only. Each commit wakes all who wait for a row that keeps being
+// updated, and all but one go back to sleep; a heavyweight lock wakes the next in line. It adds no
+// deadlock, as whoever waits for it holds no counter, and would wait for the same row without it.
+//
+// In pg_locks it is a tuple lock on our table, at an offset beyond those that a page can have.
+void
+CounterRows::wait_in_line(const char *name)
+{
+	constexpr OffsetNumber unused_offsets = 0x4000;
+	const uint64 hash = hash_of(name);
+	ItemPointerData place;
+
+	static_assert(MaxOffsetNumber < unused_offsets);
+	ItemPointerSet(&place, static_cast<BlockNumber>(hash >> 33U),
+				   unused_offsets + hash % unused_offsets);
+	LockTuple(table_.relation(), &place, ExclusiveLock);
+}
+
+bool
+CounterRows::lock_by_hint(const char *name)
+{
+	const uint64 hint = hint_for(name).load(std::memory_order_relaxed);
+	ItemPointerData place;
+
+	if (hint == 0)
+		return false;
+	ItemPointerSet(&place, static_cast<BlockNumber>(hint >> 16U), static_cast<OffsetNumber>(hint));
+	return lock_row_indexed_at(table_, place, name, row_);
+}
+
+LockedRow
+CounterRows::lock(const char *name)
+{
+	if (!may_hold_counters_)
+		wait_in_line(name);
+	may_hold_counters_ = true;
+
+	while (!lock_by_hint(name) && !lock_row_named(table_, name, row_))
+	{
+		table_.begin_row();
+		table_.set(Column::name, CStringGetTextDatum(name));
+		table_.set(Column::last, Int64GetDatum(0));
+		table_.insert_unless_taken();
+		CommandCounterIncrement();
+	}
+
+	const LockedRow locked{row_->tts_tid, position_in_row()};
+
+	ExecClearTuple(row_);
+	return locked;
+}
+
+GaplessPosition
+CounterRows::position_in_row() const
+{
+	const NullableDatum first = table_.get(row_, Column::first);
+	const NullableDatum last_date = table_.get(row_, Column::last_date);
+	GaplessPosition position;
+
+	position.last = DatumGetInt64(table_.get(row_, Column::last).value);
+	if (!first.isnull)
+		position.first = DatumGetInt64(first.value);
+	if (!last_date.isnull)
+		position.last_date = DatumGetDateADT(last_date.value);
+	return position;
+}
+
+// An address is good for the whole transaction, unless that has truncated or rewritten the table.
+bool
+CounterRows::fetch_locked(const char *name, ItemPointerData version)
+{
+	if (!CheckRelationLockedByMe(table_.relation(), AccessExclusiveLock, false) &&
+		table_tuple_fetch_row_version(table_.relation(), &version, SnapshotSelf, row_))
+		return true;
+	return lock_row_named(table_, name, row_);
+}
+
+void
+CounterRows::write(const char *name, const LockedRow &locked, const GaplessPosition &position)
+{
+	if (!fetch_locked(name, locked.version) || !(position_in_row() == locked.position))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+			errmsg("gapless counter \"%s\" was edited after this transaction drew from it", name),
+			errdetail("The table did not show those draws yet."),
+			errhint("Use serialgrain.gapless_advance() or serialgrain.rename(), or make the edit "
+					"in a transaction of its own."));
+
+	table_.begin_row(row_);
+	table_.set(Column::last, Int64GetDatum(position.last));
+	table_.set(Column::first, to_datum(position.first));
+	table_.set(Column::last_date, to_datum(position.last_date));
+	if (!table_.update(row_->tts_tid))
+		elog(ERROR, "the row of gapless counter \"%s\" changed under its lock", name);
+
+	ItemPointerData written = table_.written_version();
+	const BlockNumber page = ItemPointerGetBlockNumber(&written);
+
+	if (page != ItemPointerGetBlockNumber(&row_->tts_tid))
+		hint_for(name).store(uint64{page} << 16U | ItemPointerGetOffsetNumber(&written),
+							 std::memory_order_relaxed);
+	ExecClearTuple(row_);
+}
+
+} // namespace serialgrain

@@ -1,0 +1,185 @@
+#include "pg/gapless/stamp.h"
+
+#include "pg/gapless/protection.h"
+
+extern "C"
+{
+#include "access/sysattr.h"
+#include "access/xact.h"
+#include "catalog/pg_trigger.h"
+#include "executor/nodeModifyTable.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+}
+
+namespace serialgrain
+{
+
+// The set-up is that of create_edata_for_relation() in the logical replication worker.
+Stamp::Stamp(Relation relation, AttrNumber column, Oid trigger)
+	: relation_(relation), column_(column), executor_(CreateExecutorState())
+{
+	MemoryContext caller = MemoryContextSwitchTo(executor_->es_query_cxt);
+	RangeTblEntry *table = makeNode(RangeTblEntry);
+	Oid input = InvalidOid;
+
+	CheckCmdReplicaIdentity(relation, CMD_UPDATE);
+	table->rtekind = RTE_RELATION;
+	table->relid = RelationGetRelid(relation);
+	table->relkind = relation->rd_rel->relkind;
+	table->rellockmode = RowExclusiveLock;
+	compat::init_update_range_table(
+		executor_, table, bms_make_singleton(column - FirstLowInvalidHeapAttributeNumber));
+
+	target_ = makeNode(ResultRelInfo);
+	InitResultRelInfo(target_, relation, 1, nullptr, 0);
+	executor_->es_opened_result_relations = lappend(NIL, target_);
+	ExecOpenIndices(target_, false);
+	new_row_ = table_slot_create(relation, &executor_->es_tupleTable);
+	constraints_.prepare(executor_, target_, column);
+	silence_own_triggers(trigger);
+
+	getTypeInputInfo(TupleDescAttr(RelationGetDescr(relation), column - 1)->atttypid, &input,
+					 &input_parameter_);
+	fmgr_info(input, &input_);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+Stamp::close()
+{
+	ExecResetTupleTable(executor_->es_tupleTable, false);
+	ExecCloseResultRelations(executor_);
+	FreeExecutorState(executor_);
+}
+
+// In the target's private copy. The protection would take our number for one written by hand, and
+// most tables are then left with no trigger at all.
+void
+Stamp::silence_own_triggers(Oid trigger)
+{
+	TriggerDesc *triggers = target_->ri_TrigDesc;
+
+	for (int index = 0; index < triggers->numtriggers; index++)
+	{
+		Trigger &candidate = triggers->triggers[index];
+
+		if (!TRIGGER_FOR_UPDATE(candidate.tgtype))
+			continue;
+		if (candidate.tgoid == trigger || guards_column(relation_, candidate, column_))
+			candidate.tgenabled = TRIGGER_DISABLED;
+		fires_triggers_ |= candidate.tgenabled != TRIGGER_DISABLED;
+	}
+}
+
+Datum
+Stamp::value_of(const char *number)
+{
+	return InputFunctionCall(&input_, const_cast<char *>(number), input_parameter_,
+							 TupleDescAttr(RelationGetDescr(relation_), column_ - 1)->atttypmod);
+}
+
+void
+Stamp::fill_new_row(TupleTableSlot *row, Datum number)
+{
+	TupleDesc columns = RelationGetDescr(relation_);
+
+	slot_getallattrs(row);
+	for (int at = 0; at < columns->natts; at++)
+	{
+		new_row_->tts_values[at] = row->tts_values[at];
+		new_row_->tts_isnull[at] = row->tts_isnull[at] || TupleDescAttr(columns, at)->attisdropped;
+	}
+	new_row_->tts_values[column_ - 1] = number;
+	new_row_->tts_isnull[column_ - 1] = false;
+	new_row_->tts_tableOid = RelationGetRelid(relation_);
+	ExecStoreVirtualTuple(new_row_);
+}
+
+// Returns the indexes whose deferrable constraints must be checked again.
+List *
+Stamp::store(TupleTableSlot *row, bool is_checked)
+{
+	const TupleConstr *constraints = RelationGetDescr(relation_)->constr;
+	compat::IndexUpdate which = compat::no_indexes;
+
+	if (constraints != nullptr && constraints->has_generated_stored)
+		ExecComputeStoredGenerated(target_, executor_, new_row_, CMD_UPDATE);
+	if (relation_->rd_rel->relispartition)
+		ExecPartitionCheck(target_, new_row_, executor_, true);
+	if (constraints != nullptr)
+		ExecConstraints(target_, new_row_, executor_);
+
+	if (compat::update_row(relation_, &row->tts_tid, new_row_, executor_->es_output_cid, which) !=
+		TM_Ok)
+		ereport(ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
+				errmsg("a trigger changed the row that was about to get its gapless number"),
+				errhint("Let an AFTER trigger make that change."));
+	if (which == compat::no_indexes || target_->ri_NumIndices == 0)
+		return NIL;
+
+	is_indexing_ = true;
+
+	List *rechecks = compat::insert_index_entries(target_, new_row_, executor_, true, which);
+
+	is_indexing_ = false;
+	if (is_checked && rechecks != NIL)
+		rechecks = constraints_.needed_rechecks(rechecks, row, new_row_);
+	has_deferred_a_check_ |= rechecks != NIL;
+	return rechecks;
+}
+
+// Each stamp is a statement of its own, with its own snapshot at READ COMMITTED.
+bool
+Stamp::write_between_statement_triggers(TupleTableSlot *row, bool is_checked)
+{
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	executor_->es_snapshot = GetActiveSnapshot();
+	AfterTriggerBeginQuery();
+
+	TransitionCaptureState *transition =
+		MakeTransitionCaptureState(target_->ri_TrigDesc, RelationGetRelid(relation_), CMD_UPDATE);
+	ItemPointerData old_version = row->tts_tid;
+
+	ExecBSUpdateTriggers(executor_, target_);
+
+	const bool allowed =
+		!target_->ri_TrigDesc->trig_update_before_row ||
+		compat::fire_before_update_triggers(executor_, target_, &old_version, new_row_);
+
+	if (allowed)
+		ExecARUpdateTriggers(executor_, target_, nullptr, nullptr, &old_version, nullptr, new_row_,
+							 store(row, is_checked), transition, false);
+	ExecASUpdateTriggers(executor_, target_, transition);
+	AfterTriggerEndQuery(executor_);
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+	return allowed;
+}
+
+bool
+Stamp::write(TupleTableSlot *row, Datum number, bool is_checked, ItemPointerData &version)
+{
+	bool written = true;
+
+	assert(TTS_EMPTY(new_row_));
+	executor_->es_output_cid = GetCurrentCommandId(true);
+	executor_->es_snapshot = GetActiveSnapshot();
+	fill_new_row(row, number);
+
+	// A deferrable constraint is checked again by a trigger, so without any there is none.
+	if (fires_triggers_)
+		written = write_between_statement_triggers(row, is_checked);
+	else
+		store(row, is_checked);
+	if (written)
+		version = new_row_->tts_tid;
+
+	// The triggers' slots hold buffer pins, of which a pass over many partitions could run out.
+	for (int index = 0; index < list_length(executor_->es_tupleTable); index++)
+		ExecClearTuple(static_cast<TupleTableSlot *>(list_nth(executor_->es_tupleTable, index)));
+	ResetPerTupleExprContext(executor_);
+	return written;
+}
+
+} // namespace serialgrain

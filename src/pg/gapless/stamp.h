@@ -1,0 +1,64 @@
+// The stamp: the UPDATE that gives one row its number.
+//
+// It takes the steps of ExecUpdate() without a query or a plan, so it needs no grant, passes
+// row-level security, and is quick while a counter is held. Constraints, generated columns and
+// triggers of every kind see it. Rules do not: see planned_stamp.h.
+#pragma once
+
+#include "pg/compat.h"
+#include "pg/gapless/constraints.h"
+
+namespace serialgrain
+{
+
+// Lives in the memory context that it was made in. Its methods run the table's own code, as the
+// current role.
+class Stamp
+{
+public:
+	// `trigger` is the serial_gapless() trigger that asks for it.
+	Stamp(Relation relation, AttrNumber column, Oid trigger);
+	void close();
+
+	// The column's value for a printed number. Raises an error if its length or domain refuses.
+	Datum value_of(const char *number);
+
+	bool can_conflict() const { return constraints_.any(); }
+	void wait_for_conflicts(TupleTableSlot *row, bool committing)
+	{
+		constraints_.wait_for_conflicts(row, committing);
+	}
+
+	// Writes a new version of `row`, and sets `version` to it. False if a trigger cancelled that.
+	// `is_checked` says that no deferred check of the row is still to come.
+	bool write(TupleTableSlot *row, Datum number, bool is_checked, ItemPointerData &version);
+
+	// If not, the row is exactly as write() made it.
+	bool fires_triggers() const { return fires_triggers_; }
+
+	// Whether write() is entering a row into the indexes, or has left a key to be checked later.
+	bool is_indexing() const { return is_indexing_; }
+	bool has_deferred_a_check() const { return has_deferred_a_check_; }
+
+private:
+	void silence_own_triggers(Oid trigger);
+	void fill_new_row(TupleTableSlot *row, Datum number);
+	bool write_between_statement_triggers(TupleTableSlot *row, bool is_checked);
+	List *store(TupleTableSlot *row, bool is_checked);
+
+	Relation relation_;
+	AttrNumber column_;
+	EState *executor_;
+	ResultRelInfo *target_;
+	TupleTableSlot *new_row_;
+	WaitingConstraints constraints_;
+	FmgrInfo input_;
+	Oid input_parameter_ = InvalidOid;
+	bool fires_triggers_ = false;
+	bool is_indexing_ = false;
+	bool has_deferred_a_check_ = false;
+};
+
+static_assert(need_no_destructor<Stamp>);
+
+} // namespace serialgrain
