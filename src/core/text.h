@@ -16,13 +16,13 @@ public:
 	std::size_t size() const { return size_; }
 	void clear() { size_ = 0; }
 
-	// These cut off what does not fit, and then return false.
+	// These return false, and add nothing, if it does not all fit.
 	bool append(std::string_view more)
 	{
-		const std::size_t copied = more.copy(bytes_ + size_, Capacity - size_);
-
-		size_ += copied;
-		return copied == more.size();
+		if (more.size() > Capacity - size_)
+			return false;
+		size_ += more.copy(bytes_ + size_, more.size());
+		return true;
 	}
 
 	bool assign(std::string_view value)

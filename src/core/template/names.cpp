@@ -69,7 +69,7 @@ spelling_in_stem(const Part &part)
 }
 
 bool
-name_counter(std::string_view series, std::string_view stem, Scopes scopes, CounterName &name)
+begin_name(std::string_view series, std::string_view stem, Scopes scopes, CounterName &name)
 {
 	name.clear();
 	if (!series.empty() &&
@@ -80,8 +80,7 @@ name_counter(std::string_view series, std::string_view stem, Scopes scopes, Coun
 	for (std::size_t column = 1; column < scopes.count; column++)
 		if (!append_escaped("{+", scopes.values[column], name))
 			return false;
-	return scopes.count == 0 || scopes.values[0].empty() ||
-		   (name.append("{@") && name.append(scopes.values[0]) && name.append("}"));
+	return true;
 }
 
 bool

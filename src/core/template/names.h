@@ -25,8 +25,19 @@ using CounterName = Text<max_name_bytes>;
 // For the number or a scope.
 std::string_view spelling_in_stem(const Part &part);
 
-// False if the name would be too long.
-bool name_counter(std::string_view series, std::string_view stem, Scopes scopes, CounterName &name);
+// All of a name but its first scope. Only name_counter() needs this.
+bool begin_name(std::string_view series, std::string_view stem, Scopes scopes, CounterName &name);
+
+// False if the name would be too long. This runs for every draw, so the usual case is inline.
+inline bool
+name_counter(std::string_view series, std::string_view stem, Scopes scopes, CounterName &name)
+{
+	if (!(series.empty() && scopes.count <= 1 ? name.assign(stem)
+											  : begin_name(series, stem, scopes, name)))
+		return false;
+	return scopes.count == 0 || scopes.values[0].empty() ||
+		   (name.append("{@") && name.append(scopes.values[0]) && name.append("}"));
+}
 
 // Finds the first scope in any name, as a view into it. False if it has none.
 bool scope_of(std::string_view name, std::string_view &scope);

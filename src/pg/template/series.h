@@ -29,8 +29,14 @@ public:
 	// Valid until the next call. An empty `series` is none. See core/template/names.h.
 	std::string_view counter_name(Scopes scopes, std::string_view series = {})
 	{
+		const std::string_view stem = document_.stem.view();
+
 		check_scopes(scopes);
-		if (unlikely(!name_counter(series, document_.stem.view(), scopes, name_)))
+		// With nothing to add, the stem is the name and need not be copied.
+		if (series.empty() && scopes.count == 1 && scopes.values[0].empty() &&
+			stem.size() <= max_name_bytes)
+			return stem;
+		if (unlikely(!name_counter(series, stem, scopes, name_)))
 			report_long_name(scopes, series);
 		return name_.view();
 	}
