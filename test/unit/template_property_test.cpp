@@ -143,9 +143,11 @@ private:
 
 TEST_P(TemplateProperty, ATemplateNeverPrintsATextTwiceInOneScope)
 {
-	for (int round = 0; round < 150; round++)
+	const Strings tight = {"{M}", "{D}", "{M}1", "1{D}", "{YYYY+1}", "{RM}"};
+
+	for (int round = 0; round < 300; round++)
 	{
-		const Template &parsed = any_template(with_scopes(dates), numbers);
+		const Template &parsed = any_template(round % 2 == 0 ? with_scopes(dates) : tight, numbers);
 		const Strings scopes = {any_scope(), any_scope()};
 		// A text may only ever come from one number of one counter.
 		std::map<std::string, std::pair<std::string, Number>> origins;
