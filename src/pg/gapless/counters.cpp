@@ -106,6 +106,8 @@ with_rows(Work work)
 		AllocSetContextCreate(CurTransactionContext, "gapless counters", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 
+	// A row that the current command has written could not be locked.
+	CommandCounterIncrement();
 	PushActiveSnapshot(GetTransactionSnapshot());
 
 	CounterRows rows;

@@ -119,9 +119,14 @@ has_row_named(Table table, std::string_view name)
 
 		opened.open(table, relation);
 
-		ItemPointerData place = find_row(opened, pnstrdup(name.data(), name.size()), dirty);
+		// REINDEX locks the index against readers, and not the table.
+		if (ConditionalLockRelationOid(opened.primary_key(), AccessShareLock))
+		{
+			ItemPointerData place = find_row(opened, pnstrdup(name.data(), name.size()), dirty);
 
-		found = ItemPointerIsValid(&place);
+			found = ItemPointerIsValid(&place);
+			UnlockRelationOid(opened.primary_key(), AccessShareLock);
+		}
 		opened.close();
 	}
 	UnlockRelationOid(relation, AccessShareLock);

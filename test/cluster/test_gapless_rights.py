@@ -1,0 +1,132 @@
+"""Whose rights a stamp has, and that a role which may only insert gains none through it."""
+
+import socket
+import struct
+
+import pytest
+
+from harness import raises_sqlstate
+
+INVOICE = """
+    CREATE SCHEMA billing;
+    CREATE TABLE billing.invoice (id int, secret text DEFAULT 'hidden', number int);
+    CREATE TRIGGER number AFTER INSERT ON billing.invoice
+        FOR EACH ROW EXECUTE FUNCTION serial_gapless('number', '{{#}}', 'stamp={stamp}');
+    GRANT USAGE ON SCHEMA billing TO inserter;
+    GRANT INSERT (id) ON billing.invoice TO inserter;
+    GRANT CREATE ON SCHEMA public TO inserter"""
+ADD_INVOICE = "INSERT INTO billing.invoice (id) VALUES (1)"
+TELL = """
+    CREATE FUNCTION pg_temp.tell() RETURNS bool LANGUAGE plpgsql AS
+        $$ BEGIN RAISE NOTICE 'ran as %', current_user; RETURN true; END $$"""
+
+# What the table's trigger does, and how the inserter gets its own code into that.
+ROUTES = {
+    "a function in public": (
+        "BEGIN PERFORM format('%s', 'x'::text); RETURN NEW; END",
+        "CREATE FUNCTION public.format(text, text) RETURNS bool"
+        " LANGUAGE sql AS 'SELECT pg_temp.tell()'"),
+    "a temporary table": (
+        "BEGIN IF TG_OP = 'UPDATE' THEN INSERT INTO history DEFAULT VALUES; END IF;"
+        " RETURN NEW; END",
+        "CREATE TEMPORARY TABLE history (seen bool DEFAULT pg_temp.tell())"),
+    "a temporary domain": (
+        "DECLARE v text; BEGIN v := 'x'; RETURN NEW; END",
+        "CREATE DOMAIN pg_temp.text AS pg_catalog.text CHECK (pg_temp.tell())"),
+}
+
+
+@pytest.fixture
+def inserter(db):
+    db.sql("CREATE ROLE inserter LOGIN")
+    yield "inserter"
+    db.server.close_connections(db.name)
+    db.sql("DROP OWNED BY inserter CASCADE; DROP ROLE inserter")
+
+
+def listening(connection):
+    notices = []
+    connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+    return notices
+
+
+@pytest.mark.parametrize("route", ROUTES)
+@pytest.mark.parametrize("stamp, gains", [("owner", True), ("writer", False)])
+def test_only_a_stamp_as_the_owner_lends_rights_and_it_warns(db, inserter, route, stamp, gains):
+    body, trap = ROUTES[route]
+    owner = db.connect()
+    warnings = listening(owner)
+    owner.execute(INVOICE.format(stamp=stamp) + f""";
+        CREATE FUNCTION billing.note() RETURNS trigger LANGUAGE plpgsql AS $${body}$$;
+        CREATE TRIGGER note BEFORE INSERT OR UPDATE ON billing.invoice
+            FOR EACH ROW EXECUTE FUNCTION billing.note()""")
+    assert any("search_path" in warning for warning in warnings) == gains
+
+    connection = db.connect(inserter)
+    notices = listening(connection)
+    connection.execute(f"{TELL}; {trap}")
+    connection.execute(ADD_INVOICE)
+    assert notices and ("ran as postgres" in notices) == gains
+    assert db.value("SELECT number FROM billing.invoice") == 1
+
+
+def test_the_warning_comes_in_either_order_and_not_for_a_pinned_function(db):
+    connection = db.connect()
+    warnings = listening(connection)
+    connection.execute("""
+        CREATE TABLE invoice (number int);
+        CREATE FUNCTION loose() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+        CREATE FUNCTION pinned() RETURNS trigger LANGUAGE plpgsql
+            SET search_path = pg_catalog, pg_temp AS 'BEGIN RETURN NEW; END';
+        CREATE TRIGGER loose BEFORE UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION loose();
+        CREATE TRIGGER inserts BEFORE INSERT ON invoice FOR EACH ROW EXECUTE FUNCTION loose();
+        CREATE TRIGGER pinned BEFORE UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION pinned();
+        CREATE TRIGGER number AFTER INSERT ON invoice
+            FOR EACH ROW EXECUTE FUNCTION serial_gapless('number', '{#}')""")
+    assert [warning.split('"')[1] for warning in warnings] == ["loose"]
+
+
+def test_a_writers_stamp_needs_no_grant_and_passes_row_level_security(db, inserter):
+    db.sql(INVOICE.format(stamp="writer") + """;
+        ALTER TABLE billing.invoice ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY only_insert ON billing.invoice FOR INSERT WITH CHECK (number IS NULL)""")
+    db.sql(ADD_INVOICE, user=inserter)
+    assert db.value("SELECT number FROM billing.invoice") == 1
+
+
+def test_a_writers_stamp_shows_no_hidden_column_in_an_error(db, inserter):
+    db.sql(INVOICE.format(stamp="writer") + "; ALTER TABLE billing.invoice ADD CHECK (number < 1)")
+    with raises_sqlstate("23514") as error:
+        db.sql(ADD_INVOICE, user=inserter)
+    assert "hidden" not in str(error)
+
+
+def test_the_stamp_runs_as_the_writer_when_another_role_commits(db, inserter):
+    db.sql(INVOICE.format(stamp="writer") + """;
+        CREATE FUNCTION billing.sign() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            NEW.secret := current_user || ': ' || current_setting('search_path'); RETURN NEW;
+        END $$;
+        CREATE TRIGGER sign BEFORE UPDATE ON billing.invoice
+            FOR EACH ROW EXECUTE FUNCTION billing.sign()""")
+    db.sql(f"SET ROLE inserter; {ADD_INVOICE}; RESET ROLE")
+    assert db.value("SELECT secret FROM billing.invoice") == "inserter: billing, public, pg_temp"
+
+
+def test_closing_a_portal_by_protocol_numbers_nothing(db, inserter):
+    db.sql(INVOICE.format(stamp="owner") + "; GRANT SELECT ON billing.invoice TO inserter")
+    connection = db.connect(inserter)
+    connection.execute(f"BEGIN; {ADD_INVOICE}")
+    assert connection.execute("SELECT name FROM pg_cursors WHERE name <> ''").fetchall() == []
+
+    # The driver has no call for this, so we speak on its socket until the server is ready again.
+    with socket.fromfd(connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as wire:
+        name = b"P<serialgrain gapless>\0"
+        wire.settimeout(60)
+        wire.sendall(b"C" + struct.pack("!i", 4 + len(name)) + name + b"S" + struct.pack("!i", 4))
+        answer = b""
+        while not answer.endswith(b"Z\0\0\0\5T"):
+            answer += wire.recv(4096)
+
+    assert connection.execute("SELECT number FROM billing.invoice").fetchall() == [(None,)]
+    connection.execute("COMMIT")
+    assert db.value("SELECT number FROM billing.invoice") == 1

@@ -1,0 +1,157 @@
+"""Nothing that can wait, or that runs a user's query, happens while a commit holds a counter."""
+
+import pytest
+
+from harness import raises_sqlstate, wait_until
+from support import in_background, value
+
+BOOKING = """
+    CREATE TABLE booking (room int, number int UNIQUE, {constraint});
+    CREATE TRIGGER number AFTER INSERT ON booking
+        FOR EACH ROW EXECUTE FUNCTION serial_gapless('number', '{{#}}')"""
+EXCLUSION = "EXCLUDE USING btree (room WITH =)"
+
+
+def book(room):
+    return f"INSERT INTO booking VALUES ({room})"
+
+
+def is_waiting(db, connection):
+    return db.value("SELECT pg_blocking_pids(%s)", [connection.info.backend_pid])
+
+
+def book_without_waiting(db, room):
+    db.sql(f"SET lock_timeout = '10s'; {book(room)}")
+
+
+def test_a_deferrable_key_is_left_to_the_later_insert(db):
+    db.sql(BOOKING.format(constraint="UNIQUE (room) INITIALLY DEFERRED"))
+    first, idle = db.connect(autocommit=False), db.connect(autocommit=False)
+    first.execute(f"SET lock_timeout = '10s'; {book(1)}")
+    idle.execute(book(1))
+    first.commit()
+    book_without_waiting(db, 2)
+    with raises_sqlstate("23505"):
+        idle.commit()
+    assert db.sql("SELECT * FROM booking ORDER BY room") == [(1, 1), (2, 2)]
+
+
+@pytest.mark.parametrize("how", ["early", "by a trigger"])
+def test_a_deferrable_key_is_still_checked_where_nobody_else_would(db, how):
+    db.sql(BOOKING.format(constraint="UNIQUE (room) INITIALLY DEFERRED") + ";" + book(1))
+    if how == "early":
+        script = f"{book(1)}; SELECT serial_gapless_now()"
+    else:
+        script = book(2)
+        db.sql("""
+            CREATE FUNCTION move() RETURNS trigger LANGUAGE plpgsql
+                AS 'BEGIN NEW.room := 1; RETURN NEW; END';
+            CREATE TRIGGER move BEFORE UPDATE ON booking FOR EACH ROW EXECUTE FUNCTION move()""")
+    with raises_sqlstate("23505"):
+        db.sql(script)
+
+
+def test_a_key_that_an_earlier_stamps_trigger_changed_is_still_checked(db):
+    db.sql(BOOKING.format(constraint="UNIQUE (room) INITIALLY DEFERRED") + """;
+        CREATE FUNCTION move() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN UPDATE booking SET room = 1 WHERE room = 2; RETURN NULL; END';
+        CREATE TRIGGER move AFTER UPDATE OF number ON booking
+            FOR EACH ROW EXECUTE FUNCTION move()""")
+    with raises_sqlstate("23505"):
+        db.sql("INSERT INTO booking VALUES (1), (2)")
+
+
+def test_a_commit_waits_for_an_exclusion_before_it_takes_the_counter(db):
+    db.sql(BOOKING.format(constraint=f"{EXCLUSION} INITIALLY DEFERRED"))
+    first, idle = db.connect(autocommit=False), db.connect(autocommit=False)
+    first.execute(book(1))
+    idle.execute(book(1))
+    commit = in_background(first.commit)
+    wait_until(lambda: is_waiting(db, first))
+    book_without_waiting(db, 2)
+    idle.rollback()
+    commit.result()
+    assert db.sql("SELECT * FROM booking ORDER BY room") == [(1, 2), (2, 1)]
+
+
+def test_an_exclusion_that_comes_after_that_wait_fails_the_commit(db):
+    db.sql(BOOKING.format(constraint=f"{EXCLUSION} INITIALLY DEFERRED"))
+    holder, first, late = (db.connect(autocommit=False) for _ in range(3))
+    holder.execute(f"{book(9)}; SELECT serial_gapless_now()")
+    first.execute(f"SET lock_timeout = '20s'; {book(1)}")
+    commit = in_background(first.commit)
+    wait_until(lambda: is_waiting(db, first))
+    late.execute(book(1))
+    holder.commit()
+    with raises_sqlstate("40001"):
+        commit.result()
+    late.commit()
+    assert db.sql("SELECT * FROM booking ORDER BY room") == [(1, 2), (9, 1)]
+
+
+def test_an_insert_that_waits_for_an_exclusion_does_not_stop_the_series(db):
+    db.sql(BOOKING.format(constraint=EXCLUSION))
+    first, second = (db.connect(options="-c deadlock_timeout=200s") for _ in range(2))
+    first.execute(f"BEGIN; {book(1)}")
+    insert = in_background(second.execute, book(1))
+    wait_until(lambda: is_waiting(db, second))
+    commit = in_background(first.execute, "COMMIT")
+    wait_until(lambda: is_waiting(db, first))
+    book_without_waiting(db, 2)
+    second.cancel()
+    commit.result()
+    with raises_sqlstate("57014"):
+        insert.result()
+    assert db.sql("SELECT * FROM booking ORDER BY room") == [(1, 2), (2, 1)]
+
+
+def test_a_cursor_with_hold_runs_its_query_before_the_counter_is_held(db):
+    db.sql(BOOKING.format(constraint="CHECK (true)") + """;
+        CREATE FUNCTION counter_locks() RETURNS bigint LANGUAGE sql AS $$
+            SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid()
+            AND relation = 'serialgrain.gapless_counters'::regclass $$""")
+    connection = db.connect()
+    # The server drops portals in the order of their names' hashes.
+    for name in range(30):
+        connection.execute(f"BEGIN; {book(name)};"
+                           f" DECLARE c{name} CURSOR WITH HOLD FOR SELECT counter_locks(); COMMIT")
+        assert value(connection, f"FETCH c{name}") == 0
+    assert db.value("SELECT max(number) FROM booking") == 30
+
+
+def test_prepare_still_refuses_a_cursor_with_hold(start_server):
+    db = start_server({"max_prepared_transactions": 1}).create_database("shop")
+    db.sql(BOOKING.format(constraint="CHECK (true)"))
+    for name in range(10):
+        with raises_sqlstate("0A000"):
+            db.sql(f"BEGIN; {book(1)}; DECLARE c{name} CURSOR WITH HOLD FOR SELECT 1;"
+                   " PREPARE TRANSACTION 'one'")
+
+
+def test_a_rules_action_is_not_compiled(db):
+    if not db.value("SET jit = on; SELECT pg_jit_available()"):
+        pytest.skip("this server has no JIT compiler")
+    db.sql(BOOKING.format(constraint="CHECK (true)") + """;
+        CREATE TABLE total (bookings int); INSERT INTO total VALUES (0);
+        CREATE RULE count AS ON UPDATE TO booking
+            DO ALSO UPDATE total SET bookings = bookings + 1""")
+    connection = db.connect(options="-c jit=on -c session_preload_libraries=auto_explain"
+                                    " -c auto_explain.log_min_duration=0"
+                                    " -c auto_explain.log_nested_statements=on"
+                                    " -c auto_explain.log_level=notice")
+    plans = []
+    connection.add_notice_handler(lambda notice: plans.append(notice.message_primary))
+    connection.execute(book(1))
+    assert any("Update on total" in plan for plan in plans)
+    assert not any("JIT" in plan for plan in plans)
+    assert db.value("SELECT bookings FROM total") == 1
+
+
+def test_monitoring_can_describe_the_locks_of_a_held_counter(db):
+    db.sql(BOOKING.format(constraint="CHECK (true)"))
+    holder = db.connect(autocommit=False)
+    holder.execute(f"{book(1)}; SELECT serial_gapless_now()")
+    locks = db.sql("SELECT locktype, relation::regclass::text,"
+                   " pg_describe_object(classid, objid, objsubid) FROM pg_locks WHERE pid = %s",
+                   [holder.info.backend_pid])
+    assert ("tuple", "serialgrain.gapless_counters", None) in locks
