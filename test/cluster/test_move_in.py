@@ -1,0 +1,122 @@
+"""A table that has numbers already, and writers, moves in to add_gapless."""
+
+import pytest
+
+from harness import raises_sqlstate
+from invoicing import (
+    ADD_GAPLESS, ISSUE, LEVELS, TABLE, assert_whole, faults, issue, messages, numbers,
+    wait_until_blocked,
+)
+from support import Load, in_background, reserved
+
+BY_HAND = """
+    CREATE TRIGGER number AFTER INSERT OR UPDATE ON invoice FOR EACH ROW WHEN (NEW.number IS NULL)
+    EXECUTE FUNCTION serial_gapless('number', 'INV-{YYYY}-{###}', 'scope=tenant', 'date=day')"""
+DROP_GAPLESS = "SELECT serialgrain.drop_gapless('invoice', 'number')"
+DRAW = "serial_next_text('INV-{YYYY}-{###}', 'acme', '2026-03-01')"
+COUNTER_TABLE = """
+    CREATE TABLE counter AS SELECT 0 AS last;
+    CREATE FUNCTION number() RETURNS trigger LANGUAGE plpgsql AS $$
+    BEGIN
+        UPDATE counter SET last = last + 1 RETURNING 'INV-2026-' || last INTO NEW.number;
+        RETURN NEW;
+    END $$;
+    CREATE TRIGGER number BEFORE INSERT ON invoice FOR EACH ROW EXECUTE FUNCTION number()"""
+
+# How each numbers the rows, and how it is removed.
+EARLIER = {
+    "a hand-written trigger": (BY_HAND, DROP_GAPLESS),
+    "serial_next_text": (f"ALTER TABLE invoice ALTER number SET DEFAULT {DRAW}",
+                         "ALTER TABLE invoice ALTER number DROP DEFAULT"),
+    "a counter table": (COUNTER_TABLE, "DROP TRIGGER number ON invoice"),
+}
+
+
+def warnings_of(db, query):
+    with messages(db) as (connection, heard):
+        connection.execute(query)
+    return heard
+
+
+@pytest.mark.parametrize("earlier", EARLIER)
+def test_a_live_table_moves_in_with_no_repeat_and_no_gap(db, earlier):
+    set_up, remove = EARLIER[earlier]
+    db.sql(f"{TABLE}; {set_up}")
+    with Load(db, ISSUE) as load:
+        heard = warnings_of(db, f"{remove}; {ADD_GAPLESS}")
+        load.progress()
+    assert [message for message in heard if "are kept" not in message] == []
+    assert assert_whole(db) == len(load.numbers)
+
+
+def test_a_busy_counter_is_continued_after_its_position_and_not_its_lease(start_server):
+    db = start_server({"serialgrain.settle_after": "1h"}).create_database("shop")
+    db.sql(f"{TABLE}; INSERT INTO invoice (number) SELECT {DRAW} FROM generate_series(1, 100)")
+    assert db.value(f"SELECT {DRAW}") == "INV-2026-101"
+    assert reserved(db, "INV-2026-{#}{@acme}") > 101
+    db.sql(ADD_GAPLESS)
+    issue(db)
+    assert numbers(db)[-1] == "INV-2026-102"
+
+
+def test_an_earlier_counter_is_continued_past_deleted_rows_but_only_once(db):
+    db.sql(f"{TABLE}; {BY_HAND}")
+    issue(db, 3), issue(db, 2, "zeta")
+    db.sql(f"""{DROP_GAPLESS}; DELETE FROM invoice WHERE id > 2;
+        INSERT INTO invoice (tenant, posted) VALUES ('zeta', false); {ADD_GAPLESS}""")
+    assert faults(db) == [{"scope": "acme", "missing": "{[3,4)}"}]
+
+    db.sql(f"UPDATE serialgrain.gapless_counters SET last = 50 WHERE name LIKE 'INV%';"
+           f" {DROP_GAPLESS}; {ADD_GAPLESS}; UPDATE invoice SET posted = true")
+    issue(db)
+    assert numbers(db)[2:] == ["INV-2026-003", "INV-2026-004"]
+
+
+def test_the_rows_of_a_writer_whom_it_waited_for_count(db):
+    db.sql(TABLE)
+    writer, mover = db.connect(autocommit=False), db.connect()
+    writer.execute("INSERT INTO invoice (number) VALUES ('INV-2026-001')")
+    move = in_background(mover.execute, ADD_GAPLESS)
+    wait_until_blocked(db, mover)
+    writer.commit()
+    move.result()
+    issue(db)
+    assert assert_whole(db) == 2
+
+
+@pytest.mark.parametrize("level", LEVELS[1:])
+def test_a_snapshot_that_could_hide_rows_is_refused(db, level):
+    db.sql(TABLE)
+    mover = db.connect()
+    mover.execute(f"BEGIN ISOLATION LEVEL {level}; SELECT")
+    db.sql("INSERT INTO invoice (number) VALUES ('INV-2026-001')")
+    with raises_sqlstate("0A000") as error:
+        mover.execute(ADD_GAPLESS)
+    assert "READ COMMITTED" in error.diag.message_hint
+
+
+def test_what_is_left_as_it_was_is_warned_of(db):
+    db.sql(f"""
+        {TABLE}; ALTER TABLE invoice DROP CONSTRAINT invoice_tenant_number_key;
+        CREATE UNIQUE INDEX ON invoice (id) INCLUDE (number); CREATE INDEX ON invoice (number);
+        INSERT INTO invoice (posted, number) VALUES (true, {DRAW}), (true, 'old 7'), (true, NULL),
+            (true, NULL), (false, NULL);
+        SELECT serial_next_text('INV-{{YYYY}}-{{#}}', 'acme', '2025-01-01'),
+            serial_gapless_text('INV-{{YYYY}}-{{#}}', 'zeta', '2026-01-01'),
+            serial_next_text('INV-{{YY}}-{{#}}'), serial_next('INV-2026')""")
+    unreadable, unnumbered, others, no_index = warnings_of(db, ADD_GAPLESS)
+    assert "does not print" in unreadable and "Rows: 1." in unreadable
+    assert "lack a number" in unnumbered and "Rows: 2." in unnumbered
+    assert 'Counters: 2, such as "INV-2025-{#}{@acme}"' in others
+    assert "no unique index" in no_index
+    assert numbers(db) == ["INV-2026-001", "old 7", None, None, None]
+
+
+def test_other_counters_are_matched_with_each_scopes_own_template(db):
+    db.sql(f"""{TABLE}; INSERT INTO invoice (note, number) VALUES ('A{{YY}}-{{#}}', 'A26-1');
+        SELECT serial_next_text('A{{YY}}-{{#}}', tenant, '2025-01-01')
+        FROM unnest('{{acme, zeta}}'::text[]) AS tenant""")
+    others, = warnings_of(db, "SELECT serialgrain.add_gapless('invoice', 'number',"
+                              " scope => 'tenant',"
+                              " date_column => 'day', template_column => 'note')")
+    assert 'Counters: 1, such as "A25-{#}{@acme}"' in others
