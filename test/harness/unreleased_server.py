@@ -1,5 +1,6 @@
 """Unpacks a PostgreSQL that only Debian's development branches have, with all its libraries."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -22,6 +23,7 @@ def unreleased_pg_config(major: int) -> Path:
             apt.unpack([*programs, *apt.libraries_of(programs),
                         f"postgresql-server-dev-{major}", "libpq-dev"], root)
         _use_own_libraries(root, major)
+        _declare_missing_functions(root / f"usr/include/postgresql/{major}/server/pg_config.h")
 
     return create_once(unreleased_root(major), create) / f"usr/lib/postgresql/{major}/bin/pg_config"
 
@@ -39,3 +41,8 @@ def _use_own_libraries(root: Path, major: int) -> None:
             run("patchelf", "--set-interpreter", loader, program)
             # Unlike a RUNPATH, an RPATH also holds for the libraries' own libraries.
             run("patchelf", "--force-rpath", "--set-rpath", loader.parent, program)
+
+
+def _declare_missing_functions(config: Path) -> None:
+    """Has the server's headers declare strlcpy() and strlcat(), which the system's may lack."""
+    config.write_text(re.sub(r"(HAVE_DECL_STRLC\w+) 1", r"\1 0", config.read_text()))
