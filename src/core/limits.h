@@ -19,11 +19,13 @@ constexpr std::size_t max_name_bytes = 255;
 constexpr Number max_batch = 1'000'000'000;
 constexpr Number max_number = std::numeric_limits<Number>::max();
 constexpr int max_nodes = 1024;
+constexpr int max_worker_slots = 128;
 
-// No token prints more bytes than it is written in, so this bounds a filled-in template too.
+// No date token prints more bytes than it is written in, so this also bounds a template with its
+// dates filled in.
 constexpr std::size_t max_template_bytes = 512;
 
-// Dates print at a fixed width, which is what keeps the texts of two periods apart.
+// {YYYY} prints four digits.
 constexpr int min_year = 1;
 constexpr int max_year = 9999;
 
@@ -35,6 +37,9 @@ constexpr Number lease_growth = 8;
 
 // More busy names than this overflow the mailbox, which only costs a sweep.
 constexpr std::size_t mailbox_capacity = 1024;
+
+// More databases than this can wait for a worker, but only these are served in order of arrival.
+constexpr std::size_t launch_queue_capacity = 1024;
 
 // One worker transaction takes this many tasks from the mailbox and as many from the sweep, so
 // neither can starve the other. The sweep looks at a bounded number of actors between batches.
@@ -49,6 +54,10 @@ constexpr std::uint32_t roomy_from = 4;
 constexpr Microseconds tick = 200 * millisecond;
 // How often anyone retries what is locked or unavailable.
 constexpr Microseconds retry_interval = 20 * millisecond;
+// After each error in a row, the wait before a counter is written again doubles, up to this.
+constexpr Microseconds longest_backoff = 1 * second;
+// How long anyone sleeps for a spinlock before assuming that its holder has been stopped.
+constexpr Microseconds lock_patience = 3 * millisecond;
 // The pause between eviction sweeps, during which an actor can show that it is in use.
 constexpr Microseconds eviction_interval = 1 * millisecond;
 // A round trip to the worker is cheaper than going to sleep, so both sides poll for this long.
@@ -61,7 +70,9 @@ constexpr Microseconds longest_idle = 30 * second;
 constexpr Microseconds launch_patience = 1 * second;
 // If a worker that was asked to leave has not by then, another is asked as well.
 constexpr Microseconds leave_patience = 1 * second;
-// How long a terminated worker tries to settle counters whose rows are locked.
+// A database that has waited this long for a worker gets one even at the cost of another's leases.
+constexpr Microseconds queue_patience = 2 * second;
+// How long a worker that must go tries to settle its counters before it abandons their leases.
 constexpr Microseconds exit_patience = 2 * second;
 // For the lock waits that the worker cannot foresee.
 constexpr Microseconds worker_lock_timeout = 50 * millisecond;

@@ -1,3 +1,5 @@
+#include <memory>
+
 #include "pg/shared_memory.h"
 
 #include "pg/settings.h"
@@ -18,8 +20,6 @@ namespace
 
 bool attached = false;
 
-static_assert(PG_CACHE_LINE_SIZE % ActorTable::alignment == 0);
-
 Dimensions
 dimensions()
 {
@@ -27,26 +27,40 @@ dimensions()
 			static_cast<uint32>(MaxBackends), Stride{settings::node_count, settings::node_id}};
 }
 
+// The server aligns shared memory to its own idea of a cache line, which may be less than we need.
+Size
+bytes_needed()
+{
+	return ActorTable::bytes_needed(dimensions()) + ActorTable::alignment;
+}
+
 } // namespace
 
 void
 request_actor_memory()
 {
-	RequestAddinShmemSpace(ActorTable::bytes_needed(dimensions()));
+	RequestAddinShmemSpace(bytes_needed());
 }
 
-// Runs again after a crash, on fresh memory: every lease is forgotten, and the rows prevail.
+// Runs again after a crash, on fresh memory: every lease is forgotten, and only the rows count.
 void
 attach_actor_memory()
 {
 	bool found = false;
-	void *memory =
-		ShmemInitStruct("serialgrain actors", ActorTable::bytes_needed(dimensions()), &found);
+	Size room = bytes_needed();
+	void *memory = ShmemInitStruct("serialgrain actors", room, &found);
 
+	std::align(ActorTable::alignment, room - ActorTable::alignment, memory, room);
 	actor_table = ActorTable(memory, dimensions());
 	if (!found)
 		actor_table.initialize();
 	attached = true;
+}
+
+bool
+is_preloaded()
+{
+	return attached;
 }
 
 void

@@ -12,6 +12,7 @@ extern ActorTable actor_table;
 
 void request_actor_memory();
 void attach_actor_memory();
+bool is_preloaded();
 void require_preloaded();
 
 Key actor_key(StoreId store, std::string_view name);

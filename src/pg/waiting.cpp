@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <ctime>
 #include <thread>
 
 #include "pg/waiting.h"
@@ -8,7 +9,6 @@
 
 extern "C"
 {
-#include "portability/instr_time.h"
 #include "storage/latch.h"
 #include "utils/timestamp.h"
 }
@@ -16,13 +16,15 @@ extern "C"
 namespace serialgrain
 {
 
+// Readings are compared between processes. The server's instr_time will not do for that: from
+// PostgreSQL 19 on, each process may take it from a different source.
 Microseconds
 clock_now()
 {
-	instr_time now;
+	timespec now{};
 
-	INSTR_TIME_SET_CURRENT(now);
-	return static_cast<Microseconds>(INSTR_TIME_GET_MICROSEC(now));
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * second + now.tv_nsec / 1000;
 }
 
 TimestampTz

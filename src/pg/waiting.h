@@ -1,4 +1,4 @@
-// Time, and the ways in which a process passes it.
+// The clock, and the ways to wait.
 #pragma once
 
 #include <cstdint>

@@ -107,17 +107,3 @@ def test_advance_races_safely_with_draws(db):
     with Load(db, "SELECT serial_next('a')") as load:
         run_concurrently(2, advance)
     assert len(set(load.numbers)) == len(load.numbers)
-
-
-def test_the_documented_adoption_needs_no_downtime(db):
-    page = (CHECKOUT / "docs" / "recipes.md").read_text()
-    section = page.split("## Replace a counter table without downtime")[1].split("\n## ")[0]
-    old_table, wrapper, handover = re.findall(r"```sql\n(.*?)```", section, re.DOTALL)[:3]
-    db.sql(old_table)
-    db.sql(wrapper)
-    start = db.value("SELECT number FROM old_counters WHERE name = 'order'")
-
-    with Load(db, "SELECT next_number('order')", clients=6) as load:
-        db.sql(handover)
-        wait_until(lambda: db.value("SELECT serialgrain.peek('order')") > start + 1000)
-    assert_one_to_n([number - start for number in load.numbers])

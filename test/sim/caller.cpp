@@ -10,7 +10,7 @@ Caller::step()
 {
 	if (!posted_)
 		return (this->*next_)();
-	world_.shared->worker_latches[handle_.slot].set = true;
+	world_.shared->wake_worker(handle_.slot);
 	posted_ = false;
 }
 
@@ -56,8 +56,9 @@ Caller::activate()
 	world_.trace("caller", self_, lookup == Lookup::no_room ? "finds no room" : "finds no worker");
 	if (lookup == Lookup::no_worker)
 		call_worker(key_of(counter_).store);
-	for (Latch &latch : world_.shared->worker_latches)
-		latch.set = true;
+	else
+		for (Latch &latch : world_.shared->worker_latches)
+			latch.set = true;
 	sleep_until(world_.now + 1 + world_.random.below(retry_interval));
 }
 
@@ -71,13 +72,19 @@ Caller::submit()
 
 	world_.trace("caller", self_, "submits:", reply);
 	world_.referee.end_call(self_, reply);
-	world_.shared->asked_at[self_] = handle_.slot;
 	deadline_ = world_.strikes(world_.odds.cancel) ? world_.now + world_.any_span() : never;
 
 	if (reply.outcome == Outcome::pending)
+	{
+		world_.shared->asked_at[self_] = handle_.slot;
 		next_ = &Caller::await_answer;
+	}
+	else if (reply.outcome == Outcome::done || reply.outcome == Outcome::exhausted)
+		next_ = &Caller::begin_call;
 	else
-		next_ = reply.outcome == Outcome::dismissed ? &Caller::activate : &Caller::begin_call;
+		next_ = &Caller::activate;
+	if (reply.outcome == Outcome::busy)
+		sleep_until(world_.now + 1 + world_.random.below(lock_patience));
 }
 
 // The referee has seen the answer already, when the worker gave it.
@@ -110,17 +117,17 @@ Caller::choose_command()
 		return {verb, verb == Verb::forget ? 0 : world_.any_position()};
 	}
 	return {Verb::draw, random.one_in(4) ? random.among<Number>({2, 3, 10, 40, max_batch}) : 1,
-			world_.strikes(world_.odds.ceiling) ? world_.any_position() : max_number};
+			world_.strikes(world_.odds.ceiling) ? world_.any_position() : max_number,
+			world_.strikes(world_.odds.floor) ? std::max<Number>(world_.any_position(), 1) : 1};
 }
 
 void
 Caller::call_worker(StoreId store)
 {
-	SharedMemory &shared = *world_.shared;
-
-	if (std::count(shared.assignments.begin(), shared.assignments.end(), store) == 0 &&
-		std::count(shared.line.begin(), shared.line.end(), store) == 0)
-		shared.line.push_back(store);
+	world_.shared->launch_queue.call_worker(
+		store, world_.now,
+		{[] { return World::current->shared->launch_process(); },
+		 [](SlotIndex slot) { World::current->shared->wake_worker(slot); }});
 }
 
 // Stands for the hints of a thousand other names.

@@ -9,6 +9,9 @@ Database::recover(Lsn survivor)
 	for (; end() > survivor; commits_.pop_back())
 		for (; changes_.size() > commits_.back(); changes_.pop_back())
 			rows_[changes_.back().counter] = changes_.back().before;
+	while (!skips_.empty() && skips_.back().lsn > survivor)
+		skips_.pop_back();
+	skips_locked_ = false;
 	flushed_ = survivor;
 }
 
@@ -42,10 +45,17 @@ Transaction::lock_row(CounterId counter)
 }
 
 void
-Transaction::write(CounterId counter, Write write, Number reserved)
+Transaction::write(CounterId counter, Write write, Number reserved, Number leased_from)
 {
 	if (write != Write::nothing)
-		writes_.push_back({counter, write, reserved});
+		writes_.push_back({counter, write, reserved, leased_from});
+}
+
+void
+Transaction::record_skip(CounterId counter, const Skip &skip)
+{
+	if (!skip.empty())
+		skips_.push_back({counter, skip, 0});
 }
 
 Lsn
@@ -58,11 +68,14 @@ Transaction::commit()
 
 	const auto version = static_cast<RowVersion>(database_.end());
 
-	for (const auto &[counter, write, reserved] : writes_)
+	for (const auto &[counter, write, reserved, leased_from] : writes_)
 	{
 		database_.changes_.push_back({counter, database_.rows_[counter]});
-		database_.rows_[counter] = write == Write::put ? Row{version, reserved} : Row{};
+		database_.rows_[counter] =
+			write == Write::put ? Row{version, reserved, leased_from} : Row{};
 	}
+	for (const RecordedSkip &recorded : skips_)
+		database_.skips_.push_back({recorded.counter, recorded.skip, version});
 	return database_.end();
 }
 

@@ -30,10 +30,21 @@ key_of(CounterId counter)
 			static_cast<std::uint32_t>(counter / 2)};
 }
 
+struct RecordedSkip
+{
+	CounterId counter;
+	Skip skip;
+	Lsn lsn;
+};
+
 class Database
 {
 public:
 	const Row &row(CounterId counter) const { return rows_[counter]; } // as committed
+	const std::vector<RecordedSkip> &skips() const { return skips_; }
+	bool skips_are_locked() const { return skips_locked_; }
+	void lock_skips(bool locked) { skips_locked_ = locked; }
+
 	Lsn end() const { return commits_.size(); }
 	Lsn flushed() const { return flushed_; }
 	void flush(Lsn lsn) { flushed_ = std::max(flushed_, lsn); }
@@ -53,6 +64,8 @@ private:
 	std::array<Row, counter_count> rows_{};
 	std::array<bool, counter_count> locked_rows_{};
 	std::array<int, max_stores + 1> table_locks_{}; // how many writers, or -1 for one alone
+	std::vector<RecordedSkip> skips_;
+	bool skips_locked_ = false;
 	std::vector<Change> changes_;
 	std::vector<std::size_t> commits_; // where each begins in changes_
 	Lsn flushed_ = 0;
@@ -69,7 +82,8 @@ public:
 
 	bool lock_table(bool alone);
 	bool lock_row(CounterId counter);
-	void write(CounterId counter, Write write, Number reserved);
+	void write(CounterId counter, Write write, Number reserved, Number leased_from);
+	void record_skip(CounterId counter, const Skip &skip); // unless it is empty
 
 	// Returns the commit's LSN, which is also its rows' version, or 0 if it wrote nothing.
 	Lsn commit();
@@ -80,6 +94,7 @@ private:
 		CounterId counter;
 		Write write;
 		Number reserved;
+		Number leased_from;
 	};
 
 	Database &database_;
@@ -87,6 +102,7 @@ private:
 	int table_lock_ = 0;
 	std::vector<CounterId> row_locks_;
 	std::vector<Pending> writes_;
+	std::vector<RecordedSkip> skips_;
 };
 
 } // namespace serialgrain::sim

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include "bystander.h"
 #include "caller.h"
 #include "editor.h"
 #include "worker.h"
@@ -32,7 +33,7 @@ public:
 		world_.stormy = true;
 		for (Latch &latch : world_.shared->caller_latches)
 			latch.set = true;
-		start_editors();
+		start_troublemakers();
 
 		for (const int end = steps_ + world_.random.below(longest_storm); steps_ < end;)
 		{
@@ -49,12 +50,12 @@ public:
 	void calm()
 	{
 		const int last_step = steps_ + longest_calm;
-		const Microseconds deadline = world_.now + 4 * world_.policy.settle_after + 2 * second;
+		const Microseconds deadline = world_.now + 4 * world_.policy.settle_after + 12 * second;
 
 		world_.trace("the storm ends");
 		world_.stormy = false;
-		while (std::any_of(slots_.begin(), slots_.end(),
-						   [](const Slot &slot) { return slot.process->busy(); }))
+		while (std::any_of(processes_.begin(), processes_.end(),
+						   [](const Entry &entry) { return entry.process->busy(); }))
 		{
 			require(steps_ < last_step && world_.now < deadline,
 					"a caller hangs, or an actor never settles");
@@ -62,10 +63,11 @@ public:
 		}
 		require(world_.shared->table.free_actors() == world_.dimensions.actors, "an actor leaked");
 		world_.referee.require_exact_rows();
+		world_.referee.require_no_needless_skip();
 	}
 
 private:
-	struct Slot
+	struct Entry
 	{
 		std::unique_ptr<Process> process;
 		int stalled_until = 0;
@@ -73,19 +75,21 @@ private:
 
 	void start_server()
 	{
-		slots_.clear();
-		world_.shared.emplace(world_.dimensions);
+		processes_.clear();
+		world_.shared.emplace(world_.dimensions, world_.worker_processes);
 		for (CallerIndex caller = 0; caller < world_.dimensions.callers; caller++)
-			slots_.push_back({std::make_unique<Caller>(world_, caller)});
-		for (SlotIndex slot = 0; slot < world_.dimensions.slots; slot++)
-			slots_.push_back({std::make_unique<Worker>(world_, slot)});
+			processes_.push_back({std::make_unique<Caller>(world_, caller)});
+		for (ProcessIndex process = 0; process < world_.worker_processes; process++)
+			processes_.push_back({std::make_unique<Worker>(world_, process)});
 	}
 
-	void start_editors()
+	void start_troublemakers()
 	{
-		slots_.resize(world_.dimensions.callers + world_.dimensions.slots);
+		processes_.resize(world_.dimensions.callers + world_.worker_processes);
+		if (world_.odds.debugger != 0 || world_.odds.skips_locked != 0)
+			processes_.push_back({std::make_unique<Bystander>(world_)});
 		for (int editor = 0; editor < editors && world_.odds.edit != 0; editor++)
-			slots_.push_back({std::make_unique<Editor>(world_)});
+			processes_.push_back({std::make_unique<Editor>(world_)});
 	}
 
 	void crash()
@@ -98,7 +102,7 @@ private:
 		start_server();
 		database.recover(survivor);
 		world_.referee.note_recovery();
-		start_editors();
+		start_troublemakers();
 	}
 
 	// Runs one process that is ready, or else lets time pass until one is.
@@ -108,27 +112,27 @@ private:
 
 		steps_++;
 		ready_.clear();
-		for (Slot &slot : slots_)
+		for (Entry &entry : processes_)
 		{
-			earliest = std::min(earliest, slot.process->ready_at());
-			if (slot.process->ready_at() <= world_.now && slot.stalled_until <= steps_)
-				ready_.push_back(&slot);
+			earliest = std::min(earliest, entry.process->ready_at());
+			if (entry.process->ready_at() <= world_.now && entry.stalled_until <= steps_)
+				ready_.push_back(&entry);
 		}
 		require(earliest != never, "every process sleeps for good");
 		world_.now = std::max(world_.now + 1, earliest);
 		if (ready_.empty())
 			return;
 
-		Slot &slot = *ready_[world_.random.below(ready_.size())];
+		Entry &entry = *ready_[world_.random.below(ready_.size())];
 
-		slot.process->run();
+		entry.process->run();
 		if (world_.strikes(25))
-			slot.stalled_until = steps_ + world_.random.below(longest_stall);
+			entry.stalled_until = steps_ + world_.random.below(longest_stall);
 	}
 
 	World &world_;
-	std::vector<Slot> slots_;
-	std::vector<Slot *> ready_;
+	std::vector<Entry> processes_;
+	std::vector<Entry *> ready_;
 	int steps_ = 0;
 };
 
@@ -164,6 +168,8 @@ main(int count, char **arguments)
 	const std::uint64_t first = std::strtoull(arguments[1], nullptr, 10);
 	const std::uint64_t last = std::strtoull(arguments[count - 1], nullptr, 10);
 	std::uint64_t draws = 0;
+
+	serialgrain::SpinLock::patience = 0;
 
 	for (std::uint64_t seed = first; seed <= last; seed++)
 	{

@@ -5,17 +5,28 @@
 namespace serialgrain::sim
 {
 
+namespace
+{
+
+bool
+covers(const Skip &skip, const Skip &gap)
+{
+	return skip.after <= gap.after && gap.through <= skip.through;
+}
+
+} // namespace
+
 Referee::Referee(const Database &database, const Dimensions &dimensions)
 	: database_(database), stride_(dimensions.stride), calls_(dimensions.callers)
 {
 	for (CounterId counter = 0; counter < counter_count; counter++)
-		count_truncate(counter);
+		begin_era(counter);
 }
 
 void
 Referee::begin_call(CallerIndex caller, CounterId counter, const Command &command)
 {
-	calls_[caller] = {counter, command, histories_[counter].truncate_counts.size() - 1};
+	calls_[caller] = {counter, command, histories_[counter].eras.size() - 1};
 }
 
 void
@@ -24,14 +35,14 @@ Referee::end_call(CallerIndex caller, const Reply &reply)
 	const Call &call = calls_[caller];
 	History &history = histories_[call.counter];
 
-	if (reply.outcome == Outcome::pending || reply.outcome == Outcome::dismissed)
-		return;
 	if (reply.outcome == Outcome::exhausted)
 		return check_exhaustion(call);
+	if (reply.outcome != Outcome::done)
+		return;
 	if (call.command.verb == Verb::draw)
 		return check_draw(call, reply);
 
-	require(history.command_reply && history.first_open > call.first_truncate_count,
+	require(history.command_reply && history.first_open > call.first_era,
 			"a command was answered but not run");
 	require(reply.value == history.command_reply->value, "a command got another's answer");
 	require(reply.lsn >= history.command_reply->lsn, "a command's LSN does not cover it");
@@ -45,46 +56,74 @@ Referee::note_command(CounterId counter, const Command &command, const Reply &re
 	Number position = command.amount;
 
 	if (command.verb == Verb::advance)
-		position = std::max(position, history.truncate_counts.back().position);
+		position = std::max(position, history.eras.back().position);
 	require(database_.row(counter).reserved == position, "a command stored the wrong position");
 	if (command.verb == Verb::forget)
 		require(!database_.row(counter).exists(), "a forgotten counter has a row");
 	else
 		require(reply.value == position, "a command replied with the wrong position");
 
-	count_truncate(counter);
-	history.first_open = history.truncate_counts.size() - 1;
+	begin_era(counter);
+	history.changed_at = database_.end();
+	history.first_open = history.eras.size() - 1;
 	history.command_reply = Reply{reply.outcome, reply.value, database_.row(counter).version};
 }
 
 void
 Referee::note_edit(CounterId counter)
 {
-	count_truncate(counter);
+	histories_[counter].changed_at = database_.end();
+	begin_era(counter);
+}
+
+// The edit decides where the counter goes on, even if the actor's worker has died since.
+void
+Referee::note_ended_lease(CounterId counter, RowVersion version)
+{
+	std::vector<Gap> &gaps = histories_[counter].gaps;
+
+	if (!gaps.empty() && gaps.back().lsn == version)
+		gaps.pop_back();
 }
 
 void
-Referee::note_direct_draw(CounterId counter, Number after)
+Referee::require_position(CounterId counter, Number position) const
 {
-	Era &truncate_count = histories_[counter].truncate_counts.back();
-
-	require(truncate_count.draws.back().last <= after, "a direct draw repeated a number");
-	truncate_count.ceded_at = after;
-	count_truncate(counter);
+	require(histories_[counter].eras.back().position == position,
+			"a takeover would skip or repeat numbers");
 }
 
 void
-Referee::note_worker_death(StoreId store)
+Referee::note_takeover(CounterId counter, Number position)
 {
-	for (CounterId counter = 0; counter < counter_count; counter++)
-	{
-		Number &position = histories_[counter].truncate_counts.back().position;
+	Era &era = histories_[counter].eras.back();
 
-		if (key_of(counter).store != store)
-			continue;
-		require(database_.row(counter).reserved >= position, "a number was not reserved");
-		position = database_.row(counter).reserved;
-	}
+	require(era.draws.back().last <= position, "a takeover repeated a number");
+	era.ceded_at = position;
+}
+
+// An actor whose lease is spent may be evicted although its row cannot be settled.
+void
+Referee::note_task_ended(CounterId counter, const Task &task)
+{
+	if (task.goal == Goal::settle && task.obstacle != Obstacle::none)
+		histories_[counter].may_have_skips = true;
+}
+
+void
+Referee::note_postponed_skip(CounterId counter)
+{
+	histories_[counter].postponed = true;
+}
+
+void
+Referee::note_lost_lease(CounterId counter)
+{
+	Number &position = histories_[counter].eras.back().position;
+
+	require(database_.row(counter).reserved >= position, "a number was not reserved");
+	note_gap(counter, position);
+	position = database_.row(counter).reserved;
 }
 
 // A caller commits once the log is flushed up to its reply's LSN, so any of these may have.
@@ -95,14 +134,27 @@ Referee::note_recovery()
 	{
 		History &history = histories_[counter];
 
-		while (history.truncate_counts.back().lsn > database_.end())
-			history.truncate_counts.pop_back();
-		for (const Draw &draw : history.truncate_counts.back().draws)
-			require(draw.lsn > database_.end() || draw.last <= database_.row(counter).reserved,
-					"a crash would repeat a committed number");
-		history.truncate_counts.clear();
+		while (history.eras.back().lsn > database_.end())
+			history.eras.pop_back();
+		while (!history.gaps.empty() && history.gaps.back().lsn > database_.end())
+			history.gaps.pop_back();
+
+		Number issued = 0;
+
+		for (const Draw &draw : history.eras.back().draws)
+			if (draw.lsn <= database_.end())
+				issued = draw.last;
+		require(issued <= database_.row(counter).reserved,
+				"a crash would repeat a committed number");
+
+		// Earlier gaps have been accounted for.
+		for (const Gap &gap : history.gaps)
+			if (gap.lsn >= history.eras.back().lsn)
+				issued = std::max(issued, gap.numbers.through);
+		note_gap(counter, issued);
+		history.eras.clear();
 		history.first_open = 0;
-		count_truncate(counter);
+		begin_era(counter);
 	}
 }
 
@@ -110,53 +162,97 @@ void
 Referee::require_exact_rows() const
 {
 	for (CounterId counter = 0; counter < counter_count; counter++)
-		require(database_.row(counter).reserved ==
-					histories_[counter].truncate_counts.back().position,
+		require(database_.row(counter).reserved == histories_[counter].eras.back().position,
 				"a quiet counter's row is not exact");
 }
 
 void
-Referee::count_truncate(CounterId counter)
+Referee::require_no_needless_skip() const
+{
+	for (const RecordedSkip &recorded : database_.skips())
+		require(histories_[recorded.counter].may_have_skips,
+				"a skip was recorded although no lease was cut short");
+	for (CounterId counter = 0; counter < counter_count; counter++)
+		require(database_.row(counter).lease().empty() || histories_[counter].may_have_skips,
+				"a quiet counter's row still shows a lease");
+}
+
+// The counter goes on from its row, and has issued nothing above `after`.
+void
+Referee::note_gap(CounterId counter, Number after)
+{
+	const Row &row = database_.row(counter);
+	const Skip gap{after, row.reserved};
+
+	histories_[counter].may_have_skips |= !row.lease().empty();
+	if (gap.empty())
+		return;
+	require(covers(row.lease(), gap), "a gap lies outside the lease that its row shows");
+	histories_[counter].gaps.push_back({gap, row.version});
+}
+
+// While the table of skips is locked the row stands in for it, until a command or an edit.
+void
+Referee::check_gaps_are_explained(CounterId counter) const
+{
+	const History &history = histories_[counter];
+
+	for (const Gap &gap : history.gaps)
+	{
+		const bool recorded =
+			std::any_of(database_.skips().begin(), database_.skips().end(),
+						[&](const RecordedSkip &each)
+						{ return each.counter == counter && covers(each.skip, gap.numbers); });
+
+		require(recorded ||
+					(history.postponed && (covers(database_.row(counter).lease(), gap.numbers) ||
+										   history.changed_at > gap.lsn)),
+				"a draw followed a gap that no skip explains");
+	}
+}
+
+void
+Referee::begin_era(CounterId counter)
 {
 	const Draw start{database_.end(), database_.row(counter).reserved};
 
-	histories_[counter].truncate_counts.push_back({start.lsn, start.last, {start}});
+	histories_[counter].eras.push_back({start.lsn, start.last, {start}});
 }
 
 void
 Referee::check_draw(const Call &call, const Reply &reply)
 {
 	History &history = histories_[call.counter];
-	std::size_t index = history.truncate_counts.size() - 1;
+	std::size_t index = history.eras.size() - 1;
 
-	while (index > 0 && history.truncate_counts[index].lsn > reply.lsn)
+	while (index > 0 && history.eras[index].lsn > reply.lsn)
 		index--;
-	require(index >= std::max(call.first_truncate_count, history.first_open),
+	require(index >= std::max(call.first_era, history.first_open),
 			"a draw used a lease that a command or an edit had ended");
 	history.first_open = index;
 
-	Era &truncate_count = history.truncate_counts[index];
-	const std::optional<Number> last = last_after(truncate_count.position, call.command);
+	Era &era = history.eras[index];
+	const std::optional<Number> last = last_after(era.position, call.command);
 
-	require(reply.value > truncate_count.position, "a number was repeated");
+	require(reply.value > era.position, "a number was repeated");
 	require(last.has_value(), "a draw passed its ceiling");
 	require(reply.value + __int128{call.command.amount - 1} * stride_.step == *last,
 			"a draw skipped numbers, or took another node's");
-	require(*last <= truncate_count.ceded_at, "a draw repeated a number of a direct draw");
+	require(*last <= era.ceded_at, "a draw repeated a number after a takeover");
+	check_gaps_are_explained(call.counter);
 
-	truncate_count.position = *last;
-	truncate_count.draws.push_back({reply.lsn, *last});
+	era.position = *last;
+	era.draws.push_back({reply.lsn, *last});
 	draws_checked_++;
 }
 
 void
 Referee::check_exhaustion(const Call &call) const
 {
-	const std::vector<Era> &truncate_counts = histories_[call.counter].truncate_counts;
+	const std::vector<Era> &eras = histories_[call.counter].eras;
 
-	require(std::any_of(truncate_counts.begin() + call.first_truncate_count, truncate_counts.end(),
-						[&](const Era &truncate_count)
-						{ return !last_after(truncate_count.position, call.command); }),
+	require(std::any_of(eras.begin() + call.first_era, eras.end(),
+						[&](const Era &era) { return !last_after(era.position, call.command); }),
 			"a counter with numbers left was called exhausted");
 }
 
@@ -164,7 +260,7 @@ Referee::check_exhaustion(const Call &call) const
 std::optional<Number>
 Referee::last_after(Number position, const Command &draw) const
 {
-	auto last = static_cast<std::uint64_t>(position) + 1;
+	auto last = std::max<std::uint64_t>(static_cast<std::uint64_t>(position) + 1, draw.floor);
 	const auto step = static_cast<std::uint64_t>(stride_.step);
 
 	while (last % step != stride_.node % step)

@@ -1,7 +1,8 @@
 // Knows where each counter should stand, and holds every answer against that.
 //
 // A draw must get exactly the next numbers, which rules out repeats, disorder and gaps alike. Only
-// a crash or a worker's death may skip, and neither may go back past a number whose lease survived.
+// a crash or an abandoned lease may skip, and neither may go back past a number whose lease
+// survived. Each such gap must be in the table of skips by the counter's next draw.
 #pragma once
 
 #include <optional>
@@ -31,11 +32,18 @@ public:
 	// Each of these has just been committed.
 	void note_command(CounterId counter, const Command &command, const Reply &reply);
 	void note_edit(CounterId counter);
-	void note_direct_draw(CounterId counter, Number after);
+	void note_ended_lease(CounterId counter, RowVersion version); // a live one, by an edit
+	void note_takeover(CounterId counter, Number position);       // a direct draw or a rename
 
-	void note_worker_death(StoreId store);
+	void require_position(CounterId counter, Number position) const;
+	void note_task_ended(CounterId counter, const Task &task);
+	void note_postponed_skip(CounterId counter);
+	void note_lost_lease(CounterId counter); // if it had one
 	void note_recovery();
+
+	// Once all is quiet.
 	void require_exact_rows() const;
+	void require_no_needless_skip() const;
 
 	std::uint64_t draws_checked() const { return draws_checked_; }
 
@@ -47,30 +55,42 @@ private:
 	};
 
 	// A counter's life between two commands or edits. A call that began before an edit may still
-	// be served in the truncate count that the edit ended.
+	// be served in the era that the edit ended.
 	struct Era
 	{
 		Lsn lsn;
 		Number position;
-		std::vector<Draw> draws;      // the first stands for the truncate count's start
-		Number ceded_at = max_number; // a direct draw has taken the numbers after this
+		std::vector<Draw> draws;      // the first stands for the era's start
+		Number ceded_at = max_number; // a takeover has gone on with the numbers after this
+	};
+
+	struct Gap
+	{
+		Skip numbers;
+		Lsn lsn; // of the lease that it is the rest of
 	};
 
 	struct History
 	{
-		std::vector<Era> truncate_counts;
+		std::vector<Era> eras;
 		std::size_t first_open = 0;
 		std::optional<Reply> command_reply; // committed, and not yet passed on
+		std::vector<Gap> gaps;
+		Lsn changed_at = 0;          // by the latest command or edit
+		bool may_have_skips = false; // a lease has ended without a settle
+		bool postponed = false;      // the table of skips was locked when it was needed
 	};
 
 	struct Call
 	{
 		CounterId counter;
 		Command command;
-		std::size_t first_truncate_count;
+		std::size_t first_era;
 	};
 
-	void count_truncate(CounterId counter);
+	void begin_era(CounterId counter);
+	void note_gap(CounterId counter, Number after);
+	void check_gaps_are_explained(CounterId counter) const;
 	void check_draw(const Call &call, const Reply &reply);
 	void check_exhaustion(const Call &call) const;
 	std::optional<Number> last_after(Number position, const Command &draw) const;

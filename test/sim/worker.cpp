@@ -8,17 +8,16 @@ namespace serialgrain::sim
 namespace
 {
 
-World *waking_in = nullptr; // Scheduler::Wake takes no context
-
 // Callers are woken in the order in which they were answered, which is the one to check.
 void
 wake(CallerIndex caller)
 {
-	const Reply reply = waking_in->shared->table.requests()[caller].reply();
+	World &world = *World::current;
+	const Reply reply = world.shared->table.requests()[caller].reply();
 
-	waking_in->trace("caller", caller, "is answered:", reply);
-	waking_in->referee.end_call(caller, reply);
-	waking_in->shared->caller_latches[caller].set = true;
+	world.trace("caller", caller, "is answered:", reply);
+	world.referee.end_call(caller, reply);
+	world.shared->caller_latches[caller].set = true;
 }
 
 } // namespace
@@ -26,29 +25,36 @@ wake(CallerIndex caller)
 void
 Worker::step()
 {
-	waking_in = &world_;
-	if (scheduler_ && world_.strikes(world_.odds.death))
-		return exit();
+	if (slot_ != no_slot && world_.strikes(world_.odds.death))
+		return die();
 	(this->*next_)();
 }
 
 void
-Worker::take_assignment()
+Worker::start()
 {
-	std::deque<StoreId> &line = world_.shared->line;
-
-	if (line.empty())
+	if (!world_.shared->launched[self_])
 		return sleep_until(never);
-	store() = line.front();
-	line.pop_front();
-	world_.trace("worker", slot_, "serves store", store());
 
-	table().admit(slot_, store());
+	// Or the postmaster fails to fork.
+	slot_ = world_.strikes(world_.odds.death) ? no_slot : queue().take_slot(world_.now);
+	if (slot_ == no_slot)
+	{
+		world_.shared->launched[self_] = false;
+		return;
+	}
+
+	store_ = queue().store_at(slot_);
+	world_.trace("worker", slot_, "serves store", store_);
+	for (SlotIndex other = 0; other < world_.dimensions.slots; other++)
+		require(other == slot_ || queue().store_at(other) != store_, "a store has two workers");
+
+	world_.shared->occupants[slot_] = self_;
+	table().admit(slot_, store_);
 	scheduler_.emplace(table(), slot_, wake);
+	life_.emplace(*scheduler_, store_, world_.now);
+	circumstances_ = {};
 	commit_lsn_ = 0;
-	turn_began_ = world_.now;
-	departing_ = false;
-	exit_deadline_ = never;
 	next_ = &Worker::gather;
 }
 
@@ -58,13 +64,13 @@ Worker::gather()
 	const bool has_tasks = scheduler_->gather(world_.policy, world_.now);
 
 	world_.trace("worker", slot_, "gathers", scheduler_->end() - scheduler_->begin());
-	next_ = has_tasks ? &Worker::lock_table : &Worker::rest;
+	next_ = has_tasks ? &Worker::lock_table : &Worker::advance;
 }
 
 void
 Worker::lock_table()
 {
-	const bool locked = transaction_.emplace(world_.database, store()).lock_table(false);
+	const bool locked = transaction_.emplace(world_.database, store_).lock_table(false);
 
 	for (Task &task : *scheduler_)
 		task.obstacle = locked ? Obstacle::none : Obstacle::table_locked;
@@ -89,7 +95,13 @@ Worker::write_row()
 	if (transaction_->lock_row(counter))
 	{
 		task.decide(world_.database.row(counter), table().stride());
-		transaction_->write(counter, task.write, task.reserved);
+		if (!task.skip.empty() && world_.database.skips_are_locked())
+		{
+			task.postpone_skip();
+			world_.referee.note_postponed_skip(counter);
+		}
+		transaction_->write(counter, task.write, task.reserved, task.leased_from);
+		transaction_->record_skip(counter, task.skip);
 	}
 	else
 		task.obstacle = Obstacle::row_locked;
@@ -115,27 +127,63 @@ void
 Worker::publish()
 {
 	world_.trace("worker", slot_, "publishes");
+	for (const Task &task : *scheduler_)
+		world_.referee.note_task_ended(counter_of(task), task);
 	scheduler_->publish(static_cast<RowVersion>(commit_lsn_), commit_lsn_);
-	next_ = &Worker::rest;
+	next_ = &Worker::advance;
 }
 
 void
 Worker::abandon()
 {
 	world_.trace("worker", slot_, "abandons its batch");
+	for (const Task &task : *scheduler_)
+		world_.referee.note_task_ended(counter_of(task), task);
 	scheduler_->abandon();
-	next_ = &Worker::rest;
+	next_ = &Worker::advance;
+}
+
+void
+Worker::advance()
+{
+	const WorkerState state_before = life_->state();
+	const std::uint32_t actors_before = actors();
+
+	if (world_.strikes(world_.odds.departure))
+		(world_.random.one_in(2) ? circumstances_.terminated : circumstances_.in_the_way) = true;
+	circumstances_.notice = queue().notice(slot_);
+	queue().note_use(slot_, scheduler_->used_at());
+	life_->advance(circumstances_, world_.now);
+
+	if (actors() < actors_before)
+	{
+		world_.trace("worker", slot_, "abandons its leases");
+		require(circumstances_.terminated || circumstances_.in_the_way ||
+					circumstances_.notice == Notice::ordered,
+				"a worker that was free to stay abandoned a lease");
+		require(world_.now - departed_at_ >= exit_patience, "a lease was abandoned too soon");
+		note_lost_leases();
+	}
+
+	next_ = life_->state() == WorkerState::gone ? &Worker::exit : &Worker::rest;
+	if (life_->state() == WorkerState::departing && state_before == WorkerState::serving)
+	{
+		world_.trace("worker", slot_, "departs");
+		departed_at_ = world_.now;
+	}
+	if (life_->state() == WorkerState::serving && state_before == WorkerState::departing)
+	{
+		world_.trace("worker", slot_, "stays");
+		queue().keep_slot(slot_, world_.now);
+		circumstances_.in_the_way = false;
+	}
 }
 
 void
 Worker::rest()
 {
 	next_ = &Worker::gather;
-	if (departing_)
-		return continue_departure();
-	if (should_leave())
-		return depart();
-	if (table().slot(slot_).mailbox.has_news() || scheduler_->sweeping())
+	if (scheduler_->has_work())
 		return;
 
 	require_no_caller_forgotten();
@@ -143,58 +191,39 @@ Worker::rest()
 }
 
 void
-Worker::depart()
+Worker::die()
 {
-	world_.trace("worker", slot_, "departs");
-	scheduler_->depart();
-	departing_ = true;
-	next_ = &Worker::gather;
+	world_.trace("worker", slot_, "dies");
+	transaction_.reset();
+
+	const bool discarded = scheduler_->discard();
+
+	note_lost_leases();
+	next_ = discarded ? &Worker::exit : &Worker::die;
+	if (!discarded)
+		sleep_until(world_.now + retry_interval);
 }
 
-void
-Worker::continue_departure()
-{
-	if (scheduler_->sweeping())
-		return;
-	if (!busy() || world_.now >= exit_deadline_)
-		return exit();
-	if (exit_deadline_ != never)
-	{
-		next_ = &Worker::depart;
-		return sleep_until(world_.now + retry_interval);
-	}
-
-	world_.trace("worker", slot_, "stays");
-	scheduler_->stay(store());
-	departing_ = false;
-	turn_began_ = world_.now;
-}
-
-// With actors left this is a death, and only then may numbers be skipped.
 void
 Worker::exit()
 {
-	world_.trace("worker", slot_, busy() ? "dies" : "exits");
-	if (busy())
-		world_.referee.note_worker_death(store());
-	transaction_.reset();
-	scheduler_->discard();
-	scheduler_.reset();
+	world_.trace("worker", slot_, "exits");
 	require(!busy(), "an actor outlived its worker");
-	store() = no_store;
-	next_ = &Worker::take_assignment;
+	queue().leave_slot(slot_);
+	world_.shared->launched[self_] = false;
+	slot_ = no_slot;
+	next_ = &Worker::start;
 }
 
-bool
-Worker::should_leave()
+void
+Worker::note_lost_leases() const
 {
-	if (world_.strikes(world_.odds.departure))
-	{
-		if (world_.random.one_in(2))
-			exit_deadline_ = world_.now + world_.any_span();
-		return true;
-	}
-	return !world_.shared->line.empty() && world_.now - turn_began_ >= shortest_turn;
+	ActorView actor{};
+
+	for (CounterId counter = 0; counter < counter_count; counter++)
+		if (key_of(counter).store == store_ &&
+			table().view(key_of(counter), actor) == Lookup::absent)
+			world_.referee.note_lost_lease(counter);
 }
 
 // The next sweep would rescue such a caller, so a mere check for hangs would miss this.
@@ -211,7 +240,7 @@ Worker::require_no_caller_forgotten() const
 CounterId
 Worker::counter_of(const Task &task) const
 {
-	return counter_id(store(), table().name(task.actor));
+	return counter_id(store_, table().name(task.actor));
 }
 
 } // namespace serialgrain::sim

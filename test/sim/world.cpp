@@ -21,26 +21,51 @@ choose_odds(Random &random)
 {
 	const auto about = [&](unsigned odds) { return random.among({0U, odds, 4 * odds}); };
 
-	return {about(4),  about(5),  about(3),  random.one_in(8) ? 30U : 0U, about(2), about(10),
-			about(10), about(80), about(100)};
+	return {about(4),
+			about(4),
+			about(5),
+			about(3),
+			random.one_in(8) ? 30U : 0U,
+			about(2),
+			about(10),
+			about(10),
+			about(80),
+			about(100),
+			about(3),
+			random.one_in(4) ? 3U : 0U};
 }
 
 } // namespace
 
-SharedMemory::SharedMemory(const Dimensions &dimensions)
-	: table(dimensions), caller_latches(dimensions.callers), worker_latches(dimensions.slots),
-	  asked_at(dimensions.callers, no_slot), assignments(dimensions.slots, no_store)
+SharedMemory::SharedMemory(const Dimensions &dimensions, ProcessIndex worker_processes)
+	: table(dimensions), launch_queue(dimensions.slots), caller_latches(dimensions.callers),
+	  asked_at(dimensions.callers, no_slot), worker_latches(worker_processes),
+	  launched(worker_processes), occupants(dimensions.slots)
 {
 }
 
+bool
+SharedMemory::launch_process()
+{
+	for (ProcessIndex process = 0; process < launched.size(); process++)
+		if (!launched[process])
+		{
+			launched[process] = true;
+			worker_latches[process].set = true;
+			return true;
+		}
+	return false;
+}
+
 World::World(std::uint64_t seed, bool tracing)
-	: tracing(tracing), random(seed),
-	  dimensions(choose_dimensions(random)), policy{random.among({10 * millisecond,
-																  100 * millisecond, second}),
-													random.among({0, 3, 50, 1 << 20})},
+	: tracing(tracing), random(seed), dimensions(choose_dimensions(random)),
+	  worker_processes(1 + random.below(3U)), policy{random.among({10 * millisecond,
+																   100 * millisecond, second}),
+													 random.among({0, 3, 50, 1 << 20})},
 	  odds(choose_odds(random)), stores(random.among<StoreId>({1, 1, 2, max_stores})),
 	  names(random.among<std::size_t>({1, 2, 3, letters.size()})), referee(database, dimensions)
 {
+	current = this;
 	trace("actors", dimensions.actors, "slots", dimensions.slots, "node", dimensions.stride.node,
 		  "of", dimensions.stride.step, "settle_after", policy.settle_after, "max_lease",
 		  policy.max_lease);
@@ -74,6 +99,8 @@ World::print(const Command &command)
 {
 	print(std::array{"draw", "advance", "reset", "forget"}[static_cast<int>(command.verb)]);
 	print(command.amount);
+	if (command.floor != 1)
+		std::cout << " from " << command.floor;
 	if (command.ceiling != max_number)
 		std::cout << " up to " << command.ceiling;
 }
@@ -81,7 +108,8 @@ World::print(const Command &command)
 void
 World::print(const Reply &reply)
 {
-	print(std::array{"pending", "done", "exhausted", "dismissed"}[static_cast<int>(reply.outcome)]);
+	print(std::array{"pending", "done", "exhausted", "dismissed",
+					 "busy"}[static_cast<int>(reply.outcome)]);
 	if (reply.outcome == Outcome::done)
 		std::cout << ' ' << reply.value << " at LSN " << reply.lsn;
 }
@@ -89,7 +117,7 @@ World::print(const Reply &reply)
 void
 World::print(const Task &task)
 {
-	print(std::array{"none", "lease", "command", "settle", "retire"}[static_cast<int>(task.goal)]);
+	print(std::array{"none", "lease", "command", "settle"}[static_cast<int>(task.goal)]);
 	if (task.obstacle != Obstacle::none)
 		print("is held up");
 	else

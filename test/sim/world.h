@@ -1,11 +1,11 @@
 // All that the simulated processes share. Its seed decides everything.
 #pragma once
 
-#include <deque>
 #include <iostream>
 #include <optional>
 #include <vector>
 
+#include "core/counter/launch_queue.h"
 #include "core/counter/lease_policy.h"
 
 #include "../support/private_table.h"
@@ -18,6 +18,8 @@ namespace serialgrain::sim
 
 constexpr Microseconds never = INT64_MAX;
 
+using ProcessIndex = std::uint32_t; // among the places for worker processes
+
 struct Latch
 {
 	Microseconds asleep_until = 0; // 0 while its process runs
@@ -29,6 +31,7 @@ struct Latch
 struct Odds
 {
 	unsigned command;
+	unsigned floor;
 	unsigned ceiling;
 	unsigned cancel;
 	unsigned flood;
@@ -37,24 +40,32 @@ struct Odds
 	unsigned departure;
 	unsigned death;
 	unsigned crash;
+	unsigned debugger;
+	unsigned skips_locked;
 };
 
 // What a crash wipes.
 struct SharedMemory
 {
-	explicit SharedMemory(const Dimensions &dimensions);
+	SharedMemory(const Dimensions &dimensions, ProcessIndex worker_processes);
+
+	void wake_worker(SlotIndex slot) { worker_latches[occupants[slot]].set = true; }
+	bool launch_process();
 
 	PrivateTable table;
+	LaunchQueue launch_queue;
 	std::vector<Latch> caller_latches;
+	std::vector<SlotIndex> asked_at; // where each caller last queued
 	std::vector<Latch> worker_latches;
-	std::vector<SlotIndex> asked_at;  // where each caller last queued
-	std::vector<StoreId> assignments; // each slot's store
-	std::deque<StoreId> line;         // of stores that wait for a worker
+	std::vector<bool> launched;          // whether a process is in that place
+	std::vector<ProcessIndex> occupants; // of each slot
 };
 
 struct World
 {
 	World(std::uint64_t seed, bool tracing);
+
+	static inline World *current = nullptr; // the core's callbacks take no context
 
 	bool strikes(unsigned chance) { return stormy && random.one_in(chance); }
 	CounterId any_counter();
@@ -75,6 +86,7 @@ struct World
 	const bool tracing;
 	Random random;
 	const Dimensions dimensions;
+	const ProcessIndex worker_processes;
 	const LeasePolicy policy;
 	const Odds odds;
 	const StoreId stores;

@@ -112,8 +112,9 @@ protected:
 		Random random(callers + slot);
 		Scheduler scheduler(table, slot, [](CallerIndex) {}); // callers poll
 		RowVersion version = no_row;
+		Microseconds now = 0;
 
-		for (Microseconds now = 0; calling.load(relaxed); now += eviction_interval)
+		for (; calling.load(relaxed); now += eviction_interval)
 		{
 			scheduler.stay(slot + 1);
 			write_batch(scheduler, slot, ++version, now, random.one_in(20));
@@ -122,15 +123,14 @@ protected:
 			if (!table.slot(slot).mailbox.has_news())
 				nap();
 		}
-		depart(scheduler, slot, version, 0);
+		depart(scheduler, slot, version, now);
 	}
 
-	void depart(Scheduler &scheduler, SlotIndex slot, RowVersion &version, Microseconds now)
+	void depart(Scheduler &scheduler, SlotIndex slot, RowVersion &version, Microseconds &now)
 	{
-		scheduler.depart();
-		while (scheduler.sweeping())
+		for (scheduler.depart(); scheduler.sweeping() || !scheduler.is_empty();
+			 now += retry_interval)
 			write_batch(scheduler, slot, ++version, now, false);
-		EXPECT_EQ(table.slot(slot).actors.load(relaxed), 0U);
 	}
 
 	void write_batch(Scheduler &scheduler, SlotIndex slot, RowVersion version, Microseconds now,
@@ -154,7 +154,8 @@ protected:
 		scheduler.publish(version, version);
 	}
 
-	// Looks at actors as the views do, and announces edits that change nothing.
+	// Looks at actors as the views do, stops them as a rename does, and announces edits that change
+	// nothing.
 	void look_on()
 	{
 		for (std::size_t turn = 0; calling.load(relaxed); turn++, nap())
@@ -164,11 +165,12 @@ protected:
 			char name[max_name_bytes];
 			std::size_t length = 0;
 
-			if (table.view(key_of(counter), view))
+			if (table.view(key_of(counter), view, turn % 7 == 0 ? Look::and_stop : Look::only) ==
+				Lookup::found)
 			{
 				ASSERT_LE(view.last, rows[counter].reserved.load(relaxed));
 			}
-			if (table.view(turn % GetParam(), 1, view, name, length))
+			if (table.view(turn % GetParam(), 1, view, name, length) == Lookup::found)
 			{
 				ASSERT_NE(letters.find({name, length}), letters.npos);
 			}

@@ -35,7 +35,8 @@ protected:
 	void remove(const Handle &victim)
 	{
 		ASSERT_TRUE(table.retire(victim.index, Retire::if_unused));
-		table.release(victim.index);
+		ASSERT_EQ(victim.actor->dismiss_next(table.requests()), no_caller);
+		ASSERT_TRUE(table.release(victim.index));
 	}
 
 	PrivateTable table{{3, 2, 1, {}}};
@@ -110,10 +111,10 @@ TEST_F(ActorTableTest, AWaitingCallerIsPostedToItsOwnSlot)
 
 TEST_F(ActorTableTest, ViewingActivatesNothing)
 {
-	EXPECT_FALSE(table.view({1, "a", 0}, view));
+	EXPECT_EQ(table.view({1, "a", 0}, view), Lookup::absent);
 	EXPECT_EQ(table.free_actors(), 3U);
 	activate("a");
-	EXPECT_TRUE(table.view({1, "a", 0}, view));
+	EXPECT_EQ(table.view({1, "a", 0}, view), Lookup::found);
 }
 
 TEST_F(ActorTableTest, AnOnlookerSeesOnlyTheLiveActorsOfItsStore)
@@ -122,11 +123,11 @@ TEST_F(ActorTableTest, AnOnlookerSeesOnlyTheLiveActorsOfItsStore)
 	char name[max_name_bytes];
 	std::size_t length = 0;
 
-	EXPECT_FALSE(table.view(actor.index, 2, view, name, length));
-	ASSERT_TRUE(table.view(actor.index, 1, view, name, length));
+	EXPECT_EQ(table.view(actor.index, 2, view, name, length), Lookup::absent);
+	ASSERT_EQ(table.view(actor.index, 1, view, name, length), Lookup::found);
 	EXPECT_EQ(std::string_view(name, length), "secret");
 	remove(actor);
-	EXPECT_FALSE(table.view(actor.index, 1, view, name, length));
+	EXPECT_EQ(table.view(actor.index, 1, view, name, length), Lookup::absent);
 }
 
 } // namespace

@@ -47,13 +47,27 @@ protected:
 	CallerIndex publish(Task task)
 	{
 		task.decide(row, {});
-		row = {row.version + 1, task.reserved};
-		return actor.publish(task, edit_count, row.version, 10 * row.version, {}, requests.data());
+		row = {row.version + 1, task.reserved, task.leased_from};
+		task.edit_count = edit_count;
+		task.new_version = row.version;
+		task.lsn = 10 * Lsn{row.version};
+
+		CallerIndex answered = no_caller;
+
+		EXPECT_TRUE(actor.publish(task, {}, requests.data(), answered));
+		return answered;
 	}
 
 	CallerIndex serve_next() { return actor.serve_next({}, requests.data()); }
 	Obstacle withdraw(CallerIndex caller) { return actor.withdraw(requests.data(), caller); }
-	ActorView view() { return actor.view(edit_count, requests.data()); }
+
+	ActorView view(Look look = Look::only)
+	{
+		ActorView result{};
+
+		EXPECT_TRUE(actor.view(edit_count, look, result));
+		return result;
+	}
 
 	Actor actor;
 	const Generation generation = actor.generation();
@@ -148,7 +162,7 @@ TEST_F(ActorTest, ACallerThatGivesUpLearnsWhatHeldItUp)
 {
 	submit(0, {Verb::draw, 100});
 	plan();
-	actor.abandon(Obstacle::row_locked);
+	actor.abandon(Obstacle::row_locked, now);
 	EXPECT_EQ(withdraw(0), Obstacle::row_locked);
 }
 
@@ -163,7 +177,7 @@ TEST_F(ActorTest, IsClosedWhileItSettles)
 {
 	ASSERT_EQ(plan(Visit::departure).goal, Goal::settle);
 	EXPECT_EQ(draw().outcome, Outcome::pending);
-	actor.abandon(Obstacle::row_locked);
+	actor.abandon(Obstacle::row_locked, now);
 	EXPECT_EQ(draw().value, 11);
 }
 
@@ -209,7 +223,7 @@ TEST_F(ActorTest, TheAnswerToAWithdrawnCommandGoesToNobodyElse)
 TEST_F(ActorTest, AnEditSuspendsTheLeaseUntilTheRowIsWrittenAgain)
 {
 	edit_count++;
-	EXPECT_TRUE(view().frozen);
+	EXPECT_FALSE(view().current);
 	EXPECT_EQ(submit(0, {Verb::draw, 1}).outcome, Outcome::pending);
 	EXPECT_EQ(serve_next(), no_caller);
 
@@ -223,19 +237,101 @@ TEST_F(ActorTest, ACallerNeedNotWaitForAnEditThatCameAfterIt)
 	submit(0, {Verb::draw, 100});
 	publish(plan());
 	edit_count++;
-	EXPECT_FALSE(view().frozen);
 	EXPECT_EQ(serve_next(), 0U);
 }
 
-TEST_F(ActorTest, RetiresOnlyAsTheConditionAllows)
+TEST_F(ActorTest, RetiresOnlyOnceItsRowIsSettled)
 {
-	EXPECT_FALSE(actor.retire(Retire::if_exact));
+	EXPECT_FALSE(actor.retire(Retire::if_spent));
 	draw(80);
+	EXPECT_FALSE(actor.retire(Retire::if_settled));
+	publish(plan(Visit::departure));
+	EXPECT_EQ(row.leased_from, not_leased);
+
 	submit(0, {Verb::draw, 1});
 	EXPECT_FALSE(actor.retire(Retire::if_unused));
-	EXPECT_TRUE(actor.retire(Retire::if_exact));
+	EXPECT_TRUE(actor.retire(Retire::if_settled));
 	EXPECT_EQ(actor.dismiss_next(requests.data()), 0U);
 	EXPECT_EQ(requests[0].reply().outcome, Outcome::dismissed);
+	EXPECT_EQ(actor.dismiss_next(requests.data()), no_caller);
+	EXPECT_EQ(actor.state(), ActorState::free);
+}
+
+TEST_F(ActorTest, CallersWithDifferentFloorsAreServedInTheirOrder)
+{
+	submit(0, {Verb::draw, 1, max_number, 1000});
+	submit(1, {Verb::draw, 1, max_number, 5});
+	submit(2, {Verb::draw, 1, max_number, 9000});
+
+	publish(plan());
+	EXPECT_EQ(serve_next(), 0U);
+	EXPECT_EQ(serve_next(), 1U);
+	EXPECT_EQ(serve_next(), no_caller);
+	publish(plan());
+	EXPECT_EQ(serve_next(), 2U);
+	EXPECT_EQ(requests[0].reply().value, 1000);
+	EXPECT_EQ(requests[1].reply().value, 1001);
+	EXPECT_EQ(requests[2].reply().value, 9000);
+}
+
+TEST_F(ActorTest, AJumpToTheFloorDoesNotCountAsUse)
+{
+	submit(0, {Verb::draw, 1, max_number, 1'000'000});
+	publish(plan());
+	serve_next();
+	submit(0, {Verb::draw, 5000});
+	EXPECT_EQ(plan().used, 1);
+}
+
+TEST_F(ActorTest, OnceStoppedItIssuesNothingEvenToACallerThatCameFirst)
+{
+	submit(0, {Verb::draw, 100});
+	submit(1, {Verb::draw, 1});
+	EXPECT_EQ(view(Look::and_stop).last, 10);
+	withdraw(0);
+	EXPECT_EQ(serve_next(), no_caller);
+
+	publish(plan());
+	EXPECT_EQ(serve_next(), 1U);
+	EXPECT_EQ(requests[1].reply().value, 11);
+}
+
+TEST_F(ActorTest, WhoHoldsARowIsUnknownWhileTheWorkerWritesIt)
+{
+	EXPECT_EQ(view().holder_of(row.version), Holder::actor);
+	EXPECT_EQ(view().holder_of(row.version + 1), Holder::row);
+	submit(0, {Verb::draw, 100});
+	plan();
+	EXPECT_EQ(view().holder_of(row.version + 1), Holder::unknown);
+}
+
+TEST_F(ActorTest, AWriteThatKeepsFailingIsTriedLessAndLessOften)
+{
+	int tries = 0;
+
+	submit(0, {Verb::draw, 100});
+	for (; now < 10 * longest_backoff; now += millisecond)
+		if (plan().goal == Goal::lease && actor.abandon(Obstacle::error, now))
+			tries++;
+	EXPECT_GE(tries, 10);
+	EXPECT_LE(tries, 16);
+}
+
+TEST_F(ActorTest, NobodyWaitsForAProcessThatIsStoppedWithItsLock)
+{
+	submit(0, {Verb::reset, 0});
+	{
+		const SpinLock::Guard stopped(actor.lock());
+
+		EXPECT_EQ(draw().outcome, Outcome::busy);
+		EXPECT_EQ(submit(1, {Verb::draw, 1}).outcome, Outcome::busy);
+		EXPECT_EQ(plan().obstacle, Obstacle::spinlock_held);
+		EXPECT_EQ(withdraw(0), Obstacle::spinlock_held);
+	}
+
+	// The reset was given up, and must not be run.
+	EXPECT_EQ(plan().goal, Goal::none);
+	EXPECT_EQ(draw().value, 11);
 }
 
 TEST_F(ActorTest, DismissesCallersFromAnEarlierLife)

@@ -77,7 +77,9 @@ protected:
 			task.obstacle = locked.count(name) != 0 ? Obstacle::row_locked : Obstacle::none;
 			task.decide(rows[name], table.stride());
 			if (task.obstacle == Obstacle::none && task.write != Write::nothing)
-				rows[name] = task.write == Write::put ? Row{version, task.reserved} : Row{};
+				rows[name] = task.write == Write::put
+								 ? Row{version, task.reserved, task.leased_from}
+								 : Row{};
 		}
 		scheduler.publish(version, version);
 	}
@@ -91,7 +93,7 @@ protected:
 		{
 			ASSERT_LT(batches++, 100) << "the worker never rests";
 			write_batch();
-		} while (table.slot(0).mailbox.has_news() || scheduler.sweeping());
+		} while (scheduler.has_work());
 	}
 
 	void pass(Microseconds span)
@@ -126,8 +128,8 @@ TEST_F(SchedulerTest, OneBatchServesManyCallersAndReservesExactly)
 	EXPECT_EQ(woken, (Callers{0, 1, 2}));
 	EXPECT_EQ(reply(1).value, 2);
 	EXPECT_EQ(rows["a"].reserved, 6);
-	EXPECT_EQ(scheduler.tally().leases, 2U);
-	EXPECT_EQ(scheduler.tally().waits, 3U);
+	EXPECT_EQ(scheduler.tally()[Event::lease], 2U);
+	EXPECT_EQ(scheduler.tally()[Event::wait], 3U);
 }
 
 TEST_F(SchedulerTest, AnAbandonedBatchIssuesNothingAndIsTriedAgain)
@@ -159,6 +161,7 @@ TEST_F(SchedulerTest, CallersBeyondAFullMailboxDoNotWaitForTheNextTick)
 
 	submit_one_name_each(callers);
 	work();
+	EXPECT_EQ(scheduler.tally()[Event::overflow], 1U);
 	EXPECT_EQ(woken.size(), callers);
 }
 
@@ -179,9 +182,9 @@ TEST_F(SchedulerTest, AnIdleCounterIsSettledAndLeavesMemory)
 {
 	make_busy("a");
 	pass(policy.settle_after - 1);
-	EXPECT_EQ(scheduler.tally().settles, 0U);
+	EXPECT_EQ(scheduler.tally()[Event::settle], 0U);
 	pass(2 * tick);
-	EXPECT_EQ(scheduler.tally().settles, 1U);
+	EXPECT_EQ(scheduler.tally()[Event::settle], 1U);
 	EXPECT_EQ(rows["a"].reserved, 2);
 	EXPECT_EQ(table.free_actors(), actors);
 }
@@ -194,7 +197,7 @@ TEST_F(SchedulerTest, EvictionMakesRoomAndSkipsNothing)
 	pass(3 * eviction_interval);
 	EXPECT_GT(table.free_actors(), actors / crowded_below);
 	EXPECT_LT(table.free_actors(), actors / 2);
-	EXPECT_EQ(scheduler.tally().evictions, table.free_actors());
+	EXPECT_EQ(scheduler.tally()[Event::eviction], table.free_actors());
 
 	const Reply at_once = submit(0, "a");
 
@@ -227,6 +230,37 @@ TEST_F(SchedulerTest, AWorkerThatCannotSettleCanStay)
 	submit(1, "b");
 	work();
 	EXPECT_EQ(reply(1).value, 1);
+}
+
+TEST_F(SchedulerTest, ALeaseThatCannotBePublishedYetHoldsUpNoOtherName)
+{
+	Handle handle{};
+
+	submit(0, "a");
+	look_up("a", handle);
+	ASSERT_TRUE(scheduler.gather(policy, now));
+	scheduler.begin()->decide({}, table.stride());
+	{
+		const SpinLock::Guard stopped(handle.actor->lock());
+
+		scheduler.publish(++version, 1);
+		submit(1, "b");
+		pass(2 * retry_interval);
+		EXPECT_EQ(woken, Callers{1});
+	}
+	pass(retry_interval);
+	EXPECT_EQ(woken, (Callers{1, 0}));
+	EXPECT_EQ(reply(0).value, 1);
+}
+
+TEST_F(SchedulerTest, SpentLeasesOnLockedRowsDoNotKeepEveryActor)
+{
+	submit_one_name_each(actors);
+	work();
+	for (const auto &row : rows)
+		locked.insert(row.first);
+	pass(3 * retry_interval);
+	EXPECT_GT(table.free_actors(), 0U);
 }
 
 TEST_F(SchedulerTest, DiscardingInMidBatchLeavesNoCallerAndNoActor)

@@ -100,6 +100,53 @@ TEST(Task, ACommandStartsFromTheLastNumberIssuedAndEndsTheLease)
 	EXPECT_EQ(decide_command({Verb::advance, 10}, edited_row).reply.value, 20);
 }
 
+TEST(Task, ALeaseStartsAtTheFloorOfTheFirstCaller)
+{
+	Task task = planned(Goal::lease);
+
+	task.wanted = 1;
+	task.command = {Verb::draw, 1, max_number, 1000};
+	task.decide(own_row, {4, 2});
+	EXPECT_EQ(task.reserved, 1002);
+	EXPECT_EQ(task.leased_from, 40);
+}
+
+TEST(Task, NothingIsReservedForADrawThatCannotFit)
+{
+	Task task = planned(Goal::lease);
+
+	task.wanted = 1;
+	task.command = {Verb::draw, 1, edited_row.reserved};
+	task.decide(edited_row, {});
+	EXPECT_EQ(task.reserved, edited_row.reserved);
+	EXPECT_EQ(task.leased_from, not_leased);
+}
+
+TEST(Task, OnlyALeaseThatNoActorHoldsIsASkip)
+{
+	const Task task = decide_lease(1, 0, {6, 100, 30});
+
+	EXPECT_EQ(task.skip.after, 30);
+	EXPECT_EQ(task.skip.through, 100);
+	EXPECT_EQ(task.leased_from, 100);
+	EXPECT_TRUE(decide_lease(1, 0, {own_row.version, 100, 30}).skip.empty());
+	EXPECT_TRUE(decide_lease(1, 0, edited_row).skip.empty());
+}
+
+TEST(Task, APostponedSkipStaysInTheRowForTheNextTask)
+{
+	Task first = decide_lease(1, 0, {6, 35, 30});
+	Task next = planned(Goal::settle);
+
+	first.postpone_skip();
+	next.unrecorded_through = first.unrecorded_through;
+	next.decide({own_row.version, 100, first.leased_from}, {});
+	EXPECT_TRUE(first.skip.empty());
+	EXPECT_EQ(next.skip.after, 30);
+	EXPECT_EQ(next.skip.through, 35);
+	EXPECT_EQ(next.leased_from, not_leased);
+}
+
 TEST(Task, ForgetErasesTheRowIfThereIsOne)
 {
 	EXPECT_EQ(decide_command({Verb::forget, 0}, own_row).write, Write::erase);

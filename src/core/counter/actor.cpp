@@ -1,7 +1,14 @@
 #include "core/counter/actor.h"
 
+#include <algorithm>
+
+#include "core/checks.h"
+
 namespace serialgrain
 {
+
+static_assert(sizeof(Actor) == 128, "one cache line for draws, and one for the worker");
+static_assert(longest_backoff <= UINT32_MAX / 2);
 
 Reply
 Actor::submit(Generation generation, const std::atomic<EditCount> &edit_count,
@@ -10,13 +17,15 @@ Actor::submit(Generation generation, const std::atomic<EditCount> &edit_count,
 {
 	const SpinLock::Guard guard(lock_);
 
+	if (!guard)
+		return {Outcome::busy};
 	if (generation != generation_)
 		return {Outcome::dismissed};
 
 	if (command.verb == Verb::draw)
 	{
 		const Reply reply =
-			is_open(edit_count) ? take(command, stride, post) : Reply{Outcome::pending};
+			serves_at_once(edit_count) ? take(command, stride, post) : Reply{Outcome::pending};
 
 		if (reply.outcome != Outcome::pending)
 			return reply;
@@ -26,7 +35,9 @@ Actor::submit(Generation generation, const std::atomic<EditCount> &edit_count,
 	// Later draws queue behind this one, so small ones cannot starve a batch.
 	Request &request = requests[caller];
 
+	assert(request.outcome.load(std::memory_order_relaxed) != Outcome::pending);
 	request.outcome.store(Outcome::pending, std::memory_order_relaxed);
+	request.given_up.store(false, std::memory_order_relaxed);
 	request.command = command;
 	request.edit_count = edit_count.load(std::memory_order_acquire);
 	request.previous = tail_;
@@ -42,32 +53,62 @@ Actor::withdraw(Request *requests, CallerIndex caller)
 {
 	const SpinLock::Guard guard(lock_);
 
+	if (!guard)
+	{
+		requests[caller].given_up.store(true, std::memory_order_relaxed);
+		return Obstacle::spinlock_held;
+	}
 	if (requests[caller].outcome.load(std::memory_order_relaxed) != Outcome::pending)
 		return Obstacle::none;
 	answer(requests, caller, {Outcome::dismissed});
 	return obstacle_;
 }
 
-ActorView
-Actor::view(const std::atomic<EditCount> &edit_count, const Request *requests)
+bool
+Actor::view(const std::atomic<EditCount> &edit_count, Look look, ActorView &view)
 {
 	const SpinLock::Guard guard(lock_);
-	const bool current = edit_count_ == edit_count.load(std::memory_order_acquire);
 
-	return {version_, last_, used_at_, current, !current && !lease_covers_head(requests)};
+	if (!guard)
+		return false;
+	if (look == Look::and_stop)
+		edit_count_ = never_leased;
+	view = {version_, last_, used_at_, edit_count_ == edit_count.load(std::memory_order_acquire),
+			has_task()};
+	return true;
 }
 
+// This needs no lock: a caller with an old handle reads only the generation, and turns away.
 void
 Actor::activate()
 {
-	const SpinLock::Guard guard(lock_);
+	assert(state_ == ActorState::free && head_ == no_caller && wanted_ == 0);
 
-	closed_ = running_low_ = planned_ = false;
+	state_ = ActorState::open;
 	touched_ = true;
+	running_low_ = row_shows_lease_ = false;
 	obstacle_ = Obstacle::none;
 	edit_count_ = never_leased;
 	version_ = no_row;
-	last_ = limit_ = extend_at_ = leased_from_ = spare_ = 0;
+	last_ = limit_ = extend_at_ = used_from_ = spare_ = unrecorded_through_ = 0;
+	retry_at_ = backoff_ = 0;
+}
+
+bool
+Actor::may_retire(Retire condition) const
+{
+	switch (condition)
+	{
+		case Retire::if_unused:
+			return is_settled() && head_ == no_caller;
+		case Retire::if_settled:
+			return is_settled();
+		case Retire::if_spent:
+			return last_ == limit_ && head_ == no_caller;
+		case Retire::always:
+			break;
+	}
+	return true;
 }
 
 bool
@@ -75,10 +116,11 @@ Actor::retire(Retire condition)
 {
 	const SpinLock::Guard guard(lock_);
 
-	if (condition != Retire::always && last_ != limit_)
+	if (!guard || state_ >= ActorState::retired || !may_retire(condition))
 		return false;
-	if (condition == Retire::if_unused && head_ != no_caller)
-		return false;
+
+	assert(state_ == ActorState::open || condition == Retire::always);
+	state_ = ActorState::retired;
 	generation_++;
 	return true;
 }
@@ -87,7 +129,7 @@ Goal
 Actor::choose_goal(Visit visit, const Request *requests, Microseconds settle_after,
 				   Microseconds now)
 {
-	const Goal leave = last_ == limit_ ? Goal::retire : Goal::settle;
+	const Goal leave = is_settled() ? Goal::retire : Goal::settle;
 	const bool in_use = touched_;
 
 	if (in_use)
@@ -107,76 +149,141 @@ Actor::choose_goal(Visit visit, const Request *requests, Microseconds settle_aft
 }
 
 Task
-Actor::plan(Visit visit, const Request *requests, const LeasePolicy &policy, const Stride &stride,
+Actor::plan(Visit visit, Request *requests, const LeasePolicy &policy, const Stride &stride,
 			Microseconds now)
 {
 	Task task{};
-	const SpinLock::Guard guard(lock_);
 
-	if (!planned_)
-		task.goal = choose_goal(visit, requests, policy.settle_after, now);
-	task.used_at = used_at_;
-	if (task.goal == Goal::none || task.goal == Goal::retire)
-		return task;
-
-	planned_ = true;
-	task.version = version_;
-	task.last = last_;
-	if (task.goal == Goal::lease)
+	if (state_ != ActorState::open)
 	{
-		task.wanted = wanted_;
-		if (head_ != no_caller)
-			task.command = requests[head_].command;
-		task.spare = policy.spare(spare_, (last_ - leased_from_) / stride.step, now - leased_at_);
-		leased_at_ = now;
+		task.goal = has_task() ? Goal::none : Goal::release;
 		return task;
 	}
 
-	// The row is about to go down to `last_`, and a draw after this point would lie above it.
-	closed_ = true;
+	const SpinLock::Guard guard(lock_);
+
+	if (!guard)
+	{
+		task.obstacle = Obstacle::spinlock_held;
+		return task;
+	}
+
+	drop_given_up(requests);
+	task.goal = choose_goal(visit, requests, policy.settle_after, now);
+	task.used_at = used_at_;
+	if (task.goal == Goal::none || task.goal == Goal::retire)
+		return task;
+	if (now < retry_at_)
+	{
+		task.goal = Goal::none;
+		task.obstacle = Obstacle::error;
+		return task;
+	}
+
+	task.version = version_;
+	task.last = last_;
+	task.used = last_ - used_from_;
+	task.unrecorded_through = unrecorded_through_;
+	if (task.goal == Goal::lease)
+		extend(task, requests, policy, stride, now);
+	else
+		close(task, requests);
+	return task;
+}
+
+void
+Actor::extend(Task &task, const Request *requests, const LeasePolicy &policy, const Stride &stride,
+			  Microseconds now)
+{
+	state_ = ActorState::extending;
+	task.wanted = wanted_;
+	if (head_ != no_caller)
+		task.command = requests[head_].command;
+	task.spare = policy.spare(spare_, task.used / stride.step, now - leased_at_);
+	leased_at_ = now;
+}
+
+// The row is about to go down to `last_`, and a draw after this point would lie above it.
+void
+Actor::close(Task &task, const Request *requests)
+{
+	state_ = ActorState::closed;
 	if (task.goal == Goal::command)
 	{
 		task.command = requests[head_].command;
 		head_planned_ = true;
 	}
-	return task;
-}
-
-CallerIndex
-Actor::publish(const Task &task, EditCount edit_count, RowVersion version, Lsn lsn,
-			   const Stride &stride, Request *requests)
-{
-	const SpinLock::Guard guard(lock_);
-	const bool holds_row = task.write == Write::put;
-
-	// During a plain extension draws went on, and `last_` is newer than the task.
-	if (task.edited || closed_)
-		last_ = task.position;
-	limit_ = task.reserved;
-	extend_at_ = limit_ - task.spare / 2 * stride.step;
-	lsn_ = lsn;
-	version_ = holds_row ? version : no_row;
-	edit_count_ = holds_row ? edit_count : never_leased;
-	if (!holds_row)
-		last_ = limit_ = 0;
-
-	spare_ = task.spare;
-	leased_from_ = holds_row ? task.position : 0;
-	closed_ = running_low_ = planned_ = false;
-	obstacle_ = Obstacle::none;
-
-	if (!head_planned_)
-		return no_caller;
-	return answer(requests, head_, {task.reply.outcome, task.reply.value, lsn});
 }
 
 void
-Actor::abandon(Obstacle obstacle)
+Actor::reopen(Obstacle obstacle)
+{
+	assert(has_task() && 0 <= last_ && last_ <= limit_);
+	state_ = ActorState::open;
+	head_planned_ = false;
+	obstacle_ = obstacle;
+}
+
+void
+Actor::adopt_row(const Task &task, const Stride &stride)
+{
+	const bool has_row = task.write == Write::put;
+
+	// While a lease of the actor's own row was extended, draws went on: keep their `last_`.
+	if (!has_row)
+		last_ = used_from_ = 0;
+	else if (task.edited || state_ == ActorState::closed)
+		last_ = used_from_ = task.position;
+	else
+		used_from_ += task.used;
+
+	limit_ = has_row ? task.reserved : 0;
+	extend_at_ = limit_ - task.spare / 2 * stride.step;
+	spare_ = task.spare;
+	running_low_ = false;
+	lsn_ = task.lsn;
+	version_ = has_row ? task.new_version : no_row;
+	edit_count_ = has_row ? task.edit_count : never_leased;
+
+	// If even a settle had to leave a skip in the row, the row's next user records it.
+	row_shows_lease_ = has_row && task.leased_from != not_leased && task.goal != Goal::settle;
+	unrecorded_through_ = has_row ? task.unrecorded_through : 0;
+}
+
+bool
+Actor::publish(const Task &task, const Stride &stride, Request *requests, CallerIndex &answered)
 {
 	const SpinLock::Guard guard(lock_);
 
-	closed_ = planned_ = head_planned_ = false;
-	obstacle_ = obstacle;
+	answered = no_caller;
+	if (!guard)
+		return false;
+
+	adopt_row(task, stride);
+	drop_given_up(requests);
+	if (head_planned_)
+		answered = answer(requests, head_, {task.reply.outcome, task.reply.value, task.lsn});
+	retry_at_ = backoff_ = 0;
+	reopen(Obstacle::none);
+	return true;
+}
+
+// A write that fails uses a transaction ID and leaves a dead row, so each retry waits longer.
+bool
+Actor::abandon(Obstacle obstacle, Microseconds now)
+{
+	const SpinLock::Guard guard(lock_);
+
+	if (!guard)
+		return false;
+	if (obstacle == Obstacle::error)
+	{
+		backoff_ = static_cast<std::uint32_t>(
+			std::clamp(2 * Microseconds{backoff_}, retry_interval, longest_backoff));
+		retry_at_ = now + backoff_;
+	}
+	reopen(obstacle);
+	return true;
 }
 
 bool
@@ -184,7 +291,7 @@ Actor::wants_worker()
 {
 	const SpinLock::Guard guard(lock_);
 
-	return head_ != no_caller || running_low_;
+	return !guard || head_ != no_caller || running_low_;
 }
 
 // A caller must see the edits that came before it did, but need not wait for later ones. Edit
@@ -200,6 +307,11 @@ Actor::serve_next(const Stride &stride, Request *requests)
 {
 	const SpinLock::Guard guard(lock_);
 
+	if (!guard)
+		return no_caller;
+
+	assert(state_ == ActorState::open);
+	drop_given_up(requests);
 	if (!lease_covers_head(requests) || requests[head_].command.verb != Verb::draw)
 		return no_caller;
 
@@ -212,9 +324,24 @@ Actor::serve_next(const Stride &stride, Request *requests)
 CallerIndex
 Actor::dismiss_next(Request *requests)
 {
+	if (state_ != ActorState::retired)
+		return no_caller;
+
 	const SpinLock::Guard guard(lock_);
 
-	return head_ == no_caller ? no_caller : answer(requests, head_, {Outcome::dismissed});
+	if (!guard)
+		return no_caller;
+	if (head_ != no_caller)
+		return answer(requests, head_, {Outcome::dismissed});
+	state_ = ActorState::free;
+	return no_caller;
+}
+
+void
+Actor::drop_given_up(Request *requests)
+{
+	while (head_ != no_caller && requests[head_].given_up.load(std::memory_order_relaxed))
+		answer(requests, head_, {Outcome::dismissed});
 }
 
 CallerIndex
@@ -222,12 +349,14 @@ Actor::answer(Request *requests, CallerIndex caller, const Reply &reply)
 {
 	Request &request = requests[caller];
 
+	assert(reply.outcome != Outcome::pending);
 	if (caller == head_)
 		head_planned_ = false;
 	if (request.command.verb == Verb::draw)
 		wanted_ -= request.command.amount;
 	(request.previous == no_caller ? head_ : requests[request.previous].next) = request.next;
 	(request.next == no_caller ? tail_ : requests[request.next].previous) = request.previous;
+	assert(head_ == no_caller ? tail_ == no_caller && wanted_ == 0 : wanted_ >= 0);
 
 	request.value = reply.value;
 	request.lsn = reply.lsn;

@@ -1,6 +1,6 @@
 // One counter in shared memory: the last number issued, the limit that the store allows, and the
-// callers that wait for the worker. Every method is one atomic step.
-// Its states are drawn in docs/design.md.
+// callers that wait for the worker. Every method is one atomic step, and says so if it could not
+// take the actor's lock.
 #pragma once
 
 #include <atomic>
@@ -14,12 +14,9 @@
 namespace serialgrain
 {
 
-// Counts an actor's lives, so that a caller that stalled cannot draw from the next name's.
+// Counts the names that an actor has served, so that a caller that stalled cannot draw from the
+// next one.
 using Generation = std::uint64_t;
-
-// Counts the edits of a store. A lease from an earlier edit count may have been overwritten.
-using EditCount = std::uint64_t;
-constexpr EditCount never_leased = 0;
 
 using CallerIndex = std::uint32_t;
 constexpr CallerIndex no_caller = UINT32_MAX;
@@ -28,6 +25,8 @@ constexpr CallerIndex no_caller = UINT32_MAX;
 struct alignas(64) Request
 {
 	std::atomic<Outcome> outcome{Outcome::done};
+	std::atomic<bool> given_up{false}; // the caller has gone, but could not take it off the queue
+	ActorIndex actor = no_actor;       // whose queue it joined last; only its caller uses this
 	Number value = 0;
 	Lsn lsn = 0;
 	Command command{};
@@ -44,6 +43,16 @@ struct alignas(64) Request
 	}
 };
 
+// As drawn in docs/design.md. Once an actor is active, only its worker changes this.
+enum class ActorState : std::uint8_t
+{
+	open,      // draws come from its lease, if that is current and has room
+	extending, // the same, while the worker writes a larger lease
+	closed,    // the worker writes an exact position, which must not move meanwhile
+	retired,   // its name no longer leads to it, and its callers are being dismissed
+	free,
+};
+
 // Why the worker looks at an actor.
 enum class Visit : std::uint8_t
 {
@@ -55,9 +64,18 @@ enum class Visit : std::uint8_t
 
 enum class Retire : std::uint8_t
 {
-	if_unused, // nothing to give back, and nobody waiting
-	if_exact,  // nothing to give back
-	always,    // what is left of the lease is skipped
+	if_unused,  // its row is settled, and nobody is waiting
+	if_settled, // its row is settled
+	if_spent,   // its lease is used up, and nobody is waiting. The row may still show that lease.
+	always,     // what is left of the lease is skipped
+};
+
+// Who knows the position behind one version of a row.
+enum class Holder : std::uint8_t
+{
+	actor,
+	row,     // no actor has a lease on it, so the counter goes on from `reserved`
+	unknown, // the worker may have committed that version and not yet told the actor: ask again
 };
 
 struct ActorView
@@ -65,8 +83,22 @@ struct ActorView
 	RowVersion version;
 	Number last;
 	Microseconds used_at;
-	bool current; // no edit of the store has come since its lease
-	bool frozen;  // issues nothing until the worker has written its row again
+	bool current;  // no edit of the store has come since its lease
+	bool has_task; // the worker is writing its row
+
+	Holder holder_of(RowVersion row) const
+	{
+		if (version == row)
+			return Holder::actor;
+		return has_task ? Holder::unknown : Holder::row;
+	}
+};
+
+// Whether looking at an actor also stops it.
+enum class Look : std::uint8_t
+{
+	only,
+	and_stop, // it issues nothing more until the worker has written its row again
 };
 
 class alignas(64) Actor
@@ -78,9 +110,11 @@ public:
 	{
 		const SpinLock::Guard guard(lock_);
 
+		if (!guard)
+			return {Outcome::busy};
 		if (generation != generation_)
 			return {Outcome::dismissed};
-		return is_open(edit_count) ? take(draw, stride, post) : Reply{Outcome::pending};
+		return serves_at_once(edit_count) ? take(draw, stride, post) : Reply{Outcome::pending};
 	}
 
 	// The same for any command, but a pending caller joins the queue.
@@ -88,33 +122,40 @@ public:
 				 const Command &command, const Stride &stride, Request *requests,
 				 CallerIndex caller, bool &post);
 
-	// Leaves the queue, unless the answer has come.
+	// Leaves the queue, unless the answer has come, and returns what held the caller up. Without
+	// the lock the request stays pending, but the worker will pass over it.
 	Obstacle withdraw(Request *requests, CallerIndex caller);
 
-	ActorView view(const std::atomic<EditCount> &edit_count, const Request *requests);
+	bool view(const std::atomic<EditCount> &edit_count, Look look, ActorView &view);
 
 	// For the actor table, which holds the bucket's lock.
 	Generation generation() const { return generation_; }
 	void activate();
 	bool retire(Retire condition);
 
-	// For the worker. Each task with a write to make ends in publish or abandon.
-	Task plan(Visit visit, const Request *requests, const LeasePolicy &policy, const Stride &stride,
+	// For the worker. A plan with no goal but an obstacle must be tried again soon. A task that
+	// writes ends in publish() or abandon(), which must be repeated until they give true.
+	ActorState state() const { return state_; }
+	Task plan(Visit visit, Request *requests, const LeasePolicy &policy, const Stride &stride,
 			  Microseconds now);
-	CallerIndex publish(const Task &task, EditCount edit_count, RowVersion version, Lsn lsn,
-						const Stride &stride, Request *requests);
-	void abandon(Obstacle obstacle);
+	bool publish(const Task &task, const Stride &stride, Request *requests, CallerIndex &answered);
+	bool abandon(Obstacle obstacle, Microseconds now);
 	bool wants_worker();
 
-	// These answer the head of the queue, and return whom to wake.
+	// These answer the head of the queue, and return whom to wake. The second is for a retired
+	// actor, which becomes free when nobody is left.
 	CallerIndex serve_next(const Stride &stride, Request *requests);
 	CallerIndex dismiss_next(Request *requests);
 
+	// For tests, which play a process that is stopped while it holds this.
+	SpinLock &lock() { return lock_; }
+
 private:
-	// The edit count is read under the lock: whoever moves it and then views us sees every draw.
-	bool is_open(const std::atomic<EditCount> &edit_count) const
+	// The edit count is read under the lock. So once an editor has raised it and then looked at
+	// this actor, no draw that the editor did not see can succeed.
+	bool serves_at_once(const std::atomic<EditCount> &edit_count) const
 	{
-		return !closed_ && head_ == no_caller &&
+		return state_ <= ActorState::extending && head_ == no_caller &&
 			   edit_count_ == edit_count.load(std::memory_order_acquire);
 	}
 
@@ -122,11 +163,14 @@ private:
 	{
 		Number last = 0;
 
-		if (!stride.last_of(draw.start(last_), draw.amount, last) || last > draw.ceiling)
+		if (!draw.fits(last_, stride, last))
 			return {Outcome::exhausted};
 		if (last > limit_)
 			return {Outcome::pending};
 
+		// A jump to the floor is not use, and must not make the next lease larger.
+		if (__builtin_expect(draw.start(last_) != last_, 0))
+			used_from_ += draw.start(last_) - last_;
 		last_ = last;
 		touched_ = true;
 		if (last > extend_at_ && !running_low_)
@@ -134,14 +178,29 @@ private:
 		return {Outcome::done, stride.first_of(last, draw.amount), lsn_};
 	}
 
+	bool has_task() const
+	{
+		return state_ == ActorState::extending || state_ == ActorState::closed;
+	}
+	bool is_settled() const { return last_ == limit_ && !row_shows_lease_; }
+	bool may_retire(Retire condition) const;
 	bool lease_covers_head(const Request *requests) const;
 	Goal choose_goal(Visit visit, const Request *requests, Microseconds settle_after,
 					 Microseconds now);
+
+	// Changes of state.
+	void extend(Task &task, const Request *requests, const LeasePolicy &policy,
+				const Stride &stride, Microseconds now);
+	void close(Task &task, const Request *requests);
+	void reopen(Obstacle obstacle);
+
+	void adopt_row(const Task &task, const Stride &stride);
+	void drop_given_up(Request *requests);
 	CallerIndex answer(Request *requests, CallerIndex caller, const Reply &reply);
 
 	// What a draw touches fills one cache line.
 	SpinLock lock_;
-	bool closed_ = false;      // the worker is writing a position that must not move
+	ActorState state_ = ActorState::free;
 	bool touched_ = false;     // used since the worker last looked
 	bool running_low_ = false; // the worker has been asked to extend the lease
 	CallerIndex head_ = no_caller;
@@ -154,15 +213,18 @@ private:
 	CallerIndex tail_ = no_caller;
 	RowVersion version_ = no_row;
 
-	Number wanted_ = 0;         // by the draws in the queue
-	bool planned_ = false;      // has a task in the worker's current batch
-	bool head_planned_ = false; // that task is the command of the caller at the head
+	Number wanted_ = 0;            // by the draws in the queue
+	bool head_planned_ = false;    // the worker is running the command of the first caller
+	bool row_shows_lease_ = false; // left like that, the row would be taken for a crash's
 	Obstacle obstacle_ = Obstacle::none;
+	std::uint32_t backoff_ = 0; // in microseconds, after the latest of a run of errors
+	Microseconds retry_at_ = 0;
 	Microseconds used_at_ = 0;
+	Number unrecorded_through_ = 0; // see Task
 
 	// The previous lease, from which the next is sized.
 	Number spare_ = 0;
-	Number leased_from_ = 0;
+	Number used_from_ = 0; // `last_` less this is how much has been drawn since
 	Microseconds leased_at_ = 0;
 };
 

@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include "core/checks.h"
+
 namespace serialgrain
 {
 
@@ -17,6 +19,9 @@ carve(void *memory, std::size_t &offset, std::size_t count)
 	char *start = memory != nullptr ? static_cast<char *>(memory) + offset : nullptr;
 
 	static_assert(alignof(Element) <= line);
+	static_assert(
+		need_no_destructor<Element> || std::is_same_v<Element, WorkerSlot>,
+		"only Boost's queue has a destructor, and with a fixed capacity it frees nothing");
 	offset += (count * sizeof(Element) + line - 1) / line * line;
 	return reinterpret_cast<Element *>(start);
 }
@@ -31,7 +36,11 @@ ActorTable::bytes_needed(const Dimensions &dimensions)
 
 ActorTable::ActorTable(void *memory, const Dimensions &dimensions) : dimensions_(dimensions)
 {
+	assert(reinterpret_cast<std::uintptr_t>(memory) % alignment == 0);
+	assert(dimensions.slots <= max_worker_slots);
+
 	pool_ = carve<Pool>(memory, bytes_, 1);
+	totals_ = carve<Totals>(memory, bytes_, 1);
 	slots_ = carve<WorkerSlot>(memory, bytes_, dimensions.slots);
 	requests_ = carve<Request>(memory, bytes_, dimensions.callers);
 	actors_ = carve<Actor>(memory, bytes_, dimensions.actors);
@@ -44,6 +53,7 @@ void
 ActorTable::initialize()
 {
 	std::uninitialized_value_construct_n(pool_, 1);
+	std::uninitialized_value_construct_n(totals_, 1);
 	std::uninitialized_value_construct_n(slots_, dimensions_.slots);
 	std::uninitialized_value_construct_n(requests_, dimensions_.callers);
 	std::uninitialized_value_construct_n(actors_, dimensions_.actors);
@@ -64,6 +74,10 @@ ActorTable::activate(const Key &key, Handle &handle)
 {
 	Bucket &bucket = bucket_of(key.hash);
 	const SpinLock::Guard guard(bucket.lock);
+
+	if (!guard)
+		return Lookup::busy;
+
 	ActorIndex index = find(bucket, key);
 
 	if (index == no_actor)
@@ -80,6 +94,14 @@ ActorTable::activate(const Key &key, Handle &handle)
 Reply
 ActorTable::submit(const Handle &handle, const Command &command, CallerIndex caller, bool &post)
 {
+	Request &request = requests_[caller];
+
+	// The previous call may have failed to withdraw, and a request can be in one queue only.
+	if (request.reply().outcome == Outcome::pending &&
+		actors_[request.actor].withdraw(requests_, caller) == Obstacle::spinlock_held)
+		return {Outcome::busy};
+	request.actor = handle.index;
+
 	const Reply reply = handle.actor->submit(handle.generation, *handle.edit_count, command,
 											 stride(), requests_, caller, post);
 
@@ -94,39 +116,51 @@ ActorTable::withdraw(const Handle &handle, CallerIndex caller)
 	return handle.actor->withdraw(requests_, caller);
 }
 
-bool
-ActorTable::view(const Key &key, ActorView &view)
+Lookup
+ActorTable::view(const Key &key, ActorView &view, Look look)
 {
 	Bucket &bucket = bucket_of(key.hash);
 	const SpinLock::Guard guard(bucket.lock);
+
+	if (!guard)
+		return Lookup::busy;
+
 	const ActorIndex index = find(bucket, key);
 
-	if (index == no_actor)
-		return false;
-	view = actors_[index].view(*handle_of(index).edit_count, requests_);
-	return true;
+	return index == no_actor ? Lookup::absent : view_actor(index, look, view);
 }
 
-bool
+Lookup
 ActorTable::view(ActorIndex index, StoreId store, ActorView &view, char *name, std::size_t &length)
 {
 	const Entry &entry = entries_[index];
 	Bucket &bucket = bucket_of(entry.hash.load(std::memory_order_relaxed));
 	const SpinLock::Guard guard(bucket.lock);
 
+	if (!guard)
+		return Lookup::busy;
 	if (*link_to(bucket, index) == no_actor || entry.store != store)
-		return false;
+		return Lookup::absent;
 	length = this->name(index).copy(name, max_name_bytes);
-	view = actors_[index].view(*handle_of(index).edit_count, requests_);
-	return true;
+	return view_actor(index, Look::only, view);
 }
 
-void
-ActorTable::admit(SlotIndex slot, StoreId store)
+Lookup
+ActorTable::view_actor(ActorIndex index, Look look, ActorView &view)
+{
+	return actors_[index].view(*handle_of(index).edit_count, look, view) ? Lookup::found
+																		 : Lookup::busy;
+}
+
+// A caller reads `admits` and counts its new actor under the pool's lock. So if we hold that lock
+// after the slot has stopped admitting, no further actor is on its way.
+bool
+ActorTable::is_empty(SlotIndex slot)
 {
 	const SpinLock::Guard guard(pool_->lock);
 
-	slots_[slot].admits = store;
+	assert(slots_[slot].admits == no_store);
+	return guard && slots_[slot].actors == 0;
 }
 
 std::string_view
@@ -141,21 +175,27 @@ ActorTable::retire(ActorIndex index, Retire condition)
 	Bucket &bucket = bucket_of(entries_[index].hash.load(std::memory_order_relaxed));
 	const SpinLock::Guard guard(bucket.lock);
 
-	if (!actors_[index].retire(condition))
+	if (!guard || !actors_[index].retire(condition))
 		return false;
+	assert(*link_to(bucket, index) == index);
 	*link_to(bucket, index) = entries_[index].next;
 	return true;
 }
 
-void
+bool
 ActorTable::release(ActorIndex index)
 {
 	const SpinLock::Guard guard(pool_->lock);
 
+	if (!guard)
+		return false;
+
+	assert(actors_[index].state() == ActorState::free);
 	slots_[owners_[index].exchange(no_slot)].actors--;
 	entries_[index].next = pool_->first;
 	pool_->first = index;
 	pool_->free++;
+	return true;
 }
 
 ActorIndex
@@ -179,13 +219,15 @@ ActorTable::link_to(Bucket &bucket, ActorIndex index)
 	return link;
 }
 
-// All under the pool's lock, so that a worker that has stopped admitting sees each of its actors.
+// Takes a free actor for that name, and gives it to the slot that serves its store.
 Lookup
 ActorTable::claim(const Key &key, ActorIndex &index)
 {
 	const SpinLock::Guard guard(pool_->lock);
 	SlotIndex slot = 0;
 
+	if (!guard)
+		return Lookup::busy;
 	while (slots_[slot].admits != key.store)
 		if (++slot == dimensions_.slots)
 			return Lookup::no_worker;

@@ -2,6 +2,7 @@
 // block of shared memory. Locks nest in the order bucket, pool, actor.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -9,23 +10,25 @@
 
 #include "core/counter/actor.h"
 #include "core/counter/mailbox.h"
+#include "core/counter/tally.h"
 
 namespace serialgrain
 {
 
-// Names a database's table of counters, never its successor after a DROP EXTENSION.
+// Names one database's table of counters. After DROP and CREATE EXTENSION it is a new store.
 using StoreId = std::uint64_t;
 constexpr StoreId no_store = 0;
 
 using SlotIndex = std::uint8_t;
 constexpr SlotIndex no_slot = UINT8_MAX;
+static_assert(max_worker_slots <= no_slot);
 
 // Where callers meet the worker of one store. Each actor belongs to a slot, and only that
 // slot's worker retires it.
 struct WorkerSlot
 {
 	alignas(64) std::atomic<EditCount> edit_count{never_leased + 1};
-	alignas(64) StoreId admits = no_store; // under the pool's lock
+	alignas(64) std::atomic<StoreId> admits{no_store}; // whose names may get an actor here
 	std::atomic<std::uint32_t> actors{0};
 	Mailbox mailbox;
 
@@ -52,8 +55,10 @@ struct Handle
 enum class Lookup : std::uint8_t
 {
 	found,
+	absent, // only when looking, which activates nothing
 	no_worker,
 	no_room,
+	busy, // another process does not release a spinlock: try again
 };
 
 struct Dimensions
@@ -67,7 +72,8 @@ struct Dimensions
 class ActorTable
 {
 public:
-	static constexpr std::size_t alignment = 64;
+	// Of the memory. Boost aligns the mailbox to its own idea of a cache line: up to 256 bytes.
+	static constexpr std::size_t alignment = std::max(alignof(Actor), alignof(WorkerSlot));
 	static std::size_t bytes_needed(const Dimensions &dimensions);
 
 	ActorTable() = default;
@@ -88,29 +94,32 @@ public:
 	}
 	Obstacle withdraw(const Handle &handle, CallerIndex caller);
 
-	// For onlookers. False if there is no such actor. `name` has room for max_name_bytes.
-	bool view(const Key &key, ActorView &view);
-	bool view(ActorIndex index, StoreId store, ActorView &view, char *name, std::size_t &length);
+	// For anyone else. `name` has room for max_name_bytes.
+	Lookup view(const Key &key, ActorView &view, Look look = Look::only);
+	Lookup view(ActorIndex index, StoreId store, ActorView &view, char *name, std::size_t &length);
 
-	// For the worker. After admit(slot, no_store), the slot gains no actors.
-	void admit(SlotIndex slot, StoreId store);
+	// For the worker. After admit(slot, no_store), the slot gains at most the one actor that is
+	// being activated, which is_empty() waits for.
+	void admit(SlotIndex slot, StoreId store) { slots_[slot].admits = store; }
+	bool is_empty(SlotIndex slot);
 	bool belongs(ActorIndex index, SlotIndex slot) const
 	{
 		return owners_[index].load(std::memory_order_acquire) == slot;
 	}
 	std::string_view name(ActorIndex index) const;
 	bool retire(ActorIndex index, Retire condition); // then dismiss its callers, then release it
-	void release(ActorIndex index);
+	bool release(ActorIndex index);
 
 	Actor &actor(ActorIndex index) { return actors_[index]; }
 	WorkerSlot &slot(SlotIndex index) { return slots_[index]; }
 	Request *requests() { return requests_; }
+	Totals &totals() { return *totals_; }
 	const Dimensions &dimensions() const { return dimensions_; }
 	const Stride &stride() const { return dimensions_.stride; }
 	std::uint32_t free_actors() const { return pool_->free.load(std::memory_order_relaxed); }
 
 private:
-	// Written only while the actor is in no bucket, but for `next`.
+	// Apart from `next`, this is written only while the actor is in no bucket.
 	struct Entry
 	{
 		StoreId store;
@@ -118,6 +127,8 @@ private:
 		ActorIndex next; // in its bucket, or in the pool
 		std::uint8_t length;
 		char name[max_name_bytes];
+
+		static_assert(max_name_bytes <= UINT8_MAX);
 	};
 
 	struct Bucket
@@ -137,17 +148,19 @@ private:
 	ActorIndex find(const Bucket &bucket, const Key &key) const;
 	ActorIndex *link_to(Bucket &bucket, ActorIndex index);
 	Lookup claim(const Key &key, ActorIndex &index);
+	Lookup view_actor(ActorIndex index, Look look, ActorView &view);
 	Handle handle_of(ActorIndex index);
 
 	Dimensions dimensions_{};
 	std::size_t bytes_ = 0;
 	Pool *pool_ = nullptr;
+	Totals *totals_ = nullptr;
 	WorkerSlot *slots_ = nullptr;
 	Request *requests_ = nullptr;
 	Actor *actors_ = nullptr;
 	Entry *entries_ = nullptr;
 	Bucket *buckets_ = nullptr;
-	std::atomic<SlotIndex> *owners_ = nullptr; // apart, so that a sweep can skim them
+	std::atomic<SlotIndex> *owners_ = nullptr; // kept apart, so that a sweep reads little memory
 };
 
 } // namespace serialgrain

@@ -14,8 +14,7 @@ apply(const Command &command, const Stride &stride, Counter &counter)
 		{
 			Number last = 0;
 
-			if (!stride.last_of(command.start(counter.position), command.amount, last) ||
-				last > command.ceiling)
+			if (!command.fits(counter.position, stride, last))
 				return {Outcome::exhausted};
 			counter = {true, last};
 			return {Outcome::done, stride.first_of(last, command.amount)};

@@ -46,6 +46,12 @@ struct Command
 
 	// Where a draw starts from, on a counter at `position`.
 	Number start(Number position) const { return position < floor ? floor - 1 : position; }
+
+	// The last number that a draw takes from there. False if it does not fit below the ceiling.
+	bool fits(Number position, const Stride &stride, Number &last) const
+	{
+		return stride.last_of(start(position), amount, last) && last <= ceiling;
+	}
 };
 
 enum class Outcome : std::uint8_t
@@ -54,6 +60,7 @@ enum class Outcome : std::uint8_t
 	done,      // `value` holds the result
 	exhausted, // nothing was taken
 	dismissed, // nothing happened, and the actor is gone: look the name up again
+	busy,      // nothing happened, as another process does not release a spinlock: try again
 };
 
 struct Reply
@@ -75,13 +82,29 @@ Reply apply(const Command &command, const Stride &stride, Counter &counter);
 using RowVersion = std::uint32_t;
 constexpr RowVersion no_row = 0;
 
+// The numbers above `after`, up to `through`, may never have been issued.
+struct Skip
+{
+	Number after = 0;
+	Number through = 0;
+
+	bool empty() const { return after >= through; }
+};
+
+constexpr Number not_leased = -1;
+
 // A counter as it is stored. No number above `reserved` has been issued.
 struct Row
 {
 	RowVersion version = no_row;
 	Number reserved = 0;
+	Number leased_from = not_leased; // from a lease until its settle: the position at its start
 
 	bool exists() const { return version != no_row; }
+
+	// What is skipped by going on from `reserved`, without the actor that knows the position.
+	Skip lease() const { return leased_from < 0 ? Skip{} : Skip{leased_from, reserved}; }
+
 	bool operator==(const Row &other) const
 	{
 		return version == other.version && reserved == other.reserved;

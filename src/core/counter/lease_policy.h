@@ -14,8 +14,8 @@ struct LeasePolicy
 	Number max_lease;
 
 	// The numbers to reserve beyond those asked for, given that `used` were drawn in the `elapsed`
-	// time since `previous` were reserved. A crash skips them and a shortage stalls callers, so it
-	// grows in steps toward what the counter uses in `settle_after`.
+	// time since `previous` were reserved. Too many are a wide gap after a crash, and too few make
+	// callers wait, so the amount grows in steps toward what the counter uses in `settle_after`.
 	Number spare(Number previous, Number used, Microseconds elapsed) const
 	{
 		const double pace = static_cast<double>(used) * static_cast<double>(settle_after) /

@@ -21,11 +21,11 @@ class Mailbox
 public:
 	void post(ActorIndex actor)
 	{
-		// Boost guards against ABA with 16-bit tags, which other senders could wrap while this one
-		// is off the CPU. With one sender at a time they move by at most the capacity.
+		// Boost's queue detects a reused node by a 16-bit tag, which other senders could wrap
+		// around while this one is off the CPU. So only one process sends at a time.
 		const SpinLock::Guard guard(senders_);
 
-		if (!queue_.bounded_push(actor))
+		if (!guard || !queue_.bounded_push(actor))
 			overflowed_.store(true);
 	}
 

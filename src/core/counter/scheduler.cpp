@@ -2,8 +2,12 @@
 
 #include <algorithm>
 
+#include "core/checks.h"
+
 namespace serialgrain
 {
+
+static_assert(need_no_destructor<Scheduler>);
 
 Scheduler::Scheduler(ActorTable &table, SlotIndex slot, Wake wake)
 	: table_(table), slot_(table.slot(slot)), slot_index_(slot), wake_(wake)
@@ -13,55 +17,52 @@ Scheduler::Scheduler(ActorTable &table, SlotIndex slot, Wake wake)
 bool
 Scheduler::gather(const LeasePolicy &policy, Microseconds now)
 {
+	assert(begin() == end());
+
 	// Read before any row is, so that an edit that commits during the batch outdates its leases.
 	edit_count_ = slot_.edit_count.load();
 	now_ = now;
-	if (reason_ != Visit::departure)
+	if (now_ >= next_sweep_ && !(departing() && sweeping()))
+	{
+		unvisited_ = table_.dimensions().actors;
+		next_sweep_ = now_ + (departing() ? retry_interval : std::min(tick, policy.settle_after));
+		finish_tasks(0);
+	}
+	if (!departing())
+	{
 		read_mail(policy);
+		start_extra_sweep();
+	}
 	sweep(policy);
 	wake_all();
-	return task_count_ > 0;
+	return begin() != end();
 }
 
 void
 Scheduler::publish(RowVersion version, Lsn lsn)
 {
-	for (const Task &task : *this)
+	for (Task &task : *this)
 	{
-		Actor &actor = table_.actor(task.actor);
-		const bool stored = task.obstacle == Obstacle::none;
-
-		if (stored)
-		{
-			wake_later(
-				actor.publish(task, edit_count_, version, lsn, table_.stride(), table_.requests()));
-			if (task.write == Write::put && task.goal != Goal::command)
-				(task.goal == Goal::lease ? tally_.leases : tally_.settles)++;
-		}
-		else
-			actor.abandon(task.obstacle);
-		follow_up(task, stored);
+		task.committed = task.obstacle == Obstacle::none;
+		task.edit_count = edit_count_;
+		task.new_version = version;
+		task.lsn = lsn;
+		if (task.committed && task.write == Write::put && task.goal != Goal::command)
+			count(task.goal == Goal::lease ? Event::lease : Event::settle);
 	}
-	task_count_ = 0;
-	wake_all();
+	finish_tasks(unfinished_);
 }
 
 void
 Scheduler::abandon()
 {
-	// Tasks without an obstacle are tried again at once, which is futile if none was to blame.
-	const bool blameless = std::all_of(
-		begin(), end(), [](const Task &task) { return task.obstacle == Obstacle::none; });
-
-	for (Task &task : *this)
-	{
-		if (blameless)
+	// A task with no obstacle is tried again at once. If no task is to blame, the commit failed,
+	// and would fail again: then they all wait.
+	if (std::all_of(begin(), end(),
+					[](const Task &task) { return task.obstacle == Obstacle::none; }))
+		for (Task &task : *this)
 			task.obstacle = Obstacle::error;
-		table_.actor(task.actor).abandon(task.obstacle);
-		follow_up(task, false);
-	}
-	task_count_ = 0;
-	wake_all();
+	finish_tasks(unfinished_);
 }
 
 Microseconds
@@ -69,7 +70,7 @@ Scheduler::next_due() const
 {
 	if (sweeping())
 		return now_;
-	return crowded() ? std::min(next_sweep_, next_eviction_) : next_sweep_;
+	return crowded() && !departing() ? std::min(next_sweep_, next_eviction_) : next_sweep_;
 }
 
 void
@@ -78,6 +79,8 @@ Scheduler::depart()
 	table_.admit(slot_index_, no_store);
 	reason_ = Visit::departure;
 	unvisited_ = table_.dimensions().actors;
+	next_sweep_ = now_ + retry_interval;
+	met_lock_ = false;
 }
 
 void
@@ -87,15 +90,30 @@ Scheduler::stay(StoreId store)
 	reason_ = Visit::sweep;
 }
 
-void
+bool
 Scheduler::discard()
 {
 	table_.admit(slot_index_, no_store);
-	task_count_ = 0;
 	for (ActorIndex index = 0; index < table_.dimensions().actors; index++)
-		if (table_.belongs(index, slot_index_))
-			retire(index, Retire::always);
+	{
+		if (!table_.belongs(index, slot_index_))
+			continue;
+		if (table_.retire(index, Retire::always))
+			unfinished_ = task_count_ =
+				std::remove_if(tasks_.data(), end(),
+							   [=](const Task &task) { return task.actor == index; }) -
+				tasks_.data();
+		release(index);
+	}
 	wake_all();
+	return is_empty();
+}
+
+void
+Scheduler::count(Event event)
+{
+	tally_[event]++;
+	table_.totals()[event].fetch_add(1, std::memory_order_relaxed);
 }
 
 void
@@ -109,25 +127,25 @@ Scheduler::read_mail(const LeasePolicy &policy)
 }
 
 void
+Scheduler::start_extra_sweep()
+{
+	if (slot_.mailbox.take_overflow())
+	{
+		unvisited_ = table_.dimensions().actors;
+		count(Event::overflow);
+	}
+	if (crowded() && now_ >= next_eviction_)
+	{
+		unvisited_ = table_.dimensions().actors;
+		reason_ = Visit::eviction;
+		next_eviction_ = now_ + eviction_interval;
+	}
+}
+
+void
 Scheduler::sweep(const LeasePolicy &policy)
 {
 	const std::uint32_t actors = table_.dimensions().actors;
-
-	if (reason_ != Visit::departure)
-	{
-		if (slot_.mailbox.take_overflow() || now_ >= next_sweep_)
-		{
-			unvisited_ = actors;
-			next_sweep_ = now_ + std::min(tick, policy.settle_after);
-		}
-		if (crowded() && now_ >= next_eviction_)
-		{
-			unvisited_ = actors;
-			reason_ = Visit::eviction;
-			next_eviction_ = now_ + eviction_interval;
-		}
-	}
-
 	const std::size_t task_limit = task_count_ + tasks_per_source;
 	std::size_t visits = 0;
 
@@ -146,7 +164,8 @@ Scheduler::sweep(const LeasePolicy &policy)
 		reason_ = Visit::sweep;
 }
 
-// A slot that holds few of the actors keeps them until none at all is free.
+// Whether to evict. A slot with less than half its share of the actors does so only if none is
+// free.
 bool
 Scheduler::crowded() const
 {
@@ -160,44 +179,89 @@ Scheduler::crowded() const
 void
 Scheduler::visit(ActorIndex index, Visit reason, const LeasePolicy &policy)
 {
+	// Only unfinished tasks can fill the array.
+	if (task_count_ == tasks_.size())
+		return retry_soon(Obstacle::spinlock_held);
+
 	Task task = table_.actor(index).plan(reason, table_.requests(), policy, table_.stride(), now_);
 
-	used_at_ = std::max(used_at_, task.used_at);
-	if (task.goal == Goal::none)
-		return;
-	if (reason == Visit::eviction && (task.goal == Goal::retire || task.goal == Goal::settle))
-		tally_.evictions++;
-
 	task.actor = index;
-	if (task.goal != Goal::retire)
+	used_at_ = std::max(used_at_, task.used_at);
+	if (reason == Visit::eviction && (task.goal == Goal::retire || task.goal == Goal::settle))
+		count(Event::eviction);
+
+	if (task.obstacle != Obstacle::none)
+		retry_soon(task.obstacle);
+	else if (task.goal == Goal::release)
+		release(index);
+	else if (task.goal == Goal::retire)
+		retire(index, departing() ? Retire::if_settled : Retire::if_unused);
+	else if (task.goal != Goal::none)
 		tasks_[task_count_++] = task;
-	else
-		retire(index, reason == Visit::departure ? Retire::if_exact : Retire::if_unused);
 }
 
-// Leaves no caller of this task's actor forgotten: each is answered, or will be looked at again.
 void
-Scheduler::follow_up(const Task &task, bool stored)
+Scheduler::retry_soon(Obstacle obstacle)
+{
+	next_sweep_ = std::min(next_sweep_, now_ + retry_interval);
+	next_eviction_ = now_ + retry_interval;
+	met_lock_ |= obstacle != Obstacle::error;
+}
+
+// Tells the actors how their tasks ended. Where that is not possible yet, the task is kept.
+void
+Scheduler::finish_tasks(std::size_t first)
+{
+	unfinished_ = first;
+	for (std::size_t index = first; index < task_count_; index++)
+	{
+		if (finish(tasks_[index]))
+			continue;
+		tasks_[unfinished_++] = tasks_[index];
+		retry_soon(Obstacle::spinlock_held);
+	}
+	task_count_ = unfinished_;
+	wake_all();
+}
+
+bool
+Scheduler::finish(const Task &task)
+{
+	Actor &actor = table_.actor(task.actor);
+	CallerIndex answered = no_caller;
+
+	if (task.committed ? !actor.publish(task, table_.stride(), table_.requests(), answered)
+					   : !actor.abandon(task.obstacle, now_))
+		return false;
+	wake_later(answered);
+	follow_up(task);
+	return true;
+}
+
+// Each caller of this task's actor is either answered now, or sure to be looked at again soon.
+void
+Scheduler::follow_up(const Task &task)
 {
 	Actor &actor = table_.actor(task.actor);
 
-	if (!stored)
-		next_eviction_ = now_ + retry_interval;
-	if (stored && reason_ == Visit::departure && retire(task.actor, Retire::if_exact))
+	if (task.committed && departing() && retire(task.actor, Retire::if_settled))
 		return;
 
 	while (wake_later(actor.serve_next(table_.stride(), table_.requests())))
 		;
 
-	if (!actor.wants_worker())
+	if (task.obstacle != Obstacle::none)
 	{
-		if (stored && (task.goal == Goal::settle || task.write != Write::put))
-			retire(task.actor, Retire::if_unused);
+		retry_soon(task.obstacle);
+
+		// Other databases must not go without actors only so that this row can lose `leased_from`.
+		if (task.goal == Goal::settle && table_.free_actors() == 0)
+			retire(task.actor, Retire::if_spent);
 	}
-	else if (task.obstacle == Obstacle::none)
+	else if (actor.wants_worker())
 		slot_.mailbox.post(task.actor);
-	else
-		next_sweep_ = std::min(next_sweep_, now_ + retry_interval);
+	else if (task.committed && (task.goal == Goal::settle || task.write != Write::put))
+		retire(task.actor, Retire::if_unused);
 }
 
 bool
@@ -205,10 +269,20 @@ Scheduler::retire(ActorIndex index, Retire condition)
 {
 	if (!table_.retire(index, condition))
 		return false;
-	while (wake_later(table_.actor(index).dismiss_next(table_.requests())))
-		;
-	table_.release(index);
+	release(index);
 	return true;
+}
+
+// If a lock is in the way, a later sweep comes back to this.
+void
+Scheduler::release(ActorIndex index)
+{
+	Actor &actor = table_.actor(index);
+
+	while (wake_later(actor.dismiss_next(table_.requests())))
+		;
+	if (actor.state() != ActorState::free || !table_.release(index))
+		retry_soon(Obstacle::spinlock_held);
 }
 
 // A caller woken early could take our CPU and join the queue that we are still emptying.
@@ -220,7 +294,7 @@ Scheduler::wake_later(CallerIndex caller)
 	if (answered_count_ == answered_.size())
 		wake_all();
 	answered_[answered_count_++] = caller;
-	tally_.waits++;
+	count(Event::wait);
 	return true;
 }
 

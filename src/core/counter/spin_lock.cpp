@@ -25,20 +25,21 @@ relax()
 } // namespace
 
 // A holder that takes more than a moment has lost its CPU, and may need ours.
-void
+bool
 SpinLock::contend()
 {
-	for (unsigned attempt = 1;; attempt++)
+	for (Microseconds slept = 0; slept < patience; slept += nap.count())
 	{
-		if (attempt % attempts_before_sleep == 0)
-			std::this_thread::sleep_for(nap);
-		else
+		for (unsigned attempt = 0; attempt < attempts_before_sleep; attempt++)
+		{
+			if (!held_.load(std::memory_order_relaxed) &&
+				!held_.exchange(true, std::memory_order_acquire))
+				return true;
 			relax();
-
-		if (!held_.load(std::memory_order_relaxed) &&
-			!held_.exchange(true, std::memory_order_acquire))
-			return;
+		}
+		std::this_thread::sleep_for(nap);
 	}
+	return false;
 }
 
 } // namespace serialgrain

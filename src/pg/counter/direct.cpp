@@ -5,6 +5,8 @@
 #include "pg/counter/direct.h"
 #include "pg/counter/edits.h"
 #include "pg/tables/guard.h"
+#include "pg/tables/leases.h"
+#include "pg/tables/skips.h"
 #include "pg/tables/store.h"
 
 extern "C"
@@ -27,19 +29,27 @@ namespace
 struct PositionKey
 {
 	Oid table;
-	int truncate_count; // a TRUNCATE begins a new one, and its rollback returns to the old
+	int truncate_count; // after a TRUNCATE, names start again; after its rollback, they go on
 	std::string_view name;
 };
 
 struct Position
 {
 	PositionKey key;
+	bool loaded; // if not, the next six have yet to be read from the row
 	Counter counter;
-	Row row;      // as last seen
-	bool changed; // by a command
+	Row row;         // as last seen
+	bool taken_over; // from the actor that had a lease on that row
+	bool changed;    // by a command
 	CommandId checked_in;
 	SubTransactionId checked_under;
+
+	// What direct_restart() replaced, and the subtransaction whose rollback brings it back.
+	Position *replaced;
+	TransactionId replaced_in;
 };
+
+static_assert(need_no_destructor<Position>);
 
 // All of this lasts one transaction.
 HTAB *positions = nullptr;
@@ -84,23 +94,18 @@ hold_table(Oid table)
 	held_table = table;
 }
 
-// The unused part of a lease is ours to continue, provided that its actor cannot.
-Counter
-stored_counter(Oid table, std::string_view name, const Row &row)
+Position &
+undo_aborted_restarts(Position &position)
 {
-	ActorView actor{};
-
-	if (row.exists() && actor_table.view(actor_key(store_id(MyDatabaseId, table), name), actor) &&
-		actor.version == row.version && actor.frozen)
-		return {true, actor.last};
-	return {row.exists(), row.reserved};
+	while (position.replaced != nullptr &&
+		   !TransactionIdIsCurrentTransactionId(position.replaced_in))
+		position = *position.replaced;
+	return position;
 }
 
 Position &
 find_position(Oid table, std::string_view name)
 {
-	if (held_table != table && keeps_worker_out(table))
-		hold_table(table);
 	if (positions == nullptr)
 	{
 		HASHCTL control{};
@@ -118,27 +123,41 @@ find_position(Oid table, std::string_view name)
 	auto *position = static_cast<Position *>(hash_search(positions, &key, HASH_FIND, nullptr));
 
 	if (position != nullptr)
-		return *position;
+		return undo_aborted_restarts(*position);
 
-	// All that can fail comes first: a savepoint may survive the error.
-	const Row row = read_row(table, name);
-	const Counter counter = stored_counter(table, name, row);
-	char *copy = static_cast<char *>(MemoryContextAlloc(TopTransactionContext, name.size()));
+	char *copy =
+		static_cast<char *>(MemoryContextAllocZero(TopTransactionContext, name.size() + 1));
 
 	key.name = {copy, name.copy(copy, name.size())};
 	position = static_cast<Position *>(hash_search(positions, &key, HASH_ENTER, nullptr));
-	*position = {
-		key, counter, row, false, GetCurrentCommandId(false), GetCurrentSubTransactionId()};
+	*position = {};
+	position->key = key;
 	return *position;
 }
 
-// An edit cannot see the positions in memory, so it may raise one but not undo its draws.
+// If an actor has a lease on the row, go on from its last number, not from `reserved`, so that
+// the rest of the lease is not skipped.
+void
+load(Position &position, const Row &row)
+{
+	position.row = row;
+	position.counter = {row.exists(), row.reserved};
+	position.taken_over = take_over_lease(position.key.table, position.key.name, row.version,
+										  position.counter.position);
+
+	// Last, because a savepoint may survive an error above.
+	position.loaded = true;
+}
+
+// This transaction's own SQL may have changed the row. It could not see our draws, so it may raise
+// the position but not lower it.
 void
 follow_row(Position &position, const Row &row)
 {
 	if (row == position.row)
 		return;
 	position.row = row;
+	position.taken_over = false;
 	if (!position.changed)
 		position.counter = {row.exists(), row.reserved};
 	else if (row.exists())
@@ -148,28 +167,38 @@ follow_row(Position &position, const Row &row)
 Position &
 current_position(Oid table, std::string_view name)
 {
+	if (held_table != table && keeps_worker_out(table))
+		hold_table(table);
+
 	Position &position = find_position(table, name);
 
-	if (position.checked_in != GetCurrentCommandId(false) ||
-		position.checked_under != GetCurrentSubTransactionId())
-	{
+	if (!position.loaded)
+		load(position, read_row(table, name));
+	else if (position.checked_in != GetCurrentCommandId(false) ||
+			 position.checked_under != GetCurrentSubTransactionId())
 		follow_row(position, read_row(table, name));
-		position.checked_in = GetCurrentCommandId(false);
-		position.checked_under = GetCurrentSubTransactionId();
-	}
+	position.checked_in = GetCurrentCommandId(false);
+	position.checked_under = GetCurrentSubTransactionId();
 	return position;
 }
 
 void
 store_position(Store &store, Position &position)
 {
-	follow_row(position, store.read(position.key.name));
+	const Row row = store.read(position.key.name);
 
-	const Write removal = position.row.exists() ? Write::erase : Write::nothing;
+	follow_row(position, row);
 
+	const Write removal = row.exists() ? Write::erase : Write::nothing;
+	const bool skipped = !position.taken_over && !row.lease().empty();
+	const bool recorded = skipped && lock_skips();
+
+	// If the table of skips is locked, the row goes on showing the lease, for its next user.
 	if (!store.write(position.counter.exists ? Write::put : removal, position.counter.position,
-					 GetCurrentTimestamp()))
+					 skipped && !recorded ? row.leased_from : not_leased, GetCurrentTimestamp()))
 		elog(ERROR, "a row of serialgrain.counters changed under its lock");
+	if (recorded)
+		record_skip(position.key.name, row.lease());
 }
 
 } // namespace
@@ -208,6 +237,36 @@ direct_run(Oid table, std::string_view name, const Command &command)
 	return reply;
 }
 
+List *
+direct_names(Oid table)
+{
+	List *names = NIL;
+	HASH_SEQ_STATUS scan;
+
+	if (positions == nullptr)
+		return NIL;
+	hash_seq_init(&scan, positions);
+	while (const auto *position = static_cast<Position *>(hash_seq_search(&scan)))
+		if (position->key.table == table && position->key.truncate_count == truncate_count())
+			names = lappend(names, pstrdup(position->key.name.data()));
+	return names;
+}
+
+void
+direct_restart(Oid table, std::string_view name)
+{
+	const TransactionId xid = GetCurrentTransactionId();
+	Position &position = find_position(table, name);
+	auto *replaced =
+		static_cast<Position *>(MemoryContextAlloc(TopTransactionContext, sizeof(Position)));
+
+	*replaced = position;
+	position = {};
+	position.key = replaced->key;
+	position.replaced = replaced;
+	position.replaced_in = xid;
+}
+
 void
 direct_store_positions()
 {
@@ -227,8 +286,8 @@ direct_store_positions()
 	hash_seq_init(&scan, positions);
 	while (auto *position = static_cast<Position *>(hash_seq_search(&scan)))
 	{
-		// Numbers that came of an edit that was rolled back are void with it.
-		if (position->changed && position->key.table == table &&
+		// A position that started from an edit or a TRUNCATE is void if that was rolled back.
+		if (undo_aborted_restarts(*position).changed && position->key.table == table &&
 			position->key.truncate_count == truncates && is_direct(table, position->key.name))
 			store_position(store, *position);
 	}

@@ -9,6 +9,11 @@
 
 #include "pg/server.h"
 
+extern "C"
+{
+#include "nodes/pg_list.h"
+}
+
 namespace serialgrain
 {
 
@@ -17,6 +22,13 @@ bool is_direct(Oid table, std::string_view name);
 // The counter as this transaction has it. It may be changed only through direct_run().
 Counter direct_counter(Oid table, std::string_view name);
 Reply direct_run(Oid table, std::string_view name, const Command &command);
+
+// The names for which this transaction may have a position of its own, as C strings.
+List *direct_names(Oid table);
+
+// That name's row has just been replaced or erased beneath SQL, and the new row is what counts.
+// Rolling back the current subtransaction brings the old position back.
+void direct_restart(Oid table, std::string_view name);
 
 void direct_store_positions(); // just before commit
 void direct_end_transaction();

@@ -3,8 +3,8 @@
 #include "pg/arguments.h"
 #include "pg/compat.h"
 #include "pg/counter/direct.h"
-#include "pg/settings.h"
 #include "pg/tables/store.h"
+#include "pg/timeouts.h"
 #include "pg/waiting.h"
 
 extern "C"
@@ -27,61 +27,12 @@ struct Call
 	Command command;
 	StoreId store;
 	Handle handle;
-	Microseconds deadline; // set by the first wait
-	Lookup lookup;         // these two tell why it is late
+	Deadline deadline;
+	Lookup lookup; // these two tell why it is late
 	Obstacle obstacle;
 };
 
-bool
-overdue(Call &call)
-{
-	const Microseconds now = clock_now();
-
-	if (call.deadline == 0)
-		call.deadline = now + settings::wait_timeout * millisecond;
-	return now >= call.deadline;
-}
-
-struct Diagnosis
-{
-	const char *cause;
-	const char *cure;
-};
-
-Diagnosis
-diagnose(const Call &call)
-{
-	constexpr const char *end_holder =
-		"End that transaction. It is listed in pg_locks, and may be a prepared one or this one.";
-
-	if (call.lookup == Lookup::no_worker)
-		return {"No worker could be started for this database.",
-				"See the server log, or raise serialgrain.max_workers and max_worker_processes."};
-	if (call.lookup == Lookup::no_room)
-		return {"Every actor is in use, and none can be evicted.",
-				"End transactions that lock serialgrain.counters in any database, or raise "
-				"serialgrain.max_actors."};
-	if (call.obstacle == Obstacle::row_locked)
-		return {"A transaction has locked its row in serialgrain.counters.", end_holder};
-	if (call.obstacle == Obstacle::table_locked)
-		return {"A transaction has locked the table serialgrain.counters.", end_holder};
-	if (call.obstacle == Obstacle::error)
-		return {"The worker failed to store it.",
-				"See last_error in serialgrain.workers, and the server log."};
-	return {"The worker did not answer within serialgrain.wait_timeout.",
-			"Look for the worker in pg_stat_activity and the server log, or raise that setting."};
-}
-
-void
-report_timeout(const Call &call)
-{
-	const Diagnosis diagnosis = diagnose(call);
-
-	ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-			errmsg("timed out waiting for counter \"%.*s\"", static_cast<int>(call.name.size()),
-				   call.name.data()),
-			errdetail("%s", diagnosis.cause), errhint("%s", diagnosis.cure));
-}
+static_assert(need_no_destructor<Call>);
 
 CallerIndex
 this_caller()
@@ -115,8 +66,8 @@ await_answer(Call &call)
 
 	PG_ENSURE_ERROR_CLEANUP(leave_queue, PointerGetDatum(&call));
 	{
-		while (!answered() && !overdue(call))
-			sleep_until(call.deadline, WaitFor::lease);
+		while (!answered() && !call.deadline.has_passed())
+			sleep_until(call.deadline.moment(), WaitFor::lease);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(leave_queue, PointerGetDatum(&call));
 
@@ -126,18 +77,26 @@ await_answer(Call &call)
 	return my_reply();
 }
 
-// Gives Outcome::dismissed if the caller should start again.
+void
+await_vacancy(const Call &call)
+{
+	if (call.lookup == Lookup::no_worker)
+		launcher_call_worker(call.store);
+	else
+		launcher_wake_all_workers();
+	launcher_await_change();
+}
+
+// Unless the outcome is done or exhausted, the caller should start again.
 Reply
 ask_actor(Call &call)
 {
 	call.lookup = actor_table.activate(actor_key(call.store, call.name), call.handle);
+	if (call.lookup == Lookup::busy)
+		return {Outcome::busy};
 	if (call.lookup != Lookup::found)
 	{
-		if (call.lookup == Lookup::no_worker)
-			launcher_call_worker(call.store);
-		else
-			launcher_wake_all_workers();
-		launcher_await_change();
+		await_vacancy(call);
 		return {Outcome::dismissed};
 	}
 
@@ -146,6 +105,8 @@ ask_actor(Call &call)
 
 	if (post)
 		launcher_wake_worker(call.handle.slot);
+	if (reply.outcome == Outcome::busy)
+		call.obstacle = Obstacle::spinlock_held;
 	return reply.outcome == Outcome::pending ? await_answer(call) : reply;
 }
 
@@ -168,10 +129,14 @@ route(Call &call)
 
 		const Reply reply = ask_actor(call);
 
-		if (reply.outcome != Outcome::dismissed)
+		if (reply.outcome == Outcome::done || reply.outcome == Outcome::exhausted)
 			return reply;
-		if (overdue(call))
-			report_timeout(call);
+		if (call.deadline.has_passed())
+		{
+			if (call.lookup != Lookup::found)
+				report_timeout(call.name, call.lookup);
+			report_timeout(call.name, call.obstacle);
+		}
 		CHECK_FOR_INTERRUPTS();
 
 		// The worker may have left because the extension was dropped.
@@ -179,29 +144,38 @@ route(Call &call)
 	}
 }
 
+void
+report_exhausted(std::string_view name, Number ceiling, Bound bound)
+{
+	const char *cure =
+		bound == Bound::range
+			? "Widen the range. The counter then continues where it stopped."
+			: "Give the template's number more digits, or remove its \"!\" to let it widen.";
+
+	ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
+			errmsg("counter \"%.*s\" is exhausted", static_cast<int>(name.size()), name.data()),
+			errdetail("No number above %lld can be issued.", static_cast<long long>(ceiling)),
+			ceiling < max_number ? errhint("%s", cure) : 0);
+}
+
 } // namespace
 
 Number
-run_command(const char *function, std::string_view name, const Command &command, DrawSite *site)
+run_command(const char *function, std::string_view name, const Command &command, DrawSite *site,
+			Bound bound)
 {
 	require_preloaded();
 	check_name(name);
 	PreventCommandIfReadOnly(function);
 	PreventCommandIfParallelMode(function);
 
-	Call call{name, command, no_store, {}, 0, Lookup::found, Obstacle::none};
+	Call call{name, command, no_store, {}, {}, Lookup::found, Obstacle::none};
 	const Reply reply = route(call);
 
-	if (call.deadline != 0)
+	if (call.deadline.has_started())
 		launcher_stop_waiting();
 	if (reply.outcome == Outcome::exhausted)
-		ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
-				errmsg("counter \"%.*s\" is exhausted", static_cast<int>(name.size()), name.data()),
-				errdetail("No number above %lld can be issued.",
-						  static_cast<long long>(command.ceiling)),
-				command.ceiling < max_number ? errhint("Give the template's number more digits, or "
-													   "remove its \"!\" to let it widen.")
-											 : 0);
+		report_exhausted(name, command.ceiling, bound);
 
 	depend_on(reply.lsn);
 	if (site != nullptr)

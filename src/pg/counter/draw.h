@@ -22,18 +22,25 @@ namespace serialgrain
 struct DrawSite
 {
 	Handle handle;
-	CommandId command_id;      // after a write, the row may be ours and not the actor's
+	CommandId command_id;      // after a write by SQL, the transaction may be in direct mode
 	Text<max_name_bytes> name; // empty if there is none
+};
+
+// Where a draw's ceiling comes from, which decides the advice when the counter is exhausted.
+enum class Bound : std::uint8_t
+{
+	width, // of a template's number with "!"
+	range,
 };
 
 // Checks everything, waits if need be, and returns the reply's value. Errors name `function`.
 Number run_command(const char *function, std::string_view name, const Command &command,
-				   DrawSite *site = nullptr);
+				   DrawSite *site = nullptr, Bound bound = Bound::width);
 
 // Takes the next number, no lower than `floor`, unless it is above `ceiling`.
 inline Number
 draw(const char *function, DrawSite &site, std::string_view name, Number ceiling = max_number,
-	 Number floor = 1)
+	 Number floor = 1, Bound bound = Bound::width)
 {
 	const Command command{Verb::draw, 1, ceiling, floor};
 
@@ -51,7 +58,7 @@ draw(const char *function, DrawSite &site, std::string_view name, Number ceiling
 			return reply.value;
 		}
 	}
-	return run_command(function, name, command, &site);
+	return run_command(function, name, command, &site, bound);
 }
 
 } // namespace serialgrain

@@ -3,7 +3,6 @@
 #include "pg/counter/edits.h"
 #include "pg/settings.h"
 #include "pg/tables/guard.h"
-#include "pg/tables/store.h"
 #include "pg/worker/launcher.h"
 
 extern "C"
@@ -22,14 +21,15 @@ outdate_leases(Oid table)
 			actor_table.slot(slot).edit_count++;
 }
 
-// This runs at every commit on the server, so it asks the launcher and not the catalogs. A worker
-// that arrives later has no leases yet, and will find the edited rows locked.
+// This runs at every commit on the server, so it looks for the store among the worker slots and
+// not in the catalogs. A worker that starts later has no leases yet, and finds the rows locked.
 void
 announce_edits()
 {
 	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		return;
-	check_guards_enabled();
+	if (guards_skipped_all_writes())
+		return;
 
 	for (int slot = 0; slot < settings::max_workers; slot++)
 	{

@@ -7,6 +7,7 @@
 #include "pg/counter/direct.h"
 #include "pg/settings.h"
 #include "pg/tables/store.h"
+#include "pg/timeouts.h"
 #include "pg/waiting.h"
 #include "pg/worker/launcher.h"
 
@@ -43,13 +44,15 @@ peek(Oid table, std::string_view name)
 
 	if (!RecoveryInProgress() && is_direct(table, name))
 		return direct_counter(table, name);
-	if (actor_table.view(key, actor) && actor.current)
+	if (view_actor(key, actor) && actor.current)
 		return {true, actor.last};
 
-	// With no actor the row is exact, unless its actor has just settled: so read it again.
+	// If there is no actor, the row is exact. But the actor may have settled and left between our
+	// reading the row and looking for it, so the row counts only if it is still the same
+	// afterwards.
 	for (Row row = read_committed_row(table, name);;)
 	{
-		if (actor_table.view(key, actor) &&
+		if (view_actor(key, actor) &&
 			(actor.current || (row.exists() && actor.version == row.version)))
 			return {true, actor.last};
 
@@ -111,7 +114,7 @@ SQL_FUNCTION(serialgrain_actors)
 		std::size_t length = 0;
 
 		CHECK_FOR_INTERRUPTS();
-		if (!actor_table.view(index, store, actor, name, length) || actor.version == no_row)
+		if (!view_actor(index, store, actor, name, length) || actor.version == no_row)
 			continue;
 		return_row<5>(fcinfo,
 					  {PointerGetDatum(cstring_to_text_with_len(name, static_cast<int>(length))),
@@ -138,12 +141,25 @@ SQL_FUNCTION(serialgrain_worker_reports)
 		const int valid_bytes = pg_encoding_verifymbstr(
 			GetDatabaseEncoding(), report.last_error, static_cast<int>(strlen(report.last_error)));
 
-		return_row<7>(fcinfo,
-					  {ObjectIdGetDatum(database_of(store)), Int32GetDatum(report.pid),
-					   count_datum(report.tally.leases), count_datum(report.tally.settles),
-					   count_datum(report.tally.evictions), count_datum(report.tally.waits),
-					   PointerGetDatum(cstring_to_text_with_len(report.last_error, valid_bytes))},
-					  {false, false, false, false, false, false, report.last_error[0] == '\0'});
+		return_row<7>(
+			fcinfo,
+			{ObjectIdGetDatum(database_of(store)), Int32GetDatum(report.pid),
+			 count_datum(report.tally[Event::lease]), count_datum(report.tally[Event::settle]),
+			 count_datum(report.tally[Event::eviction]), count_datum(report.tally[Event::wait]),
+			 PointerGetDatum(cstring_to_text_with_len(report.last_error, valid_bytes))},
+			{false, false, false, false, false, false, report.last_error[0] == '\0'});
 	}
+	return 0;
+}
+
+SQL_FUNCTION(serialgrain_totals)
+{
+	require_preloaded();
+	InitMaterializedSRF(fcinfo, 0);
+
+	const auto total = [](Event event) { return count_datum(actor_table.totals()[event]); };
+
+	return_row<6>(fcinfo, {total(Event::lease), total(Event::settle), total(Event::eviction),
+						   total(Event::wait), total(Event::timeout), total(Event::error)});
 	return 0;
 }

@@ -2,14 +2,19 @@
 
 #include "pg/settings.h"
 #include "pg/tables/guard.h"
+#include "pg/tables/leases.h"
+#include "pg/tables/skips.h"
+#include "pg/tables/store.h"
 
 extern "C"
 {
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_trigger.h"
 #include "replication/origin.h"
 #include "storage/lmgr.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -20,7 +25,8 @@ namespace serialgrain
 namespace
 {
 
-List *truncations = NIL; // the XID of each, in TopTransactionContext
+List *truncations = NIL;    // the XID of each, in TopTransactionContext
+bool allowed_write = false; // the triggers let this transaction write a row of the store
 
 void
 note_truncate()
@@ -37,6 +43,94 @@ bool
 applying_another_nodes_writes()
 {
 	return settings::node_count > 1 && SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA;
+}
+
+// A trigger cannot skip a TRUNCATE, so with several writers it is refused where it starts too.
+void
+check_may_truncate(Relation table)
+{
+	if (settings::node_count > 1)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot truncate serialgrain.%s when serialgrain.node_count is above 1",
+					   RelationGetRelationName(table)),
+				RelationGetRelid(table) == find_table(Table::counters)
+					? errdetail("If it were replicated, it would restart other nodes' counters.")
+					: errdetail("If it were replicated, it would delete other nodes' rows."),
+				errhint("Use DELETE, which stays on this node."));
+}
+
+HeapTuple
+row_to_write(const TriggerData &event)
+{
+	return TRIGGER_FIRED_BY_UPDATE(event.tg_event) ? event.tg_newtuple : event.tg_trigtuple;
+}
+
+// An UPDATE or DELETE ends the row's lease. If a crash had ended it already, nobody else would
+// record the skip.
+HeapTuple
+end_lease(const TriggerData &event)
+{
+	const Oid relation = RelationGetRelid(event.tg_relation);
+	HeapTuple result = row_to_write(event);
+	OwnTable store;
+
+	store.open(Table::counters, relation);
+
+	const Row row = row_in(store, event.tg_trigslot);
+	bool clears = row.leased_from != not_leased;
+
+	if (!row.lease().empty())
+	{
+		const char *name = TextDatumGetCString(store.get(event.tg_trigslot, Column::name).value);
+
+		if (!is_leased(relation, name, row.version))
+		{
+			clears = lock_skips();
+			if (clears)
+				record_skip(name, row.lease());
+		}
+	}
+	if (clears && TRIGGER_FIRED_BY_UPDATE(event.tg_event))
+	{
+		int column = store.number_of(Column::leased_from);
+		Datum value = 0;
+		bool is_null = true;
+
+		result = heap_modify_tuple_by_cols(result, RelationGetDescr(event.tg_relation), 1, &column,
+										   &value, &is_null);
+	}
+	store.close();
+	return result;
+}
+
+HeapTuple
+guard_store(const TriggerData &event)
+{
+	if (applying_another_nodes_writes())
+	{
+		// A restore may take the replica role too, and skipping its rows would restart counters.
+		if (replorigin_session_origin == InvalidRepOriginId)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("cannot write serialgrain.counters in the replica role when "
+						   "serialgrain.node_count is above 1"),
+					errhint("Reset session_replication_role, or leave the table out of "
+							"replication."));
+		return nullptr;
+	}
+	allowed_write = true;
+
+	// A replicated row brings the publisher's lease along, which a cut-over would cut short.
+	if (TRIGGER_FIRED_BY_INSERT(event.tg_event) || replorigin_session_origin != InvalidRepOriginId)
+		return row_to_write(event);
+	return end_lease(event);
+}
+
+HeapTuple
+guard_skips(const TriggerData &event)
+{
+	if (applying_another_nodes_writes() && replorigin_session_origin != InvalidRepOriginId)
+		return nullptr;
+	return row_to_write(event);
 }
 
 } // namespace
@@ -62,23 +156,25 @@ void
 forget_truncates()
 {
 	truncations = NIL;
+	allowed_write = false;
 }
 
 // ALTER TABLE ... ENABLE TRIGGER ALL, which pg_restore --disable-triggers runs, leaves our
 // triggers off in replica sessions. It is better to stop replication than to move a counter.
-void
-check_guards_enabled()
+bool
+guards_skipped_all_writes()
 {
 	if (!applying_another_nodes_writes())
-		return;
+		return false;
 
 	const Oid table = find_table(Table::counters);
 
 	if (!OidIsValid(table) || !has_edited(table))
-		return;
+		return false;
 
 	Relation relation = table_open(table, NoLock);
 	const TriggerDesc *triggers = relation->trigdesc;
+	bool rows_are_guarded = false;
 
 	for (int index = 0; triggers != nullptr && index < triggers->numtriggers; index++)
 	{
@@ -90,8 +186,13 @@ check_guards_enabled()
 					errmsg("a replicated write would move this node's counters"),
 					errhint("Run ALTER TABLE serialgrain.counters ENABLE ALWAYS TRIGGER %s.",
 							trigger.tgname));
+		rows_are_guarded |= strcmp(trigger.tgname, "guard_rows") == 0;
 	}
 	table_close(relation, NoLock);
+
+	// With a stronger lock we may have drawn in direct mode, or had the triggers off for a while.
+	return rows_are_guarded && !allowed_write &&
+		   !CheckRelationOidLockedByMe(table, ShareLock, true);
 }
 
 void
@@ -122,34 +223,20 @@ own_trigger(FunctionCallInfo fcinfo)
 
 using namespace serialgrain;
 
-// Fires before each row is written, and before TRUNCATE.
+// Fires before each row of the store or the skips is written, and before TRUNCATE.
 SQL_FUNCTION(serialgrain_guard)
 {
-	const TriggerData *trigger = &own_trigger(fcinfo);
+	const TriggerData &event = own_trigger(fcinfo);
+	const bool on_store = RelationGetRelid(event.tg_relation) == find_table(Table::counters);
 
-	if (TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
+	if (TRIGGER_FIRED_BY_TRUNCATE(event.tg_event))
 	{
-		// A trigger cannot skip a TRUNCATE, so refuse it where it starts too.
-		if (settings::node_count > 1)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("cannot truncate serialgrain.counters when serialgrain.node_count is "
-						   "above 1"),
-					errdetail("If it were replicated, it would restart other nodes' counters."),
-					errhint("Use DELETE, which stays on this node."));
-		note_truncate();
+		check_may_truncate(event.tg_relation);
+		if (on_store)
+			note_truncate();
 		return PointerGetDatum(nullptr);
 	}
-	if (applying_another_nodes_writes())
-	{
-		// A restore may take the replica role too, and skipping its rows would restart counters.
-		if (replorigin_session_origin == InvalidRepOriginId)
-			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("cannot write serialgrain.counters in the replica role when "
-						   "serialgrain.node_count is above 1"),
-					errhint("Reset session_replication_role, or leave the table out of "
-							"replication."));
+	if (!TRIGGER_FIRED_FOR_ROW(event.tg_event))
 		return PointerGetDatum(nullptr);
-	}
-	return PointerGetDatum(TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ? trigger->tg_newtuple
-																	  : trigger->tg_trigtuple);
+	return PointerGetDatum(on_store ? guard_store(event) : guard_skips(event));
 }

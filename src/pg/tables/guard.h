@@ -16,9 +16,11 @@ bool has_edited(Oid table);
 
 // How often this transaction has truncated the store, less the times that were rolled back.
 int truncate_count();
-void forget_truncates(); // at the end of the transaction
+void forget_truncates(); // and all else of the kind, at the end of the transaction
 
-void check_guards_enabled(); // just before commit
+// Just before commit. With several writers, the triggers on the store skip other nodes' writes.
+// True if that is all that happened to it; an error if the triggers are not in a state to do so.
+bool guards_skipped_all_writes();
 
 // pg_repack keeps its copy of a table current with an AFTER ROW trigger, and then swaps it in.
 void refuse_change_log(Oid table, int16 trigger_type);

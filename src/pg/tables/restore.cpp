@@ -4,6 +4,8 @@
 
 #include "pg/tables/guard.h"
 #include "pg/tables/row_lock.h"
+#include "pg/tables/skips.h"
+#include "pg/tables/store.h"
 
 extern "C"
 {
@@ -47,6 +49,24 @@ merge_column(OwnTable &table, Column column, TupleTableSlot *existing, TupleTabl
 		table.set(column, theirs);
 }
 
+// The lease of the higher row stays in it, and is recorded as a skip at the next draw. If the
+// existing row is the lower one, the restore has cut its lease short here and now.
+void
+merge_lease(OwnTable &store, const char *name, TupleTableSlot *existing, TupleTableSlot *copied)
+{
+	const Row row = row_in(store, existing);
+
+	if (DatumGetInt64(store.get(copied, Column::reserved).value) <= row.reserved)
+		return;
+	if (!row.lease().empty())
+	{
+		if (!lock_skips())
+			return merge_column<int64>(store, Column::leased_from, existing, copied, std::less());
+		record_skip(name, row.lease());
+	}
+	store.set(Column::leased_from, store.get(copied, Column::leased_from));
+}
+
 // Merging changes a row, and the right to insert is not enough for that.
 void
 check_may_update(Relation table)
@@ -55,7 +75,8 @@ check_may_update(Relation table)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(table));
 }
 
-// A row that is higher already is written too: its lease may be issuing numbers below ours.
+// Even a row that is higher already is written again. That ends its lease, from which an actor may
+// still be issuing numbers below the copied position.
 bool
 merge_into_existing(OwnTable &table, TupleTableSlot *copied)
 {
@@ -76,6 +97,8 @@ merge_into_existing(OwnTable &table, TupleTableSlot *copied)
 		merge_column<int64>(table, Column::last, existing, copied, std::greater());
 		merge_column<int64>(table, Column::first, existing, copied, std::less());
 		merge_column<int32>(table, Column::last_date, existing, copied, std::greater());
+		if (table.has(Column::leased_from))
+			merge_lease(table, name, existing, copied);
 		merged = table.update(existing->tts_tid);
 	}
 	ExecDropSingleTupleTableSlot(existing);

@@ -83,15 +83,7 @@ Row
 Store::read(std::string_view name)
 {
 	seek(name);
-
-	HeapTupleHeader header = next_version();
-
-	if (header == nullptr)
-		return {};
-
-	// The raw xmin, because freezing is not an edit.
-	return {HeapTupleHeaderGetRawXmin(header),
-			DatumGetInt64(table_.get(old_row_, Column::reserved).value)};
+	return next_version() != nullptr ? row_in(table_, old_row_) : Row{};
 }
 
 bool
@@ -132,7 +124,7 @@ Store::wrote(std::string_view name)
 }
 
 bool
-Store::write(Write write, Number reserved, TimestampTz used_at)
+Store::write(Write write, Number reserved, Number leased_from, TimestampTz used_at)
 {
 	if (write == Write::nothing)
 		return true;
@@ -144,6 +136,8 @@ Store::write(Write write, Number reserved, TimestampTz used_at)
 	table_.begin_row(is_new ? nullptr : old_row_);
 	table_.set(Column::name, name_);
 	table_.set(Column::reserved, Int64GetDatum(reserved));
+	table_.set(Column::leased_from,
+			   NullableDatum{Int64GetDatum(leased_from), leased_from == not_leased});
 	table_.set(Column::used_at, TimestampTzGetDatum(used_at));
 	if (!is_new)
 		return table_.update(old_row_->tts_tid);
@@ -152,6 +146,17 @@ Store::write(Write write, Number reserved, TimestampTz used_at)
 	// refuses this insert, and the counter does not restart.
 	table_.insert();
 	return true;
+}
+
+Row
+row_in(const OwnTable &store, TupleTableSlot *row)
+{
+	const NullableDatum leased_from = store.get(row, Column::leased_from);
+
+	// The version is the raw xmin, which freezing leaves alone: VACUUM is not an edit.
+	return {HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(row, false, nullptr)->t_data),
+			DatumGetInt64(store.get(row, Column::reserved).value),
+			leased_from.isnull ? not_leased : DatumGetInt64(leased_from.value)};
 }
 
 Row

@@ -35,7 +35,7 @@ public:
 	bool wrote(std::string_view name);
 
 	// Replaces the row just read. Waits for a lock on it, and is false if it has changed.
-	bool write(Write write, Number reserved, TimestampTz used_at);
+	bool write(Write write, Number reserved, Number leased_from, TimestampTz used_at);
 
 private:
 	void seek(std::string_view name);
@@ -52,6 +52,9 @@ private:
 };
 
 static_assert(need_no_destructor<Store>);
+
+// The counter in a row of the store, which must have come from the table.
+Row row_in(const OwnTable &store, TupleTableSlot *row);
 
 // Reads one row, and leaves no lock behind.
 Row read_row(Oid table, std::string_view name, Snapshot snapshot = nullptr);

@@ -1,7 +1,9 @@
-#include <algorithm>
+#include <array>
 #include <atomic>
 #include <csignal>
-#include <memory>
+#include <new>
+
+#include "core/checks.h"
 
 #include "pg/worker/launcher.h"
 
@@ -12,7 +14,6 @@
 
 extern "C"
 {
-#include "postmaster/bgworker.h"
 #include "storage/condition_variable.h"
 #include "storage/lwlock.h"
 #include "storage/procarray.h"
@@ -25,73 +26,30 @@ namespace serialgrain
 namespace
 {
 
-// All of it is written under the lock. The atomics may be read without.
-struct Assignment
+// The process in a worker slot.
+struct Occupant
 {
-	std::atomic<StoreId> store;
-	std::atomic<uint32> proc_number;
-	std::atomic<bool> asked_to_leave;
-	Microseconds asked_at;
-	Microseconds turn_began;
+	std::atomic<uint32> proc_number; // may be read without the lock
 	WorkerReport report;
 };
 
 struct Launcher
 {
-	ConditionVariable changed;
-	int expected; // processes that were launched and have not arrived
-	Microseconds launched_at;
-	CallerIndex idle_spare;
-	int queue_length;
+	LaunchQueue queue{static_cast<uint32>(settings::max_workers)};
+	std::array<Occupant, max_worker_slots> occupants{};
+	ConditionVariable changed{};
+	CallerIndex idle_spare = no_caller;
 };
+
+static_assert(need_no_destructor<Launcher>);
 
 LWLock *lock = nullptr;
 Launcher *launcher = nullptr;
-Assignment *assignments = nullptr; // one a slot
-StoreId *queue = nullptr;          // room for a store a backend
-
-Size
-launcher_bytes()
-{
-	return sizeof(Launcher) + settings::max_workers * sizeof(Assignment) +
-		   MaxBackends * sizeof(StoreId);
-}
-
-Assignment *
-assignments_end()
-{
-	return assignments + settings::max_workers;
-}
-
-Assignment *
-assignment_of(StoreId store)
-{
-	return std::find_if(assignments, assignments_end(),
-						[=](const Assignment &assignment) { return assignment.store == store; });
-}
-
-BackgroundWorker
-describe_worker(bool spare)
-{
-	BackgroundWorker worker{};
-
-	strlcpy(worker.bgw_name, "serialgrain worker", sizeof(worker.bgw_name));
-	strlcpy(worker.bgw_type, "serialgrain worker", sizeof(worker.bgw_type));
-	strlcpy(worker.bgw_library_name, "serialgrain", sizeof(worker.bgw_library_name));
-	strlcpy(worker.bgw_function_name, "serialgrain_worker_main", sizeof(worker.bgw_function_name));
-	worker.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
-	worker.bgw_start_time = BgWorkerStart_RecoveryFinished;
-	worker.bgw_restart_time = spare ? 0 : BGW_NEVER_RESTART;
-	worker.bgw_main_arg = BoolGetDatum(spare);
-	return worker;
-}
 
 bool
 launch_process()
 {
-	BackgroundWorker worker = describe_worker(false);
-
-	if (RegisterDynamicBackgroundWorker(&worker, nullptr))
+	if (start_worker_process())
 		return true;
 	if (launcher->idle_spare == no_caller)
 		return false;
@@ -100,87 +58,12 @@ launch_process()
 	return true;
 }
 
-Microseconds
-last_active(const Assignment &assignment)
-{
-	return std::max(assignment.turn_began, assignment.report.used_at);
-}
-
-bool
-ask_idlest_to_leave(Microseconds now)
-{
-	Assignment *idlest = nullptr;
-
-	for (Assignment *assignment = assignments; assignment != assignments_end(); assignment++)
-	{
-		if (assignment->store == no_store || assignment->asked_to_leave ||
-			now - assignment->turn_began < shortest_turn)
-			continue;
-		if (idlest == nullptr || last_active(*assignment) < last_active(*idlest))
-			idlest = assignment;
-	}
-	if (idlest == nullptr)
-		return false;
-	idlest->asked_to_leave = true;
-	idlest->asked_at = now;
-	wake_process(idlest->proc_number);
-	return true;
-}
-
-// Every waiting caller repeats this, so a step that fails now is tried again.
-void
-serve_queue()
-{
-	const Microseconds now = clock_now();
-	int vacant = 0;
-	int leaving = 0;
-
-	for (const Assignment *assignment = assignments; assignment != assignments_end(); assignment++)
-	{
-		vacant += assignment->store == no_store ? 1 : 0;
-		leaving +=
-			assignment->asked_to_leave && now - assignment->asked_at < leave_patience ? 1 : 0;
-	}
-	if (now - launcher->launched_at > launch_patience)
-		launcher->expected = 0;
-
-	while (launcher->expected < std::min(launcher->queue_length, vacant) && launch_process())
-	{
-		launcher->expected++;
-		launcher->launched_at = now;
-	}
-	while (launcher->expected + leaving < launcher->queue_length && ask_idlest_to_leave(now))
-		leaving++;
-}
-
-SlotIndex
-assign_first_in_queue()
-{
-	Assignment *assignment = assignment_of(no_store);
-
-	if (launcher->queue_length == 0 || assignment == assignments_end())
-		return no_slot;
-
-	const auto slot = static_cast<SlotIndex>(assignment - assignments);
-
-	assignment->store = queue[0];
-	assignment->proc_number = compat::my_proc_number();
-	assignment->turn_began = clock_now();
-	assignment->report = {MyProcPid, 0, {}, {}};
-	std::copy(queue + 1, queue + launcher->queue_length, queue);
-	launcher->queue_length--;
-
-	// Callers may queue while the worker connects.
-	actor_table.admit(slot, assignment->store);
-	return slot;
-}
-
 } // namespace
 
 void
 launcher_request_memory()
 {
-	RequestAddinShmemSpace(launcher_bytes());
+	RequestAddinShmemSpace(sizeof(Launcher));
 	RequestNamedLWLockTranche("SerialgrainLauncher", 1);
 }
 
@@ -188,70 +71,51 @@ void
 launcher_attach_memory()
 {
 	bool found = false;
+	void *memory = ShmemInitStruct("serialgrain launcher", sizeof(Launcher), &found);
 
 	lock = &GetNamedLWLockTranche("SerialgrainLauncher")->lock;
-	launcher =
-		static_cast<Launcher *>(ShmemInitStruct("serialgrain launcher", launcher_bytes(), &found));
-	assignments = reinterpret_cast<Assignment *>(launcher + 1);
-	queue = reinterpret_cast<StoreId *>(assignments_end());
-	if (found)
-		return;
-
-	*launcher = {};
-	launcher->idle_spare = no_caller;
-	ConditionVariableInit(&launcher->changed);
-	std::uninitialized_value_construct(assignments, assignments_end());
+	launcher = found ? static_cast<Launcher *>(memory) : new (memory) Launcher;
+	if (!found)
+		ConditionVariableInit(&launcher->changed);
 }
 
-// One process that always has a slot, for when parallel queries hold all the others.
-void
-register_spare_worker()
-{
-	BackgroundWorker worker = describe_worker(true);
-
-	RegisterBackgroundWorker(&worker);
-}
-
+// A wait for an LWLock cannot be cancelled, and the caller comes back soon anyway.
 void
 launcher_call_worker(StoreId store)
 {
-	LWLockAcquire(lock, LW_EXCLUSIVE);
-
-	StoreId *queue_end = queue + launcher->queue_length;
-
-	// A store never has two workers: one that is leaving must be gone before the next is called.
-	if (assignment_of(store) == assignments_end() &&
-		std::find(queue, queue_end, store) == queue_end && launcher->queue_length < MaxBackends)
-		queue[launcher->queue_length++] = store;
-	serve_queue();
+	if (!LWLockConditionalAcquire(lock, LW_EXCLUSIVE))
+		return;
+	launcher->queue.call_worker(store, clock_now(), {launch_process, launcher_wake_worker});
 	LWLockRelease(lock);
 }
 
 void
 launcher_wake_worker(SlotIndex slot)
 {
-	wake_process(assignments[slot].proc_number);
+	wake_process(launcher->occupants[slot].proc_number);
 }
 
 void
 launcher_wake_all_workers()
 {
-	for (const Assignment *assignment = assignments; assignment != assignments_end(); assignment++)
-		if (assignment->store != no_store)
-			wake_process(assignment->proc_number);
+	for (int slot = 0; slot < settings::max_workers; slot++)
+		if (launcher_store_at(slot) != no_store)
+			launcher_wake_worker(slot);
 }
 
-// Returns once they no longer count as connections, or should have stopped doing so.
+// Terminates that database's workers, and waits until they are gone, for a few seconds at most.
 void
 launcher_dismiss_workers(Oid database)
 {
 	const Microseconds deadline = clock_now() + 2 * exit_patience;
 
-	for (const Assignment *assignment = assignments; assignment != assignments_end(); assignment++)
+	for (int slot = 0; slot < settings::max_workers; slot++)
 	{
 		LWLockAcquire(lock, LW_SHARED);
 
-		const int pid = database_of(assignment->store) == database ? assignment->report.pid : 0;
+		const int pid = database_of(launcher_store_at(slot)) == database
+							? launcher->occupants[slot].report.pid
+							: 0;
 
 		if (pid != 0)
 			(void) kill(pid, SIGTERM);
@@ -265,7 +129,7 @@ launcher_dismiss_workers(Oid database)
 StoreId
 launcher_store_at(SlotIndex slot)
 {
-	return assignments[slot].store;
+	return launcher->queue.store_at(slot);
 }
 
 void
@@ -285,10 +149,17 @@ SlotIndex
 launcher_take_slot()
 {
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	launcher->expected = std::max(launcher->expected - 1, 0);
 
-	const SlotIndex slot = assign_first_in_queue();
+	const SlotIndex slot = launcher->queue.take_slot(clock_now());
 
+	if (slot != no_slot)
+	{
+		launcher->occupants[slot].proc_number = compat::my_proc_number();
+		launcher->occupants[slot].report = {MyProcPid, 0, {}, {}};
+
+		// Callers may queue while the worker connects.
+		actor_table.admit(slot, launcher_store_at(slot));
+	}
 	LWLockRelease(lock);
 	return slot;
 }
@@ -313,19 +184,17 @@ launcher_wait_as_spare()
 	return launcher_take_slot();
 }
 
-bool
-launcher_asked_to_leave(SlotIndex slot)
+Notice
+launcher_notice(SlotIndex slot)
 {
-	return assignments[slot].asked_to_leave;
+	return launcher->queue.notice(slot);
 }
 
-// For a worker that could not leave. It starts a new turn, so that another is asked first.
 void
 launcher_keep_slot(SlotIndex slot)
 {
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	assignments[slot].asked_to_leave = false;
-	assignments[slot].turn_began = clock_now();
+	launcher->queue.keep_slot(slot, clock_now());
 	LWLockRelease(lock);
 	launcher_announce_change();
 }
@@ -334,8 +203,7 @@ void
 launcher_leave_slot(SlotIndex slot)
 {
 	LWLockAcquire(lock, LW_EXCLUSIVE);
-	assignments[slot].store = no_store;
-	assignments[slot].asked_to_leave = false;
+	launcher->queue.leave_slot(slot);
 	LWLockRelease(lock);
 	launcher_announce_change();
 }
@@ -346,11 +214,14 @@ launcher_announce_change()
 	ConditionVariableBroadcast(&launcher->changed);
 }
 
+// The worker reports at every tick, so it can miss one rather than wait for a stopped backend.
 void
 launcher_report(SlotIndex slot, const WorkerReport &report)
 {
-	LWLockAcquire(lock, LW_EXCLUSIVE);
-	assignments[slot].report = report;
+	if (!LWLockConditionalAcquire(lock, LW_EXCLUSIVE))
+		return;
+	launcher->occupants[slot].report = report;
+	launcher->queue.note_use(slot, report.used_at);
 	LWLockRelease(lock);
 }
 
@@ -359,9 +230,9 @@ launcher_read_report(SlotIndex slot, WorkerReport &report)
 {
 	LWLockAcquire(lock, LW_SHARED);
 
-	const StoreId store = assignments[slot].store;
+	const StoreId store = launcher_store_at(slot);
 
-	report = assignments[slot].report;
+	report = launcher->occupants[slot].report;
 	LWLockRelease(lock);
 	return store;
 }

@@ -1,14 +1,12 @@
-// Which worker serves which store, and the queue of stores that wait for one.
-//
-// A caller puts its store in the queue and launches a process. A process that starts takes the
-// first store in the queue and a vacant slot. When there is no slot or process to be had,
-// the worker that has been idle longest is asked to leave.
+// The launch queue of core/counter/launch_queue.h in shared memory, with its lock, and the process
+// in each worker slot.
 #pragma once
 
-#include "core/counter/actor_table.h"
-#include "core/counter/scheduler.h"
+#include "core/counter/launch_queue.h"
+#include "core/counter/tally.h"
 
 #include "pg/server.h"
+#include "pg/worker/process.h"
 
 namespace serialgrain
 {
@@ -26,7 +24,6 @@ struct WorkerReport
 
 void launcher_request_memory();
 void launcher_attach_memory();
-void register_spare_worker();
 
 // For backends.
 void launcher_call_worker(StoreId store);
@@ -42,7 +39,7 @@ void launcher_stop_waiting();
 // For workers. A process that gets no_slot is not needed.
 SlotIndex launcher_take_slot();
 SlotIndex launcher_wait_as_spare();
-bool launcher_asked_to_leave(SlotIndex slot);
+Notice launcher_notice(SlotIndex slot);
 void launcher_keep_slot(SlotIndex slot);
 void launcher_leave_slot(SlotIndex slot);
 void launcher_announce_change();

@@ -1,6 +1,9 @@
-// The background worker's life, whose states are drawn in docs/design.md. However it exits, its
-// actors are retired and their callers told to start again.
+// The background worker's process. It writes batches and tells core/counter/worker_life.h what is
+// happening outside, until that says to go. However it exits, its actors are retired and their
+// callers told to start again.
 #include <new>
+
+#include "core/counter/worker_life.h"
 
 #include "pg/worker/launcher.h"
 
@@ -38,20 +41,30 @@ SlotIndex slot = no_slot;
 StoreId store = no_store;
 Scheduler *scheduler = nullptr;
 WorkerReport report;
+MemoryContext scratch = nullptr;
 
 Lsn unflushed = InvalidXLogRecPtr;
-Microseconds started_at = 0;
 Microseconds next_tick = 0;
+uint64 answers_before_batch = 0;
 bool in_the_way = false; // of a command on the database
 bool store_dropped = false;
+bool finished = false;
 
 void
 vacate_slot(int /* exit code */, Datum /* unused */)
 {
 	if (slot == no_slot)
 		return;
-	if (scheduler != nullptr)
-		scheduler->discard();
+	while (!finished && scheduler != nullptr && !scheduler->discard())
+		pg_usleep(retry_interval);
+
+	// Our callers launch a successor as soon as the slot is vacant. If a fatal error is ending us,
+	// it may well end the successor too, and that must not become a tight loop.
+	if (!finished)
+	{
+		actor_table.totals()[Event::error]++;
+		pg_usleep(tick);
+	}
 	launcher_leave_slot(slot);
 }
 
@@ -87,6 +100,8 @@ connect_to_database()
 void
 publish_report()
 {
+	if (scheduler->tally()[Event::overflow] != report.tally[Event::overflow])
+		elog(DEBUG1, "the mailbox of the serialgrain worker overflowed");
 	report.used_at = scheduler->used_at();
 	report.tally = scheduler->tally();
 	launcher_report(slot, report);
@@ -117,8 +132,8 @@ do_chores(Microseconds now)
 	flush_commits();
 	publish_report();
 
-	// While callers are drawing, such a command will fail whatever we do, and our successor could
-	// not connect until it had. The sweep may take a tick to notice them.
+	// If sessions are still drawing, the command fails because of them whether we leave or not, and
+	// they would have no worker until it had. So we make way only after two ticks without a draw.
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	in_the_way = now - scheduler->used_at() > 2 * tick && database_is_locked();
@@ -130,13 +145,24 @@ do_chores(Microseconds now)
 void
 work_one_batch()
 {
+	CHECK_FOR_INTERRUPTS();
+	if (ConfigReloadPending)
+	{
+		ConfigReloadPending = false;
+		ProcessConfigFile(PGC_SIGHUP);
+	}
+
 	const LeasePolicy policy{settings::settle_after * millisecond, settings::max_lease};
 	const uint32 free_before = actor_table.free_actors();
 
+	answers_before_batch = scheduler->tally()[Event::wait];
 	if (scheduler->gather(policy, clock_now()))
 		unflushed = std::max(unflushed, write_batch(*scheduler, table_of(store)));
 	if (actor_table.free_actors() > free_before)
 		launcher_announce_change();
+
+	if (const Microseconds now = clock_now(); now >= next_tick)
+		do_chores(now);
 }
 
 // Callers stay queued through an error, and their tasks come up again.
@@ -144,17 +170,21 @@ void
 recover_from_error()
 {
 	HOLD_INTERRUPTS();
-	MemoryContextSwitchTo(TopMemoryContext);
 
-	ErrorData *error = CopyErrorData();
+	// FreeErrorData() would leave some of the copy's strings behind.
+	MemoryContextSwitchTo(scratch);
 
-	if (strncmp(error->message, report.last_error, sizeof(report.last_error) - 1) != 0)
+	const char *message = CopyErrorData()->message;
+
+	if (strncmp(message, report.last_error, sizeof(report.last_error) - 1) != 0)
 		EmitErrorReport();
-	strlcpy(report.last_error, error->message, sizeof(report.last_error));
-	FreeErrorData(error);
+	strlcpy(report.last_error, message, sizeof(report.last_error));
+	MemoryContextSwitchTo(TopMemoryContext);
+	MemoryContextReset(scratch);
 
 	AbortOutOfAnyTransaction();
 	FlushErrorState();
+	scheduler->count(Event::error);
 	scheduler->abandon();
 	publish_report();
 	RESUME_INTERRUPTS();
@@ -175,82 +205,41 @@ survive_errors(void (*step)())
 }
 
 bool
-has_mail()
+has_work()
 {
-	return actor_table.slot(slot).mailbox.has_news();
+	return scheduler->has_work();
 }
 
 void
-serve()
+rest()
 {
-	CHECK_FOR_INTERRUPTS();
-	if (ConfigReloadPending)
-	{
-		ConfigReloadPending = false;
-		ProcessConfigFile(PGC_SIGHUP);
-	}
-
-	const uint64 answers_before = scheduler->tally().waits;
-
-	work_one_batch();
-
-	const Microseconds now = clock_now();
-
-	if (now >= next_tick)
-		do_chores(now);
-	if (has_mail() || scheduler->sweeping() || ShutdownRequestPending || in_the_way)
-		return;
-
 	// A caller that has just had an answer is likely to ask again.
-	if (scheduler->tally().waits == answers_before || !spin_until(has_mail))
+	if (scheduler->tally()[Event::wait] == answers_before_batch || !spin_until(has_work))
 		sleep_until(std::min(next_tick, scheduler->next_due()), WaitFor::mail);
 }
 
-// Returns whether every actor was settled.
-bool
-depart()
-{
-	scheduler->depart();
-	while (scheduler->sweeping())
-		survive_errors(work_one_batch);
-	return actor_table.slot(slot).actors == 0;
-}
-
 void
-depart_for_good()
+work_until_gone()
 {
-	const Microseconds deadline = clock_now() + exit_patience;
+	WorkerLife life(*scheduler, store, clock_now());
 
-	while (!depart() && clock_now() < deadline)
-		survive_errors([] { sleep_until(clock_now() + retry_interval, WaitFor::mail); });
-}
-
-bool
-should_leave()
-{
-	return in_the_way || launcher_asked_to_leave(slot) ||
-		   clock_now() - std::max(started_at, scheduler->used_at()) > longest_idle;
-}
-
-void
-work_until_exit()
-{
 	for (;;)
 	{
-		survive_errors(serve);
-		if (store_dropped)
-			return;
-		if (ShutdownRequestPending)
-			return depart_for_good();
-		if (!should_leave())
-			continue;
-		if (depart())
-			return;
+		const WorkerState before = life.state();
 
-		scheduler->stay(store);
-		launcher_keep_slot(slot);
-		in_the_way = false;
-		started_at = clock_now();
+		survive_errors(work_one_batch);
+		life.advance(
+			{launcher_notice(slot), ShutdownRequestPending != 0, in_the_way, store_dropped},
+			clock_now());
+		if (life.state() == WorkerState::gone)
+			return;
+		if (life.state() == WorkerState::serving && before == WorkerState::departing)
+		{
+			launcher_keep_slot(slot);
+			in_the_way = false;
+		}
+		if (!has_work())
+			survive_errors(rest);
 	}
 }
 
@@ -259,6 +248,7 @@ work(bool spare)
 {
 	void *memory = MemoryContextAlloc(TopMemoryContext, sizeof(Scheduler));
 
+	scratch = AllocSetContextCreate(TopMemoryContext, "serialgrain error", ALLOCSET_SMALL_SIZES);
 	before_shmem_exit(vacate_slot, 0);
 	do
 		slot = spare ? launcher_wait_as_spare() : launcher_take_slot();
@@ -267,15 +257,16 @@ work(bool spare)
 		return;
 
 	scheduler = new (memory) Scheduler(actor_table, slot, wake_process);
-	store = launcher_read_report(slot, report);
+	store = launcher_store_at(slot);
+	report.pid = MyProcPid;
 	launcher_announce_change();
 
 	connect_to_database();
 
 	// From here on there are leases to settle, so termination only sets a flag.
 	pqsignal(SIGTERM, SignalHandlerForShutdownRequest);
-	started_at = clock_now();
-	work_until_exit();
+	work_until_gone();
+	finished = true;
 	flush_commits();
 }
 
@@ -296,6 +287,6 @@ serialgrain_worker_main(Datum argument)
 	BackgroundWorkerUnblockSignals();
 	serialgrain::work(spare);
 
-	// A process connects only once. The postmaster restarts the spare if it exits with 1.
+	// The postmaster restarts the spare if it exits with 1.
 	proc_exit(spare ? 1 : 0);
 }

@@ -1,6 +1,7 @@
 #include "pg/worker/write_batch.h"
 
 #include "pg/shared_memory.h"
+#include "pg/tables/skips.h"
 #include "pg/tables/store.h"
 #include "pg/waiting.h"
 
@@ -30,13 +31,18 @@ set_obstacles(Scheduler &scheduler, Obstacle obstacle)
 Obstacle
 write_task(Store &store, Task &task)
 {
-	const Row row = store.read(actor_table.name(task.actor));
+	const std::string_view name = actor_table.name(task.actor);
+	const Row row = store.read(name);
 
 	if (store.locked())
 		return Obstacle::row_locked;
 	task.decide(row, actor_table.stride());
-	if (!store.write(task.write, task.reserved, timestamp_of(task.used_at)))
+	if (!task.skip.empty() && !lock_skips())
+		task.postpone_skip();
+	if (!store.write(task.write, task.reserved, task.leased_from, timestamp_of(task.used_at)))
 		return Obstacle::row_locked;
+	if (!task.skip.empty())
+		record_skip(name, task.skip);
 	return Obstacle::none;
 }
 
@@ -48,7 +54,8 @@ write_tasks(Scheduler &scheduler, Oid table)
 	PushActiveSnapshot(GetTransactionSnapshot());
 	store.open(table);
 
-	// An error in one row is blamed on that row alone, so the others are tried again without it.
+	// If writing a row raises an error, only its task is left with that obstacle. The others are
+	// then tried again without it.
 	set_obstacles(scheduler, Obstacle::none);
 	for (Task &task : scheduler)
 	{

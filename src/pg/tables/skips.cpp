@@ -1,0 +1,53 @@
+#include "pg/tables/skips.h"
+
+#include "pg/tables/tables.h"
+
+extern "C"
+{
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+}
+
+namespace serialgrain
+{
+
+bool
+lock_skips()
+{
+	const Oid relation = find_table(Table::skips);
+
+	// Taking the lock brings us up to date, and the table may be gone.
+	return OidIsValid(relation) && ConditionalLockRelationOid(relation, RowExclusiveLock) &&
+		   find_table(Table::skips) == relation;
+}
+
+void
+record_skip(std::string_view name, const Skip &skip)
+{
+	OwnTable table;
+	Oid user = InvalidOid;
+	int security = 0;
+
+	assert(!skip.empty());
+	table.open(Table::skips, require_table(Table::skips));
+
+	// An index expression must run as the table's owner, whoever happens to draw.
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(table.relation()->rd_rel->relowner,
+						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+
+	table.begin_row();
+	table.set(Column::name, PointerGetDatum(cstring_to_text_with_len(
+								name.data(), static_cast<int>(name.size()))));
+	table.set(Column::after, Int64GetDatum(skip.after));
+	table.set(Column::through, Int64GetDatum(skip.through));
+	table.set(Column::noticed_at, TimestampTzGetDatum(GetCurrentTimestamp()));
+	table.insert();
+
+	SetUserIdAndSecContext(user, security);
+	table.close();
+}
+
+} // namespace serialgrain

@@ -1,0 +1,17 @@
+// The table serialgrain.skips, which explains the gaps that a crash, failover or restore left.
+#pragma once
+
+#include <string_view>
+
+#include "core/counter/counter.h"
+
+namespace serialgrain
+{
+
+// Locks the table for record_skip(), but never waits. False if somebody has locked writers out, or
+// if this version of the SQL has no such table.
+bool lock_skips();
+
+void record_skip(std::string_view name, const Skip &skip);
+
+} // namespace serialgrain
