@@ -1,0 +1,153 @@
+// The SQL functions that rename and delete counters. Unlike advance, reset and forget, they write
+// the rows in the caller's own transaction, so they commit and roll back with it.
+#include "pg/shared_memory.h"
+
+#include "pg/arguments.h"
+#include "pg/gapless/counters.h"
+#include "pg/rename/held_counters.h"
+#include "pg/rename/skips.h"
+#include "pg/settings.h"
+
+extern "C"
+{
+#include "access/xact.h"
+#include "tcop/utility.h"
+}
+
+using namespace serialgrain;
+
+namespace
+{
+
+std::string_view
+name_argument(FunctionCallInfo fcinfo, int position, const char *argument)
+{
+	const std::string_view name = text_argument(fcinfo, position, argument);
+
+	check_name(name);
+	return name;
+}
+
+std::string_view
+scope_argument(FunctionCallInfo fcinfo, int position, const char *argument)
+{
+	const std::string_view scope = text_argument(fcinfo, position, argument);
+
+	if (scope.empty())
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("argument \"%s\" must not be empty", argument),
+				errdetail("An empty scope stands for no scope."),
+				errhint("Use serialgrain.rename or serialgrain.forget for a counter without one."));
+	return scope;
+}
+
+void
+check_allowed(const char *function)
+{
+	require_preloaded();
+	PreventCommandIfReadOnly(function);
+	PreventCommandIfParallelMode(function);
+	if (settings::node_count > 1)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot execute %s when serialgrain.node_count is above 1", function),
+				errdetail("It would change this node's counters only."),
+				errhint("On every node, advance the new name and forget the old one."));
+}
+
+const char *
+name_at(const List *names, int index)
+{
+	return static_cast<const char *>(list_nth(names, index));
+}
+
+// Does nearly all the waiting, and finds a new name that cannot be given, before anything changes.
+void
+hold_all(HeldCounters &counters, HeldCounters &other_kind, const Renaming &renaming)
+{
+	const List *names = counters.candidates(renaming);
+
+	for (int index = 0; index < list_length(names); index++)
+	{
+		if (!counters.hold(name_at(names, index)) || renaming.deletes())
+			continue;
+
+		const char *new_name = renaming.new_name(name_at(names, index));
+
+		counters.require_unused(new_name);
+		other_kind.require_unused(new_name);
+	}
+}
+
+// Lists the counters again, since whoever we waited for may have started more of them.
+int64
+change_all(HeldCounters &counters, const Renaming &renaming)
+{
+	const List *names = counters.candidates(renaming);
+	int64 count = 0;
+
+	for (int index = 0; index < list_length(names); index++)
+	{
+		const char *name = name_at(names, index);
+
+		if (!counters.hold(name))
+			continue;
+		if (renaming.deletes())
+			counters.delete_held(name);
+		else
+			counters.rename_held(name, renaming.new_name(name));
+		count++;
+	}
+	return count;
+}
+
+// Returns the number of counters that it changed.
+int64
+carry_out(const char *function, const Renaming &renaming)
+{
+	HeldCounters gapless;
+	HeldCounters ordinary;
+
+	check_allowed(function);
+	save_gapless_counters();
+	CommandCounterIncrement();
+	gapless.open(Table::gapless_counters);
+	ordinary.open(Table::counters);
+
+	// Gapless counters come first. Whoever holds one may still draw an ordinary number, and the
+	// deadlock detector would not see it wait for a counter that we hold.
+	hold_all(gapless, ordinary, renaming);
+	hold_all(ordinary, gapless, renaming);
+
+	int64 count = change_all(gapless, renaming);
+
+	count += change_all(ordinary, renaming);
+	ordinary.close();
+	gapless.close();
+	change_skips(renaming);
+	return count;
+}
+
+} // namespace
+
+SQL_FUNCTION(serialgrain_rename)
+{
+	const Renaming renaming{Renaming::Kind::rename, name_argument(fcinfo, 0, "old"),
+							name_argument(fcinfo, 1, "new")};
+
+	PG_RETURN_BOOL(carry_out("serialgrain.rename()", renaming) > 0);
+}
+
+SQL_FUNCTION(serialgrain_rename_scope)
+{
+	const Renaming renaming{Renaming::Kind::rename_scope, scope_argument(fcinfo, 0, "old"),
+							scope_argument(fcinfo, 1, "new")};
+
+	PG_RETURN_INT64(carry_out("serialgrain.rename_scope()", renaming));
+}
+
+SQL_FUNCTION(serialgrain_delete_scope)
+{
+	const Renaming renaming{Renaming::Kind::delete_scope, scope_argument(fcinfo, 0, "scope"), {}};
+
+	PG_RETURN_INT64(carry_out("serialgrain.delete_scope()", renaming));
+}

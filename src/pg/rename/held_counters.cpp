@@ -1,0 +1,258 @@
+#include "pg/rename/held_counters.h"
+
+#include "pg/arguments.h"
+#include "pg/counter/direct.h"
+#include "pg/tables/leases.h"
+#include "pg/tables/row_lock.h"
+#include "pg/tables/skips.h"
+#include "pg/tables/store.h"
+
+extern "C"
+{
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+}
+
+namespace serialgrain
+{
+namespace
+{
+
+const char *
+name_in(const ListCell *cell)
+{
+	return static_cast<const char *>(lfirst(cell));
+}
+
+List *
+add_if_affected(List *names, std::string_view name, const Renaming &renaming)
+{
+	return renaming.applies_to(name) ? lappend(names, pnstrdup(name.data(), name.size())) : names;
+}
+
+List *
+sorted_without_repeats(List *names)
+{
+	List *distinct = NIL;
+
+	list_sort(names, [](const ListCell *left, const ListCell *right)
+			  { return strcmp(name_in(left), name_in(right)); });
+	for (int index = 0; index < list_length(names); index++)
+		if (distinct == NIL ||
+			strcmp(name_in(list_last_cell(distinct)), name_in(list_nth_cell(names, index))) != 0)
+			distinct = lappend(distinct, list_nth(names, index));
+	return distinct;
+}
+
+bool
+has_committed_row(const OwnTable &table, const char *name)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	ScanKeyData key;
+
+	ScanKeyInit(&key, table.number_of(Column::name), BTEqualStrategyNumber, F_TEXTEQ,
+				CStringGetTextDatum(name));
+
+	SysScanDesc scan =
+		systable_beginscan(table.relation(), table.primary_key(), true, snapshot, 1, &key);
+	const bool found = systable_getnext(scan) != nullptr;
+
+	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	return found;
+}
+
+TransactionId
+writer_of(TupleTableSlot *row)
+{
+	return HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(row, false, nullptr)->t_data);
+}
+
+[[noreturn]] void
+report_taken(Table kind, const char *name)
+{
+	ereport(ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+			kind == Table::counters ? errmsg("counter \"%s\" already exists", name)
+									: errmsg("gapless counter \"%s\" already exists", name),
+			errhint("Choose another name, or delete that counter if its numbers are not in use."));
+}
+
+} // namespace
+
+void
+HeldCounters::open(Table kind)
+{
+	const Oid relation = require_table(kind);
+
+	// On the store, this lock is also what tells the commit that it has been edited.
+	LockRelationOid(relation, RowExclusiveLock);
+	kind_ = kind;
+	table_.open(kind, relation);
+	source_.row = table_slot_create(table_.relation(), nullptr);
+	target_.row = table_slot_create(table_.relation(), nullptr);
+}
+
+void
+HeldCounters::close()
+{
+	ExecDropSingleTupleTableSlot(source_.row);
+	ExecDropSingleTupleTableSlot(target_.row);
+	table_.close();
+}
+
+List *
+HeldCounters::candidates(const Renaming &renaming) const
+{
+	if (renaming.kind == Renaming::Kind::rename)
+		return add_if_affected(NIL, renaming.from, renaming);
+
+	// Every version counts. That finds a first row that its writer has yet to commit, and cannot
+	// miss a row that an update moves to a page that the scan has passed.
+	List *names = NIL;
+	TableScanDesc scan = table_beginscan(table_.relation(), SnapshotAny, 0, nullptr);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, source_.row))
+	{
+		CHECK_FOR_INTERRUPTS();
+		names = add_if_affected(names, text_view(table_.get(source_.row, Column::name).value),
+								renaming);
+	}
+	table_endscan(scan);
+
+	if (kind_ == Table::counters)
+	{
+		const List *unstored = direct_names(RelationGetRelid(table_.relation()));
+
+		for (int index = 0; index < list_length(unstored); index++)
+			names = add_if_affected(names, name_in(list_nth_cell(unstored, index)), renaming);
+	}
+	return sorted_without_repeats(names);
+}
+
+bool
+HeldCounters::hold(const char *name)
+{
+	hold(name, source_);
+	return source_.exists;
+}
+
+void
+HeldCounters::require_unused(const char *name)
+{
+	hold(name, target_);
+	if (target_.exists)
+		report_taken(kind_, name);
+}
+
+void
+HeldCounters::rename_held(const char *name, const char *new_name)
+{
+	assert(source_.exists);
+
+	// A counter that was forgotten in direct mode keeps its row until the commit.
+	require_unused(new_name);
+	erase(new_name, target_);
+
+	// Recorded under the old name, since the rows of skips are renamed after the counters.
+	if (!source_.lost_lease.empty())
+	{
+		LockRelationOid(require_table(Table::skips), RowExclusiveLock);
+		record_skip(name, source_.lost_lease);
+	}
+	insert_as(new_name);
+	erase(name, source_);
+}
+
+void
+HeldCounters::delete_held(const char *name)
+{
+	assert(source_.exists);
+	erase(name, source_);
+}
+
+void
+HeldCounters::hold(const char *name, Held &counter)
+{
+	counter = {counter.row, lock_row(name, counter.row), 0, {}};
+	if (kind_ == Table::counters)
+		find_position(name, counter);
+}
+
+// The lookup in lock_row_named() can pass over a row at the moment when an update moves it. A
+// counter that was left behind would start again under its new name, so make sure.
+bool
+HeldCounters::lock_row(const char *name, TupleTableSlot *row)
+{
+	while (!lock_row_named(table_, name, row))
+		if (!has_committed_row(table_, name))
+		{
+			ExecClearTuple(row);
+			return false;
+		}
+	return true;
+}
+
+// The row of a busy counter has the end of its lease. Only its actor knows how far it has come,
+// or in direct mode this transaction.
+void
+HeldCounters::find_position(const char *name, Held &counter)
+{
+	const Oid store = RelationGetRelid(table_.relation());
+
+	if (counter.exists)
+	{
+		const Row row = row_in(table_, counter.row);
+
+		counter.position = row.reserved;
+		if (!take_over_lease(store, name, row.version, counter.position))
+			counter.lost_lease = row.lease();
+	}
+	if (is_direct(store, name))
+	{
+		const Counter own = direct_counter(store, name);
+
+		counter.exists = own.exists;
+		counter.position = own.position;
+	}
+}
+
+void
+HeldCounters::erase(const char *name, const Held &counter)
+{
+	if (!TTS_EMPTY(counter.row) && !table_.erase(counter.row->tts_tid))
+		elog(ERROR, "the row of counter \"%s\" changed under its lock", name);
+	CommandCounterIncrement();
+	if (kind_ == Table::counters)
+		direct_restart(RelationGetRelid(table_.relation()), name);
+}
+
+// Somebody may draw from that name for the first time just now. Then one of the two rows wins.
+void
+HeldCounters::insert_as(const char *name)
+{
+	do
+	{
+		table_.begin_row(TTS_EMPTY(source_.row) ? nullptr : source_.row);
+		table_.set(Column::name, CStringGetTextDatum(name));
+		if (kind_ == Table::counters)
+		{
+			table_.set(Column::reserved, Int64GetDatum(source_.position));
+			table_.set(Column::leased_from, NullableDatum{0, true});
+			table_.set(Column::used_at, TimestampTzGetDatum(GetCurrentTimestamp()));
+		}
+		table_.insert_unless_taken();
+		CommandCounterIncrement();
+	} while (!lock_row(name, target_.row));
+
+	if (!TransactionIdIsCurrentTransactionId(writer_of(target_.row)))
+		report_taken(kind_, name);
+}
+
+} // namespace serialgrain
