@@ -2,6 +2,7 @@
 #include "pg/counter/draw.h"
 
 #include "pg/arguments.h"
+#include "pg/counter/mistaken_name.h"
 
 extern "C"
 {
@@ -15,29 +16,23 @@ using namespace serialgrain;
 namespace
 {
 
+// The mistake is looked for first, as the command creates or deletes the counter.
 Number
-batch_size(FunctionCallInfo fcinfo)
+administer(const char *function, std::string_view name, const Command &command)
 {
-	const Number count = DatumGetInt64(required_argument(fcinfo, 1, "n"));
+	const Mistake mistake = find_mistake(name);
+	const Number result = run_command(function, name, command);
 
-	if (count < 0 || count > max_batch)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("batch size %lld is out of range", static_cast<long long>(count)),
-				errdetail("It must be from 0 to %lld.", static_cast<long long>(max_batch)));
-	return std::max<Number>(count, 1);
+	warn_of(mistake, function, name, command.verb);
+	return result;
 }
 
 Datum
 set_position(const char *function, FunctionCallInfo fcinfo, Verb verb)
 {
 	const std::string_view name = text_argument(fcinfo, 0, "name");
-	const Number last = DatumGetInt64(required_argument(fcinfo, 1, "last"));
 
-	if (last < 0)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("a counter's position must not be negative"),
-				errhint("After position 0 comes the first number."));
-	return Int64GetDatum(run_command(function, name, {verb, last}));
+	return Int64GetDatum(administer(function, name, {verb, position_argument(fcinfo, 1)}));
 }
 
 } // namespace
@@ -54,25 +49,13 @@ SQL_FUNCTION(serial_next_batch)
 	if (SRF_IS_FIRSTCALL())
 	{
 		const std::string_view name = text_argument(fcinfo, 0, "name");
-		const Number count = batch_size(fcinfo);
-		FuncCallContext *first_call = SRF_FIRSTCALL_INIT();
-		auto *first = static_cast<Number *>(
-			MemoryContextAlloc(first_call->multi_call_memory_ctx, sizeof(Number)));
 
-		*first = run_command("serial_next_batch()", name, {Verb::draw, count});
-		first_call->user_fctx = first;
-		first_call->max_calls = count;
+		// As released, a batch of 0 yields one number.
+		const Number count = std::max<Number>(batch_size_argument(fcinfo, 1), 1);
+
+		begin_batch(fcinfo, run_command("serial_next_batch()", name, {Verb::draw, count}), count);
 	}
-
-	FuncCallContext *batch = SRF_PERCALL_SETUP();
-
-	if (batch->call_cntr == batch->max_calls)
-		SRF_RETURN_DONE(batch);
-
-	const Number number = *static_cast<Number *>(batch->user_fctx) +
-						  static_cast<Number>(batch->call_cntr) * actor_table.stride().step;
-
-	SRF_RETURN_NEXT(batch, Int64GetDatum(number));
+	return next_of_batch(fcinfo, actor_table.stride().step);
 }
 
 // Tells the planner how many rows serial_next_batch returns.
@@ -111,5 +94,5 @@ SQL_FUNCTION(serialgrain_forget)
 {
 	const std::string_view name = text_argument(fcinfo, 0, "name");
 
-	PG_RETURN_BOOL(run_command("serialgrain.forget()", name, {Verb::forget, 0}) != 0);
+	PG_RETURN_BOOL(administer("serialgrain.forget()", name, {Verb::forget, 0}) != 0);
 }
