@@ -106,11 +106,14 @@ COMMENT ON FUNCTION serialgrain.series_prefix(text) IS 'internal: how a series''
 -- Null for a name of another series. The prefix alone does not tell: {=a} also begins {=a}}}, which
 -- is the series "a}". For that reason, a stem that begins with a brace has {} before it.
 CREATE FUNCTION serialgrain.without_prefix(name text, prefix text) RETURNS text
-    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT substr(name,
-                  length(prefix) + CASE WHEN starts_with(name, prefix || '{}') THEN 3 ELSE 1 END)
-    WHERE starts_with(name, prefix) AND NOT starts_with(name, prefix || '}')
-$$;
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    rest text := substr(name, length(prefix) + 1);
+BEGIN
+    RETURN CASE WHEN NOT starts_with(name, prefix) OR starts_with(rest, '}') THEN NULL
+                WHEN starts_with(rest, '{}') THEN substr(rest, 3)
+                ELSE rest END;
+END $$;
 COMMENT ON FUNCTION serialgrain.without_prefix(text, text) IS
     'internal: the name that a counter would have without its series';
 

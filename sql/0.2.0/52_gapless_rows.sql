@@ -108,9 +108,9 @@ BEGIN
               ) AS name
           WHERE template IS NOT NULL GROUP BY template) AS tried;
 
-    -- OFFSET 0 keeps the planner from computing each name twice.
+    -- OFFSET 0 keeps the planner from computing a name or number again for each use.
     RETURN format($query$
-        SELECT counter, number IS NOT NULL AS is_numbered, day,
+       (SELECT counter, number IS NOT NULL AS is_numbered, day,
                CASE WHEN counter IS NOT NULL AND number IS NOT NULL
                     THEN serialgrain.read_number(template, number, scopes, usable_day) END AS n
         FROM (SELECT *, CASE
@@ -123,6 +123,7 @@ BEGIN
                                    ELSE '2000-01-01' END AS usable_day
                     FROM (%1$s) AS document) AS dated
               OFFSET 0) AS named
+        OFFSET 0)
         $query$,
         documents, doubtful, spare_bytes,
         CASE WHEN d.date_column IS NULL THEN 'true'
@@ -204,7 +205,8 @@ END $$;
 COMMENT ON FUNCTION serialgrain.require_traceable(oid) IS
     'internal: refuses a gapless trigger that does not say enough';
 
-CREATE FUNCTION serialgrain.lock_out_writers(tables regclass[]) RETURNS void
+CREATE FUNCTION serialgrain.lock_out_writers(tables regclass[], and_readers boolean DEFAULT false)
+    RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     relation record;
@@ -213,8 +215,9 @@ BEGIN
         SELECT oid::regclass, oid::regclass::text AS name, relkind FROM pg_class
         WHERE oid = ANY (tables) ORDER BY 1
     LOOP
-        EXECUTE format('LOCK TABLE %s %s IN SHARE ROW EXCLUSIVE MODE',
-                       CASE relation.relkind WHEN 'r' THEN 'ONLY' END, relation.name);
+        EXECUTE format('LOCK TABLE %s %s IN %s EXCLUSIVE MODE',
+                       CASE relation.relkind WHEN 'r' THEN 'ONLY' END, relation.name,
+                       CASE WHEN and_readers THEN 'ACCESS' ELSE 'SHARE ROW' END);
         IF to_regclass(relation.name) IS DISTINCT FROM relation.oid THEN
             RAISE serialization_failure USING
                 MESSAGE = format('table %s was replaced by a concurrent transaction',
@@ -222,7 +225,7 @@ BEGIN
         END IF;
     END LOOP;
 END $$;
-COMMENT ON FUNCTION serialgrain.lock_out_writers(regclass[]) IS
+COMMENT ON FUNCTION serialgrain.lock_out_writers(regclass[], boolean) IS
     'internal: locks tables against writes until the transaction ends';
 
 -- Above READ COMMITTED the snapshot is older than our lock, and hides the rows of those whom the
@@ -234,7 +237,7 @@ DECLARE
 BEGIN
     IF level IN ('repeatable read', 'serializable') THEN
         RAISE feature_not_supported USING
-            MESSAGE = format('%s cannot see the latest rows at isolation level %s', caller, level),
+            MESSAGE = format('%s cannot see the latest changes at isolation level %s', caller, level),
             HINT = 'Begin the transaction with SET TRANSACTION ISOLATION LEVEL READ COMMITTED.';
     END IF;
 END $$;

@@ -151,7 +151,11 @@ BEGIN
     WHERE tgrelid = ANY (tables) AND tgparentid <> 0
         AND tgname = (SELECT tgname FROM pg_trigger WHERE oid = trigger_id);
 
-    -- Or two transactions could each take the series, unseen by the other.
+    -- Without the lock, or with a snapshot from before it, two transactions could each take the
+    -- series unseen by the other. A default series is named after the table, which we have locked.
+    IF NOT is_default_series THEN
+        PERFORM serialgrain.require_read_committed('serialgrain.add_gapless()');
+    END IF;
     PERFORM pg_advisory_xact_lock(hashtextextended('serialgrain series ' || d.series, 0));
     SELECT min(on_table) INTO rival FROM serialgrain.triggers_in_series(trigger_id)
     WHERE id <> trigger_id AND (is_default_series OR NOT has_same_owner);

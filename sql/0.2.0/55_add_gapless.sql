@@ -1,7 +1,7 @@
 -- Setting a gapless column up, and taking it down. Both run with the caller's rights, and leave or
 -- remove nothing but ordinary triggers.
 
-CREATE FUNCTION serialgrain.lock_own_table(relation regclass) RETURNS void
+CREATE FUNCTION serialgrain.lock_own_table(relation regclass, and_readers boolean) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     owner oid := (SELECT relowner FROM pg_class WHERE oid = relation AND relkind IN ('r', 'p'));
@@ -11,9 +11,9 @@ BEGIN
     ELSIF NOT pg_has_role(owner, 'USAGE') THEN
         RAISE insufficient_privilege USING MESSAGE = format('must be owner of table %s', relation);
     END IF;
-    PERFORM serialgrain.lock_out_writers(ARRAY[relation]);
+    PERFORM serialgrain.lock_out_writers(ARRAY[relation], and_readers);
 END $$;
-COMMENT ON FUNCTION serialgrain.lock_own_table(regclass) IS
+COMMENT ON FUNCTION serialgrain.lock_own_table(regclass, boolean) IS
     'internal: locks out the writers of a table that the caller owns';
 
 CREATE FUNCTION serialgrain.required_column(relation regclass, spelling text) RETURNS name
@@ -69,6 +69,10 @@ BEGIN
     ELSIF counter <> btrim(counter) OR series <> btrim(series) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = 'counter and series must not begin or end with a space';
+    ELSIF day_source IS NULL AND (serialgrain.template_facts(template, counter)).has_date THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'a template or counter with a date in it needs date_column',
+            DETAIL = 'The audit finds each row''s counter from that column.';
     END IF;
     IF series = '' THEN
         SELECT format('%I.%I.%I', n.nspname, c.relname, number_column) INTO series
@@ -144,7 +148,7 @@ BEGIN
     IF condition <> '' THEN
         PERFORM serialgrain.require_one_expression(condition);
     END IF;
-    PERFORM serialgrain.lock_own_table(relation);
+    PERFORM serialgrain.lock_own_table(relation, and_readers => false);
 
     SELECT min(oid) INTO unfit FROM pg_class
     WHERE oid = ANY (serialgrain.with_partitions(relation))
@@ -225,7 +229,10 @@ DECLARE
 BEGIN
     PERFORM serialgrain.refuse_nulls(
         jsonb_build_object('relation', relation, 'number_column', number_column));
-    PERFORM serialgrain.lock_own_table(relation);
+
+    -- DROP TRIGGER locks out readers. If we held a weaker lock first, a transaction that has read
+    -- the table and goes on to write it would deadlock with us.
+    PERFORM serialgrain.lock_own_table(relation, and_readers => true);
 
     FOR dropped IN
         SELECT t.oid, t.tgname, t.tgfoid = serialgrain.gapless_function() AS is_stamp,

@@ -47,7 +47,7 @@ def test_a_bad_call_is_refused_and_leaves_nothing(db):
         ("42P17", {"condition": "OLD.posted"}),
         ("22023", {"template": "no number"}),
         ("22023", {"template": "{YYYY}-{#}"}),
-        ("22023", {"counter": "c{YYYY}"}),
+        ("22023", {"counter": "c{YYYY}", "template_column": "note"}),
         ("22023", {"template": "{YYYY}-{#}", "counter": "{YYYY:apr}", "date_column": "day"}),
         ("22023", {"template": "{scope:2}-{#}", "scope": "tenant"}),
         ("22023", {"in_date_order": True}),
@@ -196,6 +196,10 @@ def test_two_owners_cannot_take_one_series_at_the_same_time(db):
     first.commit()
     with raises_sqlstate("42710"):
         attempt.result()
+
+    second.execute("BEGIN ISOLATION LEVEL REPEATABLE READ")
+    with raises_sqlstate("0A000"):
+        add(second, series="s")
 
 
 def test_the_documented_grants_serve_an_owner_and_only_an_owner(db):

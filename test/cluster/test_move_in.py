@@ -84,6 +84,18 @@ def test_the_rows_of_a_writer_whom_it_waited_for_count(db):
     assert assert_whole(db) == 2
 
 
+def test_a_writer_who_has_read_the_table_does_not_deadlock_with_the_move(db):
+    db.sql(f"{TABLE}; {BY_HAND}")
+    writer, mover = db.connect(autocommit=False), db.connect()
+    writer.execute("TABLE invoice")
+    move = in_background(mover.execute, f"{DROP_GAPLESS}; {ADD_GAPLESS}")
+    wait_until_blocked(db, mover)
+    writer.execute(ISSUE)
+    writer.commit()
+    move.result()
+    assert assert_whole(db) == 1
+
+
 @pytest.mark.parametrize("level", LEVELS[1:])
 def test_a_snapshot_that_could_hide_rows_is_refused(db, level):
     db.sql(TABLE)
