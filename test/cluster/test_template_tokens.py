@@ -71,12 +71,14 @@ def test_the_end_of_a_range_takes_nothing_and_the_next_range_continues(db):
     connection = db.connect()
     assert [draw(connection, "A{###:501..503}") for _ in range(3)] == ["A501", "A502", "A503"]
     for _ in range(2):
-        with raises_sqlstate("2200H"):
+        with raises_sqlstate("2200H") as error:
             draw(connection, "A{###:501..503}")
+        assert "range" in error.diag.message_hint
     assert draw(connection, "A{###:501..600}") == "A504"
     assert draw(connection, "A{###!:999..}") == "A999"
-    with raises_sqlstate("2200H"):
+    with raises_sqlstate("2200H") as error:
         draw(connection, "A{###!:999..}")
+    assert "more digits" in error.diag.message_hint
 
 
 def test_one_call_site_follows_a_range_that_changes_within_a_lease(db):
@@ -224,6 +226,21 @@ def test_template_facts(shared):
             serialgrain.template_facts(template, counter) AS facts""").fetchall() == [
         (1, 2**63 - 1, False, 0, True), (5, 999, False, 3, True), (1, 9, True, 1, False),
         (1, 2**63 - 1, True, 0, False), (1, 2**63 - 1, True, 0, True)]
+
+
+def test_a_gapless_table_prints_further_scopes_and_refuses_an_unsafe_counter(db):
+    db.sql("CREATE TABLE bill (tenant text, kind text, day date, no text UNIQUE)")
+    add = ("SELECT serialgrain.add_gapless('bill', 'no', '{scope}/{scope:2}/{YY}Q{Q}/{##:10..}',"
+           " scope => 'tenant, kind', date_column => 'day', counter => %s)")
+    with raises_sqlstate("22023") as error:
+        db.sql(add, ["{YYYY:may}"])
+    assert "twice" in error.diag.message_primary
+
+    db.sql(add, ["{YYYY:apr}"])
+    db.sql("INSERT INTO bill VALUES ('a', 'x', '2026-03-31'), ('a', 'x', '2026-04-01'),"
+           " ('a', 'x', '2026-07-01'), ('a', 'y', '2026-07-01')")
+    assert db.value("SELECT array_agg(no ORDER BY kind, day) FROM bill") == [
+        "a/x/26Q1/10", "a/x/26Q2/10", "a/x/26Q3/11", "a/y/26Q3/10"]
 
 
 def test_anyone_may_read_a_number(db):

@@ -99,6 +99,7 @@ read_range(std::string_view range, NumberFormat &format)
 	const Number widest = format.highest;
 
 	format.lowest = 1;
+	format.has_end = !end.empty();
 	return (start.empty() || read_digits(start, format.lowest)) &&
 		   (end.empty() || read_digits(end, format.highest)) && format.lowest >= 1 &&
 		   format.lowest <= format.highest && format.highest <= widest;
@@ -152,7 +153,7 @@ public:
 	Parser(std::string_view source, Template &parsed) : parsed_(parsed)
 	{
 		parsed.source = source;
-		parsed.number = {0, 0, max_number};
+		parsed.number = {0, 0, max_number, false};
 		parsed.has_date = false;
 		parsed.scopes_needed = 0;
 		parsed.part_count = 0;
@@ -235,7 +236,7 @@ private:
 			return TemplateProblem::second_number;
 
 		part.kind = PartKind::number;
-		parsed_.number = {width, 0, fixed_width ? largest_of_width(width) : max_number};
+		parsed_.number = {width, 0, fixed_width ? largest_of_width(width) : max_number, false};
 		if (has_range && !read_range(rest, parsed_.number))
 			return TemplateProblem::bad_range;
 		return fixed_width ? TemplateProblem::none : note_varying_width();

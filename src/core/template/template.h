@@ -41,6 +41,7 @@ struct NumberFormat
 	std::size_t width; // the digits that it is padded to; 0 if the template has no number
 	Number lowest;     // the start of its range, or 0
 	Number highest;    // the end of its range, or the most that a fixed width holds
+	bool has_end;      // it is the end of a range
 
 	// Counters start at 1. Only format_number() prints a 0.
 	Number floor() const { return lowest > 0 ? lowest : 1; }

@@ -121,7 +121,8 @@ SQL_FUNCTION(serial_next_text)
 	const std::string_view scope = select_series(fcinfo, site.series);
 	const Scopes scopes = {&scope, 1};
 	Number number = draw("serial_next_text()", site.draws, site.series.counter_name(scopes),
-						 site.series.ceiling(), site.series.floor());
+						 site.series.ceiling(), site.series.floor(),
+						 site.series.range_has_end() ? Bound::range : Bound::width);
 
 	PG_RETURN_TEXT_P(site.series.print(number, scopes));
 }

@@ -54,6 +54,7 @@ public:
 
 	Number floor() const { return document_.number.floor(); }
 	Number ceiling() const { return document_.number.highest; }
+	bool range_has_end() const { return document_.number.has_end; }
 
 	// These two count the tokens of the counter as well.
 	bool has_date() const { return has_date_; }
