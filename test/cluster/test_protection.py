@@ -83,7 +83,7 @@ def test_a_stale_save_that_waited_for_the_numbering_commit_keeps_the_number(db):
     db.sql(f"{INVOICES}; INSERT INTO invoice (posted) VALUES (false)")
     poster, saver = db.connect(autocommit=False), db.connect()
     poster.execute("UPDATE invoice SET posted = true")
-    save = in_background(saver.execute, "UPDATE invoice SET posted = true, number = NULL")
+    save = in_background(saver.execute, "UPDATE invoice SET posted = false, number = NULL")
     wait_until_blocked(db, saver)
     poster.commit()
     save.result()
@@ -193,6 +193,8 @@ def test_racing_commits_stay_in_date_order(db):
         return committed
 
     assert sum(run_concurrently(6, client)) == assert_whole(db) >= 30
+    days = db.sql("SELECT day FROM invoice ORDER BY number")
+    assert days == sorted(days)
 
 
 def test_catch_up_recomputes_the_latest_day(db):
