@@ -35,7 +35,7 @@ class Example:
         return result.stderr + result.stdout
 
     def tour(self) -> str:
-        """Migrates, and inserts 104 tickets."""
+        """Migrates, and inserts 104 tickets and an invoice."""
         return self.run("./run.sh")
 
     def edit(self, name: str, old: str, new: str = "") -> None:

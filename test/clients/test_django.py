@@ -44,7 +44,7 @@ def test_counters_survive_a_rollback_unless_forgotten(example):
 
     assert "[3, 1, 4] != [1, 1, 2]" in output
     # Gapless counters are rolled back, but the flush after a TransactionTestCase misses them.
-    assert "['INV-00003', 'INV-00004'] != ['INV-00001', 'INV-00002']" in output
+    assert "['INV-00004', 'INV-00005'] != ['INV-00001', 'INV-00002']" in output
 
 
 def test_invoice_has_no_number_in_a_test_case_unless_it_is_asked_for(example):
@@ -53,10 +53,10 @@ def test_invoice_has_no_number_in_a_test_case_unless_it_is_asked_for(example):
     assert "None != 'INV-00001'" in manage(example, "test", check=False)
 
 
-def test_withdrawn_invoice_loses_its_number_unless_the_save_leaves_it_out(example):
-    example.edit(TESTS, 'update_fields=["posted"]')
+def test_protection_stops_the_flush_after_a_test_unless_it_is_lifted(example):
+    example.edit(TESTS, "def tearDown(", "def unused(")
 
-    assert "None != 'INV-00001'" in manage(example, "test", check=False)
+    assert "couldn't be flushed" in manage(example, "test", check=False)
 
 
 def test_full_clean_draws_for_each_row_unless_the_number_is_excluded(example):

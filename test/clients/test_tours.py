@@ -1,4 +1,4 @@
-"""Each example migrates, inserts one row and many, takes a batch and writes concurrently."""
+"""Each example migrates, inserts one row and many, takes a batch, and numbers an invoice."""
 
 import pytest
 
@@ -16,6 +16,8 @@ def check_tour(example):
     stored = example.db.sql(f"SELECT number FROM {table} ORDER BY number")
     assert stored == [(f"T-{year}-{number:05}",) for number in range(1, 105)]
     assert example.drawn() == len(stored) + 3
+    invoices = example.db.value("SELECT tablename FROM pg_tables WHERE tablename ~ 'invoices?$'")
+    assert example.db.sql("SELECT rows, ok FROM serialgrain.audit(%s)", [invoices]) == [(1, True)]
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -13,6 +13,9 @@ class Ticket < ActiveRecord::Base
   end
 end
 
+class Invoice < ActiveRecord::Base
+end
+
 module Serial
   def self.batch(name, count)
     query = ActiveRecord::Base.sanitize_sql(["SELECT serial_next_batch(?, ?)", name, count])

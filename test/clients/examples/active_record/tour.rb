@@ -16,3 +16,6 @@ writers = Array.new(4) do
   end
 end
 puts "writers: #{writers.flat_map(&:value).uniq.size} different numbers"
+
+invoice = Invoice.create!
+puts "invoice: #{invoice.reload.number}"

@@ -6,3 +6,8 @@ export const ticket = pgTable("ticket", {
   number: text().notNull().unique().default(sql`serial_next_text('T-{YYYY}-{#####}'::text)`),
   title: text().notNull(),
 });
+
+export const invoice = pgTable("invoice", {
+  id: integer().primaryKey().generatedAlwaysAsIdentity(),
+  number: text().unique(),
+});

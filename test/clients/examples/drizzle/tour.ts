@@ -1,6 +1,6 @@
-import { sql } from "drizzle-orm";
+import { eq, sql } from "drizzle-orm";
 import { drizzle } from "drizzle-orm/node-postgres";
-import { ticket } from "./schema.ts";
+import { invoice, ticket } from "./schema.ts";
 
 const db = drizzle({ connection: { max: 4 } });
 
@@ -17,5 +17,9 @@ console.log("batch:", ...batch.rows.map((row) => row.number));
 const write = () => db.insert(ticket).values({ title: "Concurrent" }).returning();
 const written = await Promise.all(Array.from({ length: 100 }, write));
 console.log("writers:", new Set(written.map(([row]) => row.number)).size, "different numbers");
+
+const [{ id }] = await db.insert(invoice).values({}).returning();
+const [numbered] = await db.select().from(invoice).where(eq(invoice.id, id));
+console.log("invoice:", numbered.number);
 
 await db.$client.end();

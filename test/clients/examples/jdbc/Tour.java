@@ -32,6 +32,10 @@ public class Tour {
             numbers.addAll(result.get());
         }
         System.out.println("writers: " + numbers.size() + " different numbers");
+
+        try (var connection = DriverManager.getConnection(url)) {
+            System.out.println("invoice: " + invoice(connection));
+        }
     }
 
     static List<String> insert(Connection connection, String... titles) throws SQLException {
@@ -43,6 +47,14 @@ public class Tour {
             }
             statement.executeBatch();
             return firstColumn(statement.getGeneratedKeys());
+        }
+    }
+
+    static String invoice(Connection connection) throws SQLException {
+        try (var insert = connection.prepareStatement("INSERT INTO invoice DEFAULT VALUES RETURNING id");
+                var select = connection.prepareStatement("SELECT number FROM invoice WHERE id = ?")) {
+            select.setLong(1, Long.parseLong(firstColumn(insert.executeQuery()).get(0)));
+            return firstColumn(select.executeQuery()).get(0);
         }
     }
 

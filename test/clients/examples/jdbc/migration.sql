@@ -4,3 +4,5 @@ CREATE TABLE ticket (
     number text NOT NULL UNIQUE DEFAULT serial_next_text('T-{YYYY}-{#####}'),
     title text NOT NULL
 );
+CREATE TABLE invoice (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, number text UNIQUE);
+SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{#####}');

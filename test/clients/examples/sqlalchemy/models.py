@@ -17,3 +17,10 @@ class Ticket(Base):
         server_default=text("serial_next_text('T-{YYYY}-{#####}'::text)"), unique=True
     )
     title: Mapped[str]
+
+
+class Invoice(Base):
+    __tablename__ = "invoice"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    number: Mapped[str | None] = mapped_column(unique=True)

@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
 
-from models import Ticket, engine
+from models import Invoice, Ticket, engine
 
 
 def create_ticket(title):
@@ -24,3 +24,9 @@ with Session(engine) as session, session.begin():
 with ThreadPoolExecutor(4) as pool:
     numbers = set(pool.map(create_ticket, ["Concurrent"] * 100))
 print("writers:", len(numbers), "different numbers")
+
+with Session(engine) as session:
+    invoice = Invoice()
+    session.add(invoice)
+    session.commit()
+    print("invoice:", invoice.number)

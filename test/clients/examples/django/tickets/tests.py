@@ -1,4 +1,4 @@
-from django.db import connection, transaction
+from django.db import IntegrityError, connection, transaction
 from django.forms import modelform_factory
 from django.test import TestCase, TransactionTestCase
 
@@ -36,6 +36,11 @@ class NumberTests(FreshCounters, TestCase):
 
 
 class CommittedInvoiceTests(FreshCounters, TransactionTestCase):
+    def tearDown(self):
+        # Django now truncates the tables, and then closes this connection.
+        with connection.cursor() as cursor:
+            cursor.execute("SET serialgrain.protect = off")
+
     def test_a_second_save_keeps_the_number(self):
         invoice = Invoice.objects.create(posted=True)  # the row has INV-00001, the object None
         invoice.note = "Paid"
@@ -46,8 +51,13 @@ class CommittedInvoiceTests(FreshCounters, TransactionTestCase):
     def test_a_withdrawn_invoice_keeps_the_number(self):
         invoice = Invoice.objects.create(posted=True)
         invoice.posted = False
-        invoice.save(update_fields=["posted"])
+        invoice.save()
         self.assertEqual(Invoice.objects.get().number, "INV-00001")
+
+    def test_a_numbered_invoice_cannot_be_deleted(self):
+        invoice = Invoice.objects.create(posted=True)
+        with self.assertRaises(IntegrityError):
+            invoice.delete()
 
     def test_two_saves_in_one_transaction_take_one_number(self):
         with transaction.atomic():

@@ -1,14 +1,12 @@
 from django.db import migrations
 
-NUMBER_INVOICES = """
-CREATE TRIGGER invoice_number AFTER INSERT OR UPDATE ON tickets_invoice
-    FOR EACH ROW WHEN (NEW.posted AND NEW.number IS NULL)
-    EXECUTE FUNCTION serial_gapless('number', 'INV-{#####}');
-"""
+NUMBER_INVOICES = migrations.RunSQL(
+    "SELECT serialgrain.add_gapless('tickets_invoice', 'number', 'INV-{#####}',"
+    " condition => 'NEW.posted')",
+    reverse_sql="SELECT serialgrain.drop_gapless('tickets_invoice', 'number')",
+)
 
 
 class Migration(migrations.Migration):
     dependencies = [("tickets", "0003_task_number")]
-    operations = [
-        migrations.RunSQL(NUMBER_INVOICES, "DROP TRIGGER invoice_number ON tickets_invoice"),
-    ]
+    operations = [NUMBER_INVOICES]

@@ -14,8 +14,15 @@ def upgrade():
                   server_default=sa.text("serial_next_text('T-{YYYY}-{#####}')")),
         sa.Column("title", sa.Text, nullable=False),
     )
+    op.create_table(
+        "invoice",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("number", sa.Text, unique=True),
+    )
+    op.execute("SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{#####}')")
 
 
 def downgrade():
+    op.drop_table("invoice")
     op.drop_table("ticket")
     op.execute("DROP EXTENSION serialgrain")

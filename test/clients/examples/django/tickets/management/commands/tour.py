@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from django.core.management.base import BaseCommand
 from django.db import connection
 
-from tickets.models import Ticket
+from tickets.models import Invoice, Ticket
 
 
 def write(writer):
@@ -28,3 +28,7 @@ class Command(BaseCommand):
         with ThreadPoolExecutor(4) as pool:
             numbers = set().union(*pool.map(write, range(4)))
         print("writers:", len(numbers), "different numbers")
+
+        invoice = Invoice.objects.create(posted=True)
+        invoice.refresh_from_db()
+        print("invoice:", invoice.number)
