@@ -83,3 +83,13 @@ def test_a_read_only_transaction_takes_no_number(db):
     with raises_sqlstate("25006"):
         connection.execute("BEGIN READ ONLY; INSERT INTO invoice VALUES (1); COMMIT")
     assert db.sql("SELECT * FROM serialgrain.gapless_counters") == []
+
+
+def test_a_trigger_function_keeps_its_state_from_one_stamp_to_the_next(db):
+    db.sql(f"""
+        {INVOICE};
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql SET search_path = pg_catalog
+            AS 'BEGIN NEW.id := NEW.number; RETURN NEW; END';
+        CREATE TRIGGER note BEFORE UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION note()""")
+    db.sql("INSERT INTO invoice SELECT FROM generate_series(1, 50)")
+    assert db.value("SELECT count(*) FROM invoice WHERE id = number") == 50

@@ -148,8 +148,13 @@ Stamp::write_between_statement_triggers(TupleTableSlot *row, bool is_checked)
 		compat::fire_before_update_triggers(executor_, target_, &old_version, new_row_);
 
 	if (allowed)
+	{
+		List *rechecks = store(row, is_checked);
+
 		ExecARUpdateTriggers(executor_, target_, nullptr, nullptr, &old_version, nullptr, new_row_,
-							 store(row, is_checked), transition, false);
+							 rechecks, transition, false);
+		list_free(rechecks);
+	}
 	ExecASUpdateTriggers(executor_, target_, transition);
 	AfterTriggerEndQuery(executor_);
 	PopActiveSnapshot();
@@ -160,6 +165,8 @@ Stamp::write_between_statement_triggers(TupleTableSlot *row, bool is_checked)
 bool
 Stamp::write(TupleTableSlot *row, Datum number, bool is_checked, ItemPointerData &version)
 {
+	// The executor keeps what it looks up, such as a trigger's function, in the current context.
+	MemoryContext caller = MemoryContextSwitchTo(executor_->es_query_cxt);
 	bool written = true;
 
 	assert(TTS_EMPTY(new_row_));
@@ -179,6 +186,7 @@ Stamp::write(TupleTableSlot *row, Datum number, bool is_checked, ItemPointerData
 	for (int index = 0; index < list_length(executor_->es_tupleTable); index++)
 		ExecClearTuple(static_cast<TupleTableSlot *>(list_nth(executor_->es_tupleTable, index)));
 	ResetPerTupleExprContext(executor_);
+	MemoryContextSwitchTo(caller);
 	return written;
 }
 
