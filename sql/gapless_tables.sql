@@ -196,7 +196,7 @@ CREATE MATERIALIZED VIEW restricted AS SELECT add_row() WITH NO DATA;
 REFRESH MATERIALIZED VIEW restricted;
 
 -- An altered table of counters is refused.
-ALTER TABLE serialgrain.gapless_counters ALTER last TYPE numeric;
+ALTER TABLE serialgrain.gapless_counters ALTER last DROP NOT NULL;
 INSERT INTO changed VALUES (9);
 
 SET client_min_messages = warning;

@@ -2,6 +2,7 @@
 
 extern "C"
 {
+#include "access/transam.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
