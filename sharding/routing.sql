@@ -1,10 +1,10 @@
 -- What the coordinator and the shards must agree on. Their scripts include this one.
 
-CREATE SCHEMA sharding;
+CREATE SCHEMA IF NOT EXISTS sharding;
 COMMENT ON SCHEMA sharding IS 'spreads serialgrain''s counters over several servers';
 
 -- Not hashtext(), whose result depends on the processor and on the database's encoding.
-CREATE FUNCTION sharding.bucket(name text) RETURNS integer
+CREATE OR REPLACE FUNCTION sharding.bucket(name text) RETURNS integer
     LANGUAGE sql STABLE
     RETURN get_byte(sha256(convert_to(coalesce(name, ''), 'UTF8')), 0);
 COMMENT ON FUNCTION sharding.bucket(text) IS

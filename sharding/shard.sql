@@ -1,31 +1,83 @@
--- Makes a database that has serialgrain a shard. Run it with psql, as the database's owner.
+-- Makes a database that has serialgrain a shard, or brings a shard up to date. Run it with psql,
+-- as the database's owner.
+--
+-- A coordinator's call is one statement, at whatever isolation level is the default here. Above
+-- READ COMMITTED its snapshot is older than any lock that it has waited for, so nothing here relies
+-- on reading a table after a wait.
 
-BEGIN;
+BEGIN ISOLATION LEVEL READ COMMITTED;
+SET LOCAL client_min_messages = warning;
+
+DO $$
+BEGIN
+    IF to_regclass('serialgrain.skips') IS NULL OR to_regproc('sharding.split') IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'a shard needs the latest serialgrain, and cannot be a coordinator too',
+            HINT = 'Create or update the extension, in a database of its own.';
+    END IF;
+END $$;
+
 \ir routing.sql
 
-CREATE TABLE sharding.identity AS SELECT gen_random_uuid() AS id;
+-- Which shard this is
+
+CREATE TABLE IF NOT EXISTS sharding.identity AS SELECT gen_random_uuid() AS id;
 COMMENT ON TABLE sharding.identity IS 'tells this database from others, whatever its address';
 
 -- With this a shard refuses others' names, which a wrong map would otherwise restart at 1.
-CREATE TABLE sharding.place (
+CREATE TABLE IF NOT EXISTS sharding.place (
     shard integer NOT NULL,
     shard_count integer NOT NULL CHECK (shard_count IN (1, 2, 4, 8, 16, 32, 64, 128, 256)),
     heir uuid, -- the identity of the shard that took over names in the last split
     CHECK (shard >= 0 AND shard < shard_count)
 );
-CREATE UNIQUE INDEX place_has_one_row ON sharding.place ((true));
+LOCK sharding.place;
+CREATE UNIQUE INDEX IF NOT EXISTS place_has_one_row ON sharding.place ((true));
 COMMENT ON TABLE sharding.place IS 'which shard this is; empty until sharding.adopt()';
 
-CREATE FUNCTION sharding.take(name text, n bigint, OUT first bigint, OUT step integer)
+-- A draw must see the latest place, whatever its snapshot. The catalogs are always read at their
+-- latest, so a trigger keeps a copy of the place in the body of this function.
+CREATE OR REPLACE FUNCTION sharding.serves(name text) RETURNS boolean
+    LANGUAGE sql STABLE RETURN false;
+COMMENT ON FUNCTION sharding.serves(text) IS 'whether that name lives on this shard';
+
+CREATE OR REPLACE FUNCTION sharding.copy_place() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    -- After DELETE or TRUNCATE both values are null, and no name is served.
+    EXECUTE format(
+        'CREATE OR REPLACE FUNCTION sharding.serves(name text) RETURNS boolean LANGUAGE sql STABLE'
+        ' RETURN (sharding.bucket(name) %% %L::integer = %L::integer) IS TRUE',
+        NEW.shard_count, NEW.shard);
+    RETURN NULL;
+END $$;
+COMMENT ON FUNCTION sharding.copy_place() IS 'internal: keeps sharding.serves() up to date';
+
+CREATE OR REPLACE TRIGGER copy_place AFTER INSERT OR UPDATE OR DELETE ON sharding.place
+    FOR EACH ROW EXECUTE FUNCTION sharding.copy_place();
+CREATE OR REPLACE TRIGGER clear_place AFTER TRUNCATE ON sharding.place
+    FOR EACH STATEMENT EXECUTE FUNCTION sharding.copy_place();
+UPDATE sharding.place SET shard = shard;
+
+-- Drawing
+
+CREATE OR REPLACE FUNCTION sharding.require_home(name text) RETURNS void
     LANGUAGE plpgsql AS $$
 BEGIN
-    -- The lock that this takes lasts until the draw commits, so a split waits for it.
-    IF NOT EXISTS (SELECT FROM sharding.place WHERE shard = sharding.bucket(name) % shard_count)
-    THEN
+    -- This lock lasts until the draw commits, so a split waits for the draw, or the draw for it.
+    LOCK sharding.place IN ACCESS SHARE MODE;
+    IF NOT sharding.serves(name) THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('counter "%s" does not live on this shard', name),
             HINT = 'Try again once sharding.split() has succeeded, or correct the shard map.';
     END IF;
+END $$;
+COMMENT ON FUNCTION sharding.require_home(text) IS 'internal: refuses another shard''s name';
+
+CREATE OR REPLACE FUNCTION sharding.take(name text, n bigint, OUT first bigint, OUT step integer)
+    LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM sharding.require_home(name);
 
     -- A batch is taken in one step, so its first number stands for all of it.
     first := (SELECT serial_next_batch(name, n) LIMIT 1);
@@ -33,7 +85,32 @@ BEGIN
 END $$;
 COMMENT ON FUNCTION sharding.take(text, bigint) IS 'internal: draws n numbers for a coordinator';
 
-CREATE FUNCTION sharding.require_vacant(shard integer, shard_count integer) RETURNS uuid
+CREATE OR REPLACE FUNCTION sharding.take_between(
+    name text, minvalue bigint, maxvalue bigint, cycle boolean
+) RETURNS bigint
+    LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM sharding.require_home(name);
+    RETURN serial_next_between(name, minvalue, maxvalue, cycle);
+END $$;
+COMMENT ON FUNCTION sharding.take_between(text, bigint, bigint, boolean) IS
+    'internal: draws a number within a range for a coordinator';
+
+-- The date comes as a count of days, because the two servers may differ in DateStyle.
+CREATE OR REPLACE FUNCTION sharding.take_text(
+    name text, template text, scope text, days_since_2000 integer, counter text
+) RETURNS text
+    LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM sharding.require_home(name);
+    RETURN serial_next_text(template, scope, DATE '2000-01-01' + days_since_2000, counter);
+END $$;
+COMMENT ON FUNCTION sharding.take_text(text, text, text, integer, text) IS
+    'internal: draws a document number, whose counter has that name, for a coordinator';
+
+-- Becoming a shard
+
+CREATE OR REPLACE FUNCTION sharding.require_vacant(shard integer, shard_count integer) RETURNS uuid
     LANGUAGE plpgsql AS $$
 BEGIN
     IF EXISTS (SELECT FROM sharding.place AS p WHERE (p.shard, p.shard_count) <> ($1, $2)) THEN
@@ -46,24 +123,38 @@ END $$;
 COMMENT ON FUNCTION sharding.require_vacant(integer, integer) IS
     'internal: the identity of this database; fails if it is some other shard';
 
-CREATE FUNCTION sharding.adopt(
+-- The INSERT comes first, as it waits for a rival. Then the check sees the rival's row, or else the
+-- INSERT has failed with 40001. The place is not visible until the counters have been advanced.
+CREATE OR REPLACE FUNCTION sharding.adopt(
     shard integer, shard_count integer, names text[] DEFAULT '{}', positions bigint[] DEFAULT '{}'
 ) RETURNS void
     LANGUAGE sql
 BEGIN ATOMIC
-    SELECT sharding.require_vacant(shard, shard_count);
-    INSERT INTO serialgrain.counters AS c (name, reserved) SELECT * FROM unnest(names, positions)
-        ON CONFLICT (name) DO UPDATE SET reserved = excluded.reserved
-        WHERE c.reserved < excluded.reserved;
     INSERT INTO sharding.place VALUES (shard, shard_count) ON CONFLICT DO NOTHING;
+    SELECT sharding.require_vacant(shard, shard_count);
+    SELECT count(serialgrain.advance(name, last))
+        FROM unnest(names, positions) AS moved (name, last);
 END;
 COMMENT ON FUNCTION sharding.adopt(integer, integer, text[], bigint[]) IS
     'makes this database the given shard, continuing the given counters';
 
--- The rows of the names that leave stay behind unused, so that a failed split can be run again.
-CREATE FUNCTION sharding.release(
-    shard integer, shard_count integer, heir uuid, OUT names text[], OUT positions bigint[]
-)
+CREATE OR REPLACE FUNCTION sharding.adopt_skips(shard integer, skips jsonb) RETURNS void
+    LANGUAGE sql
+BEGIN ATOMIC
+    INSERT INTO serialgrain.skips (name, after, through, noticed_at)
+        SELECT * FROM jsonb_to_recordset(skips)
+            AS moved (name text, after bigint, through bigint, noticed_at timestamptz)
+        EXCEPT SELECT name, after, through, noticed_at FROM serialgrain.skips;
+END;
+COMMENT ON FUNCTION sharding.adopt_skips(integer, jsonb) IS
+    'internal: adds those rows of serialgrain.skips that this shard lacks';
+
+-- Giving names away. A coordinator calls these three in order, each in a transaction of its own, so
+-- that each has a snapshot that shows all that came before. The rows of the names that leave stay
+-- behind unused, so that a failed split can be run again.
+
+DROP FUNCTION IF EXISTS sharding.release(integer, integer, uuid);
+CREATE FUNCTION sharding.release(shard integer, shard_count integer, heir uuid) RETURNS void
     LANGUAGE plpgsql SET lock_timeout = '5s' AS $$
 BEGIN
     LOCK sharding.place;
@@ -84,14 +175,30 @@ BEGIN
                           'sharding.place here.', $3);
     END IF;
 
-    -- After an UPDATE, a draw with an older snapshot would still see the old place.
-    TRUNCATE sharding.place;
-    INSERT INTO sharding.place VALUES (shard, 2 * shard_count, heir);
-
-    SELECT array_agg(name), array_agg(last_issued) INTO names, positions FROM serialgrain.status
-        WHERE sharding.bucket(name) % (2 * shard_count) = shard + shard_count;
+    -- If the checks saw an outdated row, this fails with 40001.
+    UPDATE sharding.place SET shard_count = 2 * $2, heir = $3;
 END $$;
 COMMENT ON FUNCTION sharding.release(integer, integer, uuid) IS
-    'internal: stops serving half of this shard''s names, and returns their positions';
+    'internal: stops serving half of this shard''s names';
+
+-- Advancing to 0 moves no counter. It gives the exact position, and if a crash cut the counter's
+-- lease short, it records that in serialgrain.skips as the next draw would have.
+CREATE OR REPLACE FUNCTION sharding.released_counters(
+    shard integer, shard_count integer, OUT names text[], OUT positions bigint[]
+)
+    LANGUAGE sql
+BEGIN ATOMIC
+    SELECT array_agg(name), array_agg(serialgrain.advance(name, 0)) FROM serialgrain.counters
+        WHERE sharding.bucket(name) % (2 * shard_count) = shard + shard_count;
+END;
+COMMENT ON FUNCTION sharding.released_counters(integer, integer) IS
+    'internal: the positions of the names that this shard has released';
+
+CREATE OR REPLACE FUNCTION sharding.released_skips(shard integer, shard_count integer) RETURNS jsonb
+    LANGUAGE sql
+    RETURN (SELECT jsonb_agg(s) FROM serialgrain.skips AS s
+            WHERE sharding.bucket(name) % (2 * shard_count) = shard + shard_count);
+COMMENT ON FUNCTION sharding.released_skips(integer, integer) IS
+    'internal: the rows of serialgrain.skips for the names that this shard has released';
 
 COMMIT;

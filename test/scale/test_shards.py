@@ -8,7 +8,7 @@ import psycopg
 import pytest
 
 from documented import run_example
-from harness import Database, Failure, install_packages, raises_sqlstate, wait_until
+from harness import CHECKOUT, Database, Failure, install_packages, raises_sqlstate, wait_until
 from load import Client, assert_rising, await_progress, under_load
 
 NEXT = "SELECT serial_next(%s)"
@@ -97,6 +97,16 @@ def set_options(coordinator, **options):
     coordinator.sql(f"ALTER SERVER serialgrain_shards OPTIONS ({', '.join(changes)})")
 
 
+def set_isolation(databases, level):
+    for database in databases:
+        database.server.configure({"default_transaction_isolation": level})
+
+
+def waiting_for_place(shard):
+    return shard.value(
+        "SELECT count(*) FROM pg_locks WHERE relation = 'sharding.place'::regclass AND NOT granted")
+
+
 def test_each_name_lives_on_one_shard(coordinator, shards):
     names = [f"name {turn}" for turn in range(100)]
 
@@ -128,6 +138,19 @@ def test_the_coordinator_answers_as_one_server_does(coordinator, db):
         ("serial_next_text('{MM}/{#}', on_date => '2026-03-01', counter => 'a')", None),
         ("serial_next_text('R{##}')", None),
         ("serial_next_text('{#!}', counter => 'a')", "2200H"),
+        ("serial_next_text('{####:1000..}/{YY}', on_date => '2026-03-01')", None),
+        ("serial_next_text('{scope}-{###:501..502}', 'acme') FROM generate_series(1, 2)", None),
+        ("serial_next_text('{scope}-{###:501..502}', 'acme')", "2200H"),
+        ("serial_next_text('{scope}-{###:501..600}', 'acme')", None),
+        ("serial_next_between('range', 10)", None),
+        ("serial_next_between('range', 1, maxvalue => 11)", None),
+        ("serial_next_between('range', 1, 11)", "2200H"),
+        ("serial_next('range')", None),
+        ("serial_next_between('ring', 5, 6, cycle => true) FROM generate_series(1, 3)", None),
+        ("serial_next_between('range', 2, 1)", "22023"),
+        ("serial_next_between('range', NULL)", "22004"),
+        ("serial_next_text('{#}', on_date => NULL)", "22004"),
+        ("serial_next_text('{YYYY}-{#}', on_date => 'infinity')", "22008"),
         ("serial_next_text('no number')", "22023"),
         ("serial_next_text('{#}', NULL)", "22004"),
         ("serial_next(NULL)", "22004"),
@@ -139,6 +162,12 @@ def test_the_coordinator_answers_as_one_server_does(coordinator, db):
         expected = outcome(db, f"SELECT {query}")
         assert expected == sqlstate if sqlstate else isinstance(expected, list), query
         assert outcome(coordinator, f"SELECT {query}") == expected, query
+
+
+def test_a_date_reaches_a_shard_whatever_the_date_styles(coordinator):
+    assert coordinator.value(
+        "SET DateStyle = 'SQL, DMY';"
+        "SELECT serial_next_text('{MM}-{DD}-{#}', on_date => '2026-03-01')") == "03-01-1"
 
 
 def test_a_batch_follows_the_stride_of_its_shard(coordinator, shards):
@@ -153,6 +182,7 @@ def test_only_a_writer_with_a_grant_draws(coordinator, shards):
     standby = Database(coordinator.server.standby(), coordinator.name)
 
     for function, arguments in [("serial_next", "'a'"), ("serial_next_batch", "'a', 1"),
+                                ("serial_next_between", "'a', 1"),
                                 ("serial_next_text", "'{#}', counter => 'a'")]:
         query = f"SELECT {function}({arguments})"
         with raises_sqlstate("25006"):
@@ -164,11 +194,12 @@ def test_only_a_writer_with_a_grant_draws(coordinator, shards):
         coordinator.sql(f"GRANT EXECUTE ON FUNCTION {function} TO clerk")
         coordinator.sql(query, user="clerk")
 
-    assert coordinator.value(NEXT, ["a"]) == 4
+    assert coordinator.value(NEXT, ["a"]) == 5
     with raises_sqlstate("42501"):
         coordinator.sql("SELECT sharding.release(0, 2, NULL)", user="clerk")
-    with raises_sqlstate("55000"):
-        coordinator.sql("SELECT serialgrain.advance('a', 100)")
+    for call in ["advance('a', 100)", "rename('a', 'b')", "delete_scope('a')"]:
+        with raises_sqlstate("55000"):
+            coordinator.sql(f"SELECT serialgrain.{call}")
 
 
 def test_a_shards_crash_repeats_nothing(coordinator, shards):
@@ -214,9 +245,11 @@ def test_a_wrong_map_restarts_no_counter(coordinator, shards, start_shard):
 
     vacant = start_shard()
     set_options(coordinator, p0=address(vacant), p1=address(shards[0]))
-    for name in NAMES:
+    for name, query in itertools.product(NAMES, [
+        NEXT, "SELECT serial_next_between(%s, 1)", "SELECT serial_next_text('{#}', counter => %s)",
+    ]):
         with raises_sqlstate("55000"):
-            coordinator.sql(NEXT, [name])
+            coordinator.sql(query, [name])
     with pytest.raises(Failure, match="this is not that shard"):
         split(coordinator, start_shard(), start_shard())
 
@@ -224,8 +257,10 @@ def test_a_wrong_map_restarts_no_counter(coordinator, shards, start_shard):
     assert draw_each(coordinator) == [2] * 4
 
 
-def test_two_shards_become_four_under_load(coordinator, shards, start_shard):
+@pytest.mark.parametrize("level", ["read committed", "serializable"])
+def test_two_shards_become_four_under_load(coordinator, shards, start_shard, level):
     new = [start_shard(), start_shard()]
+    set_isolation([coordinator, *shards, *new], level)
     conninfo = coordinator.server.conninfo(coordinator.name)
     staying = [Client(conninfo, NEXT, [name]) for name in NAMES[:2]]
     moving = [Client(conninfo, NEXT, [name], ["55000"]) for name in NAMES[2:]]
@@ -248,14 +283,89 @@ def test_a_split_waits_for_draws_and_shuts_out_old_snapshots(coordinator, shards
 
     with ThreadPoolExecutor() as pool, drawing:
         splitting = pool.submit(split, coordinator, *new)
-        wait_until(lambda: splitting.done() or shards[0].sql(
-            "SELECT 1 FROM pg_locks WHERE relation = 'sharding.place'::regclass AND NOT granted"))
+        wait_until(lambda: splitting.done() or waiting_for_place(shards[0]))
         assert drawing.execute(take, [NAMES[2]]).fetchone() == (2,)
     splitting.result()
 
     with raises_sqlstate("55000"):
         late.execute(take, [NAMES[2]])
     assert coordinator.value(NEXT, [NAMES[2]]) == 3
+
+
+@pytest.mark.parametrize("level", ["repeatable read", "serializable"])
+def test_a_split_hands_over_a_name_first_drawn_while_it_waits(
+    coordinator, shards, start_shard, level
+):
+    new = [start_shard(), start_shard()]
+    set_isolation(shards + new, level)
+    take = "SELECT first FROM sharding.take(%s, 1)"
+    drawing = shards[0].connect(autocommit=False)
+    drawing.execute(take, [NAMES[0]])
+
+    with ThreadPoolExecutor() as pool, drawing:
+        splitting = pool.submit(split, coordinator, *new)
+        wait_until(lambda: splitting.done() or waiting_for_place(shards[0]))
+        staying = pool.submit(coordinator.value, NEXT, [NAMES[0]])
+        wait_until(lambda: splitting.done() or waiting_for_place(shards[0]) == 2)
+        assert drawing.execute(take, [NAMES[2]]).fetchone() == (1,)
+    splitting.result()
+
+    assert coordinator.value(NEXT, [NAMES[2]]) == 2
+    assert staying.result() == 2
+
+
+@pytest.mark.parametrize("level, sqlstate", [
+    ("read committed", "55000"), ("repeatable read", "40001")])
+def test_a_database_cannot_become_two_shards_at_once(plproxy, start_shard, level, sqlstate):
+    shard = start_shard()
+    set_isolation([shard], level)
+    first = shard.connect(autocommit=False)
+    first.execute("SELECT sharding.adopt(0, 2)")
+
+    with ThreadPoolExecutor() as pool, first:
+        second = pool.submit(shard.sql, "SELECT sharding.adopt(1, 2)")
+        wait_until(lambda: second.done() or shard.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+    with raises_sqlstate(sqlstate):
+        second.result()
+
+
+def test_a_split_hands_over_the_skips_and_makes_up_none(coordinator, shards, start_shard):
+    new = [start_shard(), start_shard()]
+    many = "SELECT max(serial_next(%s)) FROM generate_series(1, 100)"
+    skips = "SELECT name, after, through FROM serialgrain.skips"
+    assert [coordinator.value(many, [name]) for name in NAMES[2:]] == [100, 100]
+    shards[0].server.crash()
+
+    split(coordinator, *new)
+    # The same steps as in a second split to these shards.
+    new[0].sql("SELECT sharding.adopt_skips(2, %s::jsonb)",
+               [shards[0].value("SELECT sharding.released_skips(0, 2)::text")])
+
+    after_crash, undisturbed = draw_each(coordinator, NAMES[2:])
+    [(name, after, through)] = new[0].sql(skips)
+    assert name == NAMES[2] and after <= 100 < through == after_crash - 1
+    assert undisturbed == 101 and new[1].sql(skips) == []
+
+
+def test_the_scripts_can_be_run_again_under_load(coordinator, shards, start_shard):
+    def run_script(database, name, user="postgres"):
+        server = database.server
+        server.run("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file",
+                   CHECKOUT / "sharding" / name, server.conninfo(database.name, user))
+
+    clients = [Client(coordinator.server.conninfo(coordinator.name), NEXT, [name])
+               for name in NAMES]
+    with under_load(clients):
+        for shard in shards:
+            run_script(shard, "shard.sql", "shopkeeper")
+        run_script(coordinator, "coordinator.sql")
+    split(coordinator, start_shard(), start_shard())
+
+    assert draw_each(coordinator) == [len(client.values) + 1 for client in clients]
+    with pytest.raises(Failure, match="cannot be a coordinator"):
+        run_script(coordinator, "shard.sql")
+    with pytest.raises(Failure, match="cannot be a coordinator"):
+        run_script(shards[0], "coordinator.sql")
 
 
 def test_a_split_to_wrong_addresses_stops_no_name(coordinator, shards, start_shard):
