@@ -1,10 +1,8 @@
-"""Writes to the store by others than the worker, and the adoption of an old counter table."""
-
-import re
+"""Writes to the store by others than the worker."""
 
 import pytest
 
-from harness import CHECKOUT, raises_sqlstate, run_concurrently, wait_until
+from harness import raises_sqlstate, run_concurrently, wait_until
 from support import (
     LAZY_WAL, Load, assert_one_to_n, draw, in_background, value, wait_for_wait,
 )
