@@ -30,6 +30,17 @@ def reserved(db, name="a"):
     return db.value("SELECT reserved FROM serialgrain.counters WHERE name = %s", [name])
 
 
+def make_busy(db, name="a", count=1000):
+    """Draws, and returns the last number once the lease reaches well beyond it.
+
+    The worker reads its mail in order, so it has extended that lease when it answers the next call.
+    """
+    last = draw(db, name, count)
+    db.sql("SELECT serialgrain.forget('no such counter')")
+    assert reserved(db, name) > last
+    return last
+
+
 def worker_pid(db):
     return db.server.value(
         "SELECT pid FROM pg_stat_activity WHERE backend_type = 'serialgrain worker'"

@@ -66,11 +66,14 @@ def test_databases_share_the_actors(start_server):
 
 
 def test_a_full_mailbox_loses_no_caller(start_server):
-    db = start_server({"serialgrain.settle_after": "1h"}).create_database("mailbox")
+    db = start_server({"serialgrain.settle_after": "1h",
+                       "log_min_messages": "debug1"}).create_database("mailbox")
+    overflowed = "the mailbox of the serialgrain worker overflowed"
     sweep = """SELECT array_agg(DISTINCT last) FROM (
                    SELECT max(serial_next(i::text)) AS last
                    FROM generate_series(1, %s) AS i, generate_series(1, %s) GROUP BY i) AS names"""
     assert db.value(sweep, [10_000, 2]) == [2]
+    overflows = db.server.log().count(overflowed)
 
     with paused(worker_pid(db)):
         # Every name runs low on its lease of eight, and says so to a worker that does not read.
@@ -80,6 +83,7 @@ def test_a_full_mailbox_loses_no_caller(start_server):
         wait_for_wait(db, latecomer)
 
     assert answer.result() == 1
+    wait_until(lambda: db.server.log().count(overflowed) > overflows)
     assert db.value(sweep, [10_000, 20]) == [29]
 
 

@@ -60,7 +60,7 @@ def test_data_restored_over_a_live_counter_continues_above_both(shop, live, foll
     shop.server.run("psql", "-X", "-U", "owner", "-v", "ON_ERROR_STOP=1", "target", input=data)
 
     assert target.value(PLACE_ORDER) >= following
-    assert dict(target.sql("TABLE serialgrain.gapless_counters")) == {
+    assert dict(target.sql("SELECT name, last FROM serialgrain.gapless_counters")) == {
         "old": following - 1, "new": 7}
 
 

@@ -42,7 +42,8 @@ def test_a_name_may_come_twice(db):
 
 def test_the_later_use_is_kept(db):
     db.sql("INSERT INTO serialgrain.counters VALUES ('a', 9, '2020-06-01'), ('b', 1, '2024-06-01')")
-    copy_in(db.connect(), [("a", 5, "2022-06-01"), ("b", 5, "2022-06-01")], "serialgrain.counters")
+    copy_in(db.connect(), [("a", 5, "2022-06-01"), ("b", 5, "2022-06-01")],
+            "serialgrain.counters (name, reserved, used_at)")
     assert db.sql("SELECT reserved, extract(year FROM used_at) FROM serialgrain.counters"
                   " ORDER BY name") == [(9, 2022), (5, 2024)]
 

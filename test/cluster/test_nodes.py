@@ -165,6 +165,33 @@ def test_a_replicated_write_moves_nothing(start_node, write):
     assert draw(node) == [101]
 
 
+def test_a_skipped_replicated_write_ends_no_lease(start_node):
+    node = start_node(1, 2, {"serialgrain.settle_after": "1h"})
+    session = applying_session(node)
+    lease_is_current = "SELECT is_current FROM serialgrain.actors()"
+    last = draw(node, 1000)[-1]
+
+    for write in [*REPLICATED_WRITES, "DELETE FROM serialgrain.counters WHERE false"]:
+        session.execute(write)
+        assert node.value(lease_is_current)
+    assert draw(node) == [last + 2]
+
+
+@pytest.mark.parametrize("before, after", [
+    ("SET LOCAL session_replication_role = origin", "SET LOCAL session_replication_role = replica"),
+    ("ALTER TABLE serialgrain.counters DISABLE TRIGGER guard_rows",
+     "ALTER TABLE serialgrain.counters ENABLE ALWAYS TRIGGER guard_rows"),
+])
+def test_a_write_that_the_guard_did_not_skip_ends_the_lease(start_node, before, after):
+    node = start_node(1, 2, {"serialgrain.settle_after": "1h"})
+    draw(node, 1000)
+
+    applying_session(node).execute(
+        f"{before}; UPDATE serialgrain.counters SET reserved = 5000000; {after}")
+
+    assert draw(node) == [5_000_001]
+
+
 def test_a_lone_node_takes_replicated_writes(start_node):
     node = start_node(1, 1)
     assert draw(node) == [1]
