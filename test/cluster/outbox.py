@@ -4,8 +4,7 @@ from harness import Database, wait_until
 
 OUTBOX = """
     CREATE TABLE outbox (id uuid PRIMARY KEY DEFAULT gen_random_uuid(), no bigint UNIQUE);
-    CREATE TRIGGER no AFTER INSERT OR UPDATE ON outbox FOR EACH ROW WHEN (NEW.no IS NULL)
-        EXECUTE FUNCTION serial_gapless('no', '{#}')"""
+    SELECT serialgrain.add_gapless('outbox', 'no')"""
 PUBLISH = "INSERT INTO outbox DEFAULT VALUES RETURNING id"
 READ = "SELECT max(no) FROM outbox"
 
