@@ -16,8 +16,7 @@ UNIQUE_INDEX = "CREATE UNIQUE INDEX ON issued (number)"
 
 ONE_ROW = Contender(
     ["INSERT INTO issued (number) VALUES (NULL)"],
-    setup=f"{UNIQUE_INDEX}; CREATE TRIGGER number AFTER INSERT OR UPDATE ON issued FOR EACH ROW"
-          " WHEN (NEW.number IS NULL) EXECUTE FUNCTION serial_gapless('number', '{#}')",
+    setup=f"{UNIQUE_INDEX}; SELECT serialgrain.add_gapless('issued', 'number')",
     check="SELECT max(number) - min(number) + 1 = count(*) FROM issued",
 )
 GROUP_COMMIT = replace(ONE_ROW, settings={"serialgrain.group_commit": "on"})
