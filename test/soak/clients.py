@@ -3,6 +3,7 @@
 import random
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import psycopg
 
@@ -16,84 +17,164 @@ SCHEMA = """
     CREATE TABLE invoice (number bigint UNIQUE);
     CREATE TRIGGER number AFTER INSERT ON invoice
         FOR EACH ROW WHEN (NEW.number IS NULL) EXECUTE FUNCTION serial_gapless('number', '{#}');
+    CREATE TABLE voucher (number bigint PRIMARY KEY DEFAULT serial_gapless_next('vouchers'));
+    CREATE TABLE bill (
+        id text PRIMARY KEY DEFAULT gen_random_uuid(),
+        place bigint GENERATED ALWAYS AS IDENTITY UNIQUE,
+        tenant text NOT NULL,
+        issued_on date NOT NULL DEFAULT '2026-03-01',
+        number text UNIQUE
+    );
+    SELECT serialgrain.add_gapless('bill', 'number', '{scope}-{YY}-{####:1000..}',
+        scope => 'tenant', date_column => 'issued_on');
 """
+TENANTS = ("acme", "globex", "zenith")
 DRAW = "SELECT serial_next(%(name)s) FROM generate_series(1, %(count)s)"
 
-# Is given a name and a count, and returns the numbers that it drew and committed.
-Kind = Callable[[Connection, str, int], list[int]]
+# Is given a counter and a count, and returns the numbers that it drew from it and committed.
+Kind = Callable[[Connection, Account, int], list[int]]
 
 
-def bare_select(session: Connection, name: str, count: int, query: str = DRAW) -> list[int]:
-    return [row[0] for row in session.execute(query, {"name": name, "count": count})]
+def bare_select(session: Connection, account: Account, count: int, query: str = DRAW) -> list[int]:
+    return [row[0] for row in session.execute(query, {"name": account.name, "count": count})]
 
 
-def batch(session: Connection, name: str, count: int) -> list[int]:
-    numbers = bare_select(session, name, count, "SELECT serial_next_batch(%(name)s, %(count)s)")
+def batch(session: Connection, account: Account, count: int) -> list[int]:
+    numbers = bare_select(session, account, count, "SELECT serial_next_batch(%(name)s, %(count)s)")
     assert numbers == list(range(numbers[0], numbers[0] + count)), f"a batch has holes: {numbers}"
     return numbers
 
 
-def logged_insert(session: Connection, name: str, count: int) -> list[int]:
-    return bare_select(session, name, count, f"INSERT INTO logged {DRAW} RETURNING number")
+def logged_insert(session: Connection, account: Account, count: int) -> list[int]:
+    return bare_select(session, account, count, f"INSERT INTO logged {DRAW} RETURNING number")
 
 
-def unlogged_insert(session: Connection, name: str, count: int) -> list[int]:
-    return bare_select(session, name, count, f"INSERT INTO unlogged {DRAW} RETURNING number")
+def unlogged_insert(session: Connection, account: Account, count: int) -> list[int]:
+    return bare_select(session, account, count, f"INSERT INTO unlogged {DRAW} RETURNING number")
 
 
-def draw_between(session: Connection, name: str, count: int, start: str, end: str) -> list[int]:
+def draw_inside(
+    session: Connection, account: Account, count: int, start: str, end: str
+) -> list[int]:
     # Not Connection.transaction(), which would swallow an error in its rollback.
     session.execute(start)
-    numbers = bare_select(session, name, count)
+    numbers = bare_select(session, account, count)
     session.execute(end)
     return numbers
 
 
-def undone_savepoint(session: Connection, name: str, count: int) -> list[int]:
-    return draw_between(session, name, count, "BEGIN ISOLATION LEVEL SERIALIZABLE; SAVEPOINT s",
-                        "ROLLBACK TO s; COMMIT")
+def undone_savepoint(session: Connection, account: Account, count: int) -> list[int]:
+    return draw_inside(session, account, count, "BEGIN ISOLATION LEVEL SERIALIZABLE; SAVEPOINT s",
+                       "ROLLBACK TO s; COMMIT")
 
 
-def rollback(session: Connection, name: str, count: int) -> list[int]:
-    draw_between(session, name, count, "BEGIN", "ROLLBACK")
+def rollback(session: Connection, account: Account, count: int) -> list[int]:
+    draw_inside(session, account, count, "BEGIN", "ROLLBACK")
+    account.forfeit(count)
     return []
 
 
-def idle_advance(session: Connection, name: str, count: int) -> list[int]:
+def idle_advance(session: Connection, account: Account, count: int) -> list[int]:
     """Moves nothing, but ends the lease."""
-    session.execute("SELECT serialgrain.advance(%s, 0)", [name])
-    return bare_select(session, name, count)
+    session.execute("SELECT serialgrain.advance(%s, 0)", [account.name])
+    return bare_select(session, account, count)
 
 
-def invoice(session: Connection, name: str, count: int) -> list[int]:
-    return draw_between(session, name, count, "BEGIN; INSERT INTO invoice DEFAULT VALUES", "COMMIT")
+def invoice(session: Connection, account: Account, count: int) -> list[int]:
+    return draw_inside(session, account, count,
+                       "BEGIN; INSERT INTO invoice DEFAULT VALUES", "COMMIT")
 
 
-def migration(session: Connection, name: str, count: int) -> list[int]:
-    return draw_between(session, name, count,
-                        "BEGIN; LOCK TABLE serialgrain.counters IN EXCLUSIVE MODE", "COMMIT")
+def migration(session: Connection, account: Account, count: int) -> list[int]:
+    return draw_inside(session, account, count,
+                       "BEGIN; LOCK TABLE serialgrain.counters IN EXCLUSIVE MODE", "COMMIT")
 
 
-def edit(session: Connection, name: str, count: int) -> list[int]:
+def edit(session: Connection, account: Account, count: int) -> list[int]:
     session.execute("UPDATE serialgrain.counters SET reserved = reserved + 1 WHERE name = %s",
-                    [name])
-    return bare_select(session, name, count)
+                    [account.name])
+    return bare_select(session, account, count)
 
 
-SKIPPING_KINDS: list[Kind] = [migration, edit]
-KINDS: list[Kind] = [bare_select, batch, logged_insert, unlogged_insert, undone_savepoint,
-                     rollback, idle_advance, invoice, *SKIPPING_KINDS]
+def within_range(session: Connection, account: Account, count: int) -> list[int]:
+    """Races the other clients to a ceiling just ahead. Whoever comes too late takes nothing."""
+    ceiling = account.highest + 2
+    try:
+        [(number,)] = session.execute("SELECT serial_next_between(%s, 1, %s)",
+                                      [account.name, ceiling])
+    except psycopg.errors.SequenceGeneratorLimitExceeded:
+        return bare_select(session, account, count)
+    account.require(number <= ceiling, f"{number} is above its range, which ends at {ceiling}")
+    return [number]
+
+
+def voucher(session: Connection, account: Account, count: int) -> list[int]:
+    return draw_inside(session, account, count, "BEGIN; INSERT INTO voucher DEFAULT VALUES;"
+                       " SAVEPOINT s; INSERT INTO voucher DEFAULT VALUES", "ROLLBACK TO s; COMMIT")
+
+
+def bill(session: Connection, account: Account, count: int) -> list[int]:
+    """Writes to several series at once, and now and then changes its mind."""
+    level = random.choice(["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"])
+    session.execute(f"BEGIN ISOLATION LEVEL {level}")
+    tenants = random.choices(TENANTS, k=min(count, 5))
+    rows = session.execute("INSERT INTO bill (tenant) SELECT unnest(%s::text[]) RETURNING id",
+                           [tenants]).fetchall()
+    if random.random() < 0.1:
+        session.execute("ROLLBACK")
+        return []
+    session.execute("COMMIT")
+    numbered = session.execute("SELECT number, id FROM bill WHERE id = ANY (%s)",
+                               [[row for row, in rows]]).fetchall()
+    account.require(len(numbered) == len(rows) and all(number for number, _ in numbered),
+                    f"committed bills lack their numbers: {numbered}")
+    account.bills.acknowledge(numbered)
+    return []
+
+
+def read_bills(session: Connection, account: Account, count: int) -> list[int]:
+    """Under group commit it can see a bill that is not on disk yet, and must then wait for it."""
+    account.bills.acknowledge(
+        session.execute("SELECT number, id FROM bill ORDER BY place DESC LIMIT 5").fetchall())
+    return []
+
+
+def delete_bill(session: Connection, account: Account, count: int) -> list[int]:
+    with suppress(psycopg.errors.RestrictViolation):
+        deleted = session.execute("DELETE FROM bill WHERE place = (SELECT max(place) FROM bill)")
+        account.require(deleted.rowcount == 0, "a protected bill was deleted")
+    return []
+
+
+# These move a counter on purpose, so they leave gaps that nothing explains.
+EDITING_KINDS: list[Kind] = [migration, edit]
+BILLING_KINDS: list[Kind] = [bill, read_bills, delete_bill]
+KINDS: list[Kind] = [bare_select, batch, logged_insert, unlogged_insert, undone_savepoint, rollback,
+                     idle_advance, within_range, invoice, voucher, *BILLING_KINDS, *EDITING_KINDS]
 
 
 def caused_by_a_fault(error: psycopg.Error) -> bool:
-    """A lost connection, or the class "operator intervention". Notably not a timeout's 55P03."""
+    """A lost connection, a full disk, or "operator intervention". Notably not a timeout's 55P03."""
     if error.sqlstate is None:
         return isinstance(error, psycopg.OperationalError)
-    return error.sqlstate.startswith("57")
+    return error.sqlstate.startswith("57") or error.sqlstate == "53100"
+
+
+def take_turn(session: Connection, account: Account, kind: Kind, count: int) -> None:
+    with account.turn() as floor:
+        try:
+            numbers = kind(session, account, count)
+        except psycopg.Error:
+            if kind not in BILLING_KINDS:
+                account.forfeit(count)
+            raise
+        if numbers:
+            account.acknowledge(numbers, floor)
 
 
 def run_client(
-    server: Server, accounts: Sequence[Account], kinds: Sequence[Kind], stop: threading.Event
+    server: Server, accounts: Sequence[Account], kinds: Sequence[Kind], counts: Sequence[int],
+    stop: threading.Event,
 ) -> None:
     """Draws from these counters of one database until told to stop."""
     session = None
@@ -101,15 +182,12 @@ def run_client(
     weights = [1 / rank**2 + 0.01 for rank in range(1, len(accounts) + 1)]
     while not stop.is_set():
         [account] = random.choices(accounts, weights)
-        count = random.choice([1, 1, 1, 3, 50])
         try:
             if session is None or session.closed:
                 session = server.connect(account.database, application_name="client",
                                          prepare_threshold=None)
             session.rollback()  # what a cancel left open
-            floor = account.request(count)
-            if numbers := random.choice(kinds)(session, account.name, count):
-                account.acknowledge(numbers, floor)
+            take_turn(session, account, random.choice(kinds), random.choice(counts))
         except psycopg.Error as error:
             if not caused_by_a_fault(error):
                 raise

@@ -1,7 +1,7 @@
 """The soak is a series of short episodes, each with a mix of its own and an audit at its end.
 
 One mix of everything would prove less: a client that flushes the WAL covers for those that should
-have, and a crash excuses any gap.
+have, and a rollback or an edit excuses a gap.
 """
 
 import random
@@ -13,11 +13,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from harness import Failure, Server, install, run_concurrently
+from harness import Connection, Failure, Server, install, install_packages, run, run_concurrently
+from harness.system import cache_directory, create_once, digest
 
 from . import faults
-from .clients import KINDS, SCHEMA, SKIPPING_KINDS, Kind, run_client
-from .ledger import Account
+from .clients import (
+    BILLING_KINDS, EDITING_KINDS, KINDS, SCHEMA, TENANTS, Kind, bare_select, run_client, take_turn,
+)
+from .ledger import Account, Bills
 
 SETTINGS = {
     # Fewer actors than names, and fewer workers than databases.
@@ -34,6 +37,8 @@ SETTINGS = {
 DATABASES = ("one", "two", "three")
 NAMES = 24
 CLIENTS = 6
+MIXED_COUNTS = (1, 1, 1, 3, 50)  # how many numbers a transaction draws
+BILLS_KEPT = 5000
 FAULTS_AN_EPISODE = 4
 HUNG_AFTER_SECONDS = 300
 MEMORY_SHARE = 0.25  # of the time
@@ -51,7 +56,8 @@ def report_hang(*_: object) -> None:
 class Soak:
     def __init__(self, server: Server) -> None:
         self.server = server
-        self.accounts = [Account(database, f"n{number}")
+        self.bills = {database: Bills() for database in DATABASES}
+        self.accounts = [Account(database, f"n{number}", self.bills[database])
                          for database in DATABASES for number in range(NAMES)]
         self.struck: Counter[str] = Counter()
         for database in DATABASES:
@@ -61,7 +67,8 @@ class Soak:
         return [account for account in self.accounts if account.database == database]
 
     def under_load(
-        self, databases: Sequence[str], kinds: Sequence[Kind], action: Callable[[], None]
+        self, databases: Sequence[str], kinds: Sequence[Kind], counts: Sequence[int],
+        action: Callable[[], None],
     ) -> None:
         stop = threading.Event()
 
@@ -71,32 +78,38 @@ class Soak:
                     action()
                 else:
                     accounts = self.accounts_in(databases[part % len(databases)])
-                    run_client(self.server, accounts, kinds, stop)
+                    run_client(self.server, accounts, kinds, counts, stop)
             finally:
                 stop.set()
 
         run_concurrently(CLIENTS + 1, play)
 
-    def strike(self, fault: faults.Fault) -> None:
+    def strike(self, fault: faults.Fault, databases: Sequence[str]) -> None:
         time.sleep(random.uniform(0.05, 0.6))
-        fault(self.server, self.accounts)
+        fault(self.server, [account for account in self.accounts if account.database in databases])
         self.struck[fault.__name__] += 1
 
     def episode(self) -> None:
         databases = random.sample(DATABASES, random.randint(1, len(DATABASES)))
-        kinds = random.sample(KINDS, random.choice([1, 2, 4, len(KINDS)]))
+        kinds = random.choice([*(random.sample(KINDS, size) for size in (1, 2, 4)),
+                               KINDS, BILLING_KINDS])
+        # With single numbers, a transaction that a fault interrupts excuses only one gap.
+        counts = random.choice([MIXED_COUNTS, (1,)])
+        group_commit = random.choice([True, False])
         coming = random.choices(random.sample(faults.FAULTS, 2), k=FAULTS_AN_EPISODE)
         print(*(kind.__name__ for kind in kinds), "in", *databases,
-              "against", *(fault.__name__ for fault in coming))
+              "against", *(fault.__name__ for fault in coming),
+              "with" if group_commit else "without", "group commit")
+        self.server.configure({"serialgrain.group_commit": group_commit})
 
         def strike_all() -> None:
             for fault in coming:
-                self.strike(fault)
+                self.strike(fault, databases)
 
         signal.alarm(HUNG_AFTER_SECONDS)
-        self.under_load(databases, kinds, strike_all)
-        self.audit(may_skip=any(kind in SKIPPING_KINDS for kind in kinds)
-                   or any(fault in faults.SKIPPING_FAULTS for fault in coming))
+        self.under_load(databases, kinds, counts, strike_all)
+        self.audit(was_edited=any(kind in EDITING_KINDS for kind in kinds),
+                   may_skip=any(fault in faults.SKIPPING_FAULTS for fault in coming))
 
     def watch_memory(self, seconds: float) -> None:
         """In one database and with cancels alone, so that every process lives throughout."""
@@ -104,7 +117,7 @@ class Soak:
         def measure_after(span: float) -> dict[int, int]:
             end = time.monotonic() + span
             while time.monotonic() < end:
-                self.strike(faults.cancel)
+                self.strike(faults.cancel, DATABASES[:1])
             condition = f"datname = '{DATABASES[0]}'"
             return {pid: private_memory_kb(pid) for pid in faults.pids(self.server, condition)}
 
@@ -119,35 +132,71 @@ class Soak:
                 raise Failure("memory does not stay flat")
 
         signal.alarm(int(seconds) + HUNG_AFTER_SECONDS)
-        self.under_load(DATABASES[:1], KINDS, compare)
-        self.audit(may_skip=True)
+        self.under_load(DATABASES[:1], KINDS, MIXED_COUNTS, compare)
+        self.audit(was_edited=True, may_skip=False)
 
-    def audit(self, may_skip: bool) -> None:
-        if found := re.search(r"(PANIC|TRAP|terminated by signal (?!9:)).*", self.server.log()):
+    def audit(self, was_edited: bool, may_skip: bool) -> None:
+        self.server.check_log()
+        if found := re.search(r"(PANIC|terminated by signal (?!9:)).*", self.server.log()):
             raise Failure(f"the server crashed by itself: {found[0]}")
         for database in DATABASES:
             with self.server.connect(database) as session:
                 for account in self.accounts_in(database):
-                    [(position,)] = session.execute("SELECT serialgrain.peek(%s)", [account.name])
-                    account.audit(position or 0, may_skip)
-                [(rows, last)] = session.execute("SELECT count(*), max(number) FROM invoice")
-                if rows != (last or 0):
-                    raise Failure(f"{rows} invoices in {database} are numbered up to {last}")
+                    audit_counter(session, account, was_edited, may_skip)
+                faults.require_whole_series(session)
+                audit_bills(session, self.bills[database])
+
+
+def audit_counter(session: Connection, account: Account, was_edited: bool, may_skip: bool) -> None:
+    # A skip is recorded no later than the name's next draw.
+    take_turn(session, account, bare_select, 1)
+    skips = [(after, through) for after, through in session.execute(
+        "DELETE FROM serialgrain.skips WHERE name = ANY (%s) RETURNING after, through",
+        [account.names])]
+    account.require(was_edited or may_skip or not skips, f"nothing explains the skips {skips}")
+    account.audit(skips, was_edited)
+
+
+def audit_bills(session: Connection, bills: Bills) -> None:
+    stored = {number: row for number, row in session.execute("SELECT number, id FROM bill")}
+    bills.audit(stored)
+    # Every audit reads the whole table, so the tenants leave and start again.
+    if len(stored) > BILLS_KEPT:
+        with session.transaction():
+            session.execute("SET LOCAL serialgrain.protect = off; TRUNCATE bill")
+            for tenant in TENANTS:
+                session.execute("SELECT serialgrain.delete_scope(%s)", [tenant])
+
+
+def full_disk_library() -> Path:
+    source = Path(__file__).with_name("full_disk.cpp")
+
+    def create(directory: Path) -> None:
+        directory.mkdir()
+        run("g++", "-O2", "-shared", "-fPIC", source, "-o", directory / "full_disk.so")
+
+    install_packages("g++")
+    name = f"full-disk-{digest(source.read_text())}"
+    return create_once(cache_directory() / name, create) / "full_disk.so"
 
 
 def soak(minutes: float) -> None:
     signal.signal(signal.SIGALRM, report_hang)
-    with Server(install(), SETTINGS) as server:
+    installation = install(environment={"LD_PRELOAD": str(full_disk_library())})
+    with Server(installation, SETTINGS) as server:
         try:
-            run = Soak(server)
+            state = Soak(server)
             end = time.monotonic() + 60 * minutes * (1 - MEMORY_SHARE)
             while time.monotonic() < end:
-                run.episode()
-            run.watch_memory(60 * minutes * MEMORY_SHARE)
+                state.episode()
+            state.watch_memory(60 * minutes * MEMORY_SHARE)
         except Exception:
             print(server.log()[-4000:])
             raise
         finally:
             signal.alarm(0)
-    print(f"{sum(account.acknowledged for account in run.accounts):,} numbers checked through",
-          ", ".join(f"{name} {count}" for name, count in run.struck.most_common()))
+    print(f"{sum(account.acknowledged for account in state.accounts):,} numbers and",
+          f"{sum(bills.acknowledged for bills in state.bills.values()):,} bills checked through",
+          ", ".join(f"{name} {count}" for name, count in state.struck.most_common()))
+    print(f"{sum(account.explained for account in state.accounts):,} skipped numbers",
+          "lay inside serialgrain.skips")

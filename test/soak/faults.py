@@ -4,13 +4,15 @@ import contextlib
 import os
 import random
 import signal
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import psycopg
 
-from harness import Server, wait_until
+from harness import Connection, Failure, Server, raises_sqlstate, wait_until
 
+from .clients import TENANTS
 from .ledger import Account
 
 CLIENTS = "application_name = 'client'"
@@ -77,6 +79,73 @@ def dump(server: Server, accounts: Sequence[Account]) -> None:
     server.sql("DROP DATABASE copy")
 
 
-SKIPPING_FAULTS: list[Fault] = [crash, kill]
-FAULTS: list[Fault] = [restart, terminate_clients, terminate_workers, cancel, dump,
-                       *SKIPPING_FAULTS]
+@contextlib.contextmanager
+def old_snapshots(server: Server, accounts: Sequence[Account]) -> Iterator[list[Connection]]:
+    """As pg_dump holds. No old version of a counter's row can be removed meanwhile."""
+    with contextlib.ExitStack() as stack:
+        sessions = [stack.enter_context(server.connect(database))
+                    for database in {account.database for account in accounts}]
+        for session in sessions:
+            session.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+        yield sessions
+
+
+def held_snapshot(server: Server, accounts: Sequence[Account]) -> None:
+    """The clients must go on, and the old snapshots must still show whole series."""
+    with old_snapshots(server, accounts) as sessions:
+        target = sum(account.turns for account in accounts) + 1000
+        wait_until(lambda: sum(account.turns for account in accounts) > target, timeout=120)
+        for session in sessions:
+            require_whole_series(session)
+
+
+def full_disk(server: Server, accounts: Sequence[Account]) -> None:
+    """See full_disk.cpp. The snapshots make the counters' own tables need room too."""
+    switch = server.data_dir / "disk-is-full"
+    with old_snapshots(server, accounts):
+        switch.touch()
+        try:
+            with raises_sqlstate("53100"):
+                server.sql("CREATE TABLE filler AS SELECT 1")
+            time.sleep(random.uniform(0.2, 2))
+        finally:
+            switch.unlink()
+
+
+def busy_account(accounts: Sequence[Account]) -> Account:
+    return random.choice(sorted(accounts, key=lambda account: account.turns)[-3:])
+
+
+def rename(server: Server, accounts: Sequence[Account]) -> None:
+    """As the manual says: its writers stop first, though its lease is still open."""
+    account = busy_account(accounts)
+    new = f"{account.names[0]}.{len(account.names)}"
+    with account.paused():
+        server.sql("SELECT serialgrain.rename(%s, %s)", [account.name, new], account.database)
+        account.names.append(new)
+
+
+def rename_and_back(server: Server, accounts: Sequence[Account]) -> None:
+    """In one transaction, so that the writers need not stop. They must notice nothing."""
+    account = busy_account(accounts)
+    for function, name in (("rename", account.name), ("rename_scope", random.choice(TENANTS))):
+        with server.connect(account.database, autocommit=False) as session:
+            for old, new in ((name, "away"), ("away", name)):
+                session.execute(f"SELECT serialgrain.{function}(%s, %s)", [old, new])
+            if random.random() < 0.3:
+                session.rollback()
+
+
+def require_whole_series(session: Connection) -> None:
+    if faulty := session.execute("SELECT * FROM serialgrain.audit('bill') WHERE NOT ok").fetchall():
+        raise Failure(f"the audit of {session.info.dbname} finds {faulty}")
+    for table in ("invoice", "voucher"):
+        [(rows, last)] = session.execute(f"SELECT count(*), max(number) FROM {table}")
+        if rows != (last or 0):
+            raise Failure(f"{rows} {table}s in {session.info.dbname} are numbered up to {last}")
+
+
+# After these a lease may be left unused, which serialgrain.skips must then record.
+SKIPPING_FAULTS: list[Fault] = [crash, kill, full_disk]
+FAULTS: list[Fault] = [restart, terminate_clients, terminate_workers, cancel, dump, held_snapshot,
+                       rename, rename_and_back, *SKIPPING_FAULTS]

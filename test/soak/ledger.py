@@ -1,33 +1,91 @@
-"""Every number that a committed transaction drew, kept where no fault of the server reaches it."""
+"""Every number that a committed transaction got, kept where no fault of the server reaches it."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from harness import Failure
 
 
-class Account:
-    """The record of one counter."""
+class Bills:
+    """Which row had which gapless number, as committed transactions of one database saw it."""
 
-    def __init__(self, database: str, name: str) -> None:
+    def __init__(self) -> None:
+        self.acknowledged = 0
+        self._rows: dict[str, str] = {}  # since the last audit
+        self._lock = threading.Lock()
+
+    def acknowledge(self, bills: Iterable[Sequence[str]]) -> None:
+        with self._lock:
+            for number, row in bills:
+                if self._rows.setdefault(number, row) != row:
+                    raise Failure(f"the gapless number {number} was given to two rows")
+
+    def audit(self, stored: dict[str, str]) -> None:
+        for number, row in self._rows.items():
+            if stored.get(number) != row:
+                raise Failure(f"the bill {number} was lost, or its number given to another row")
+        self.acknowledged += len(self._rows)
+        self._rows.clear()
+
+
+class Account:
+    """The record of one ordinary counter."""
+
+    def __init__(self, database: str, name: str, bills: Bills) -> None:
         self.database = database
-        self.name = name
+        self.names = [name]  # the last is the present one
+        self.bills = bills
         self.highest = 0
         self.acknowledged = 0
+        self.turns = 0
+        self.explained = 0  # gaps that lay inside a row of serialgrain.skips
         self._seen = bytearray()
         self._audited_at = 0
-        self._requested = 0  # since the last audit
-        self._lock = threading.Lock()
+        self._forfeited = 0  # asked for and not committed, since the last audit
+        self._users = 0
+        self._paused = False
+        self._lock = threading.Condition()
+
+    @property
+    def name(self) -> str:
+        return self.names[-1]
 
     def require(self, condition: bool, complaint: str) -> None:
         if not condition:
             raise Failure(f"counter {self.name} in {self.database}: {complaint}")
 
-    def request(self, count: int) -> int:
-        """Call before a draw. Returns the number that it must exceed."""
+    @contextmanager
+    def turn(self) -> Iterator[int]:
+        """Encloses a transaction that draws. Gives the number that it must exceed."""
         with self._lock:
-            self._requested += count
-            return self.highest
+            self._lock.wait_for(lambda: not self._paused)
+            self._users += 1
+        try:
+            yield self.highest
+        finally:
+            with self._lock:
+                self._users -= 1
+                self.turns += 1
+                self._lock.notify_all()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stops this counter's writers."""
+        with self._lock:
+            self._paused = True
+            self._lock.wait_for(lambda: self._users == 0)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._paused = False
+                self._lock.notify_all()
+
+    def forfeit(self, count: int) -> None:
+        """Notes numbers of a transaction that rolled back, or whose end is unknown."""
+        with self._lock:
+            self._forfeited += count
 
     def acknowledge(self, numbers: Sequence[int], floor: int) -> None:
         """Call after the commit, with the numbers in the order in which they were drawn."""
@@ -41,11 +99,24 @@ class Account:
             self.highest = max(self.highest, floor)
             self.acknowledged += len(numbers)
 
-    def audit(self, position: int, may_skip: bool) -> None:
-        """Call while nobody draws."""
-        moved = position - self._audited_at
-        self.require(position >= self.highest, f"it stands at {position}, below {self.highest}")
-        self.require(may_skip or moved <= self._requested,
-                     f"it moved by {moved}, though only {self._requested} numbers were asked for")
-        self._audited_at = position
-        self._requested = 0
+    def audit(self, skips: Sequence[tuple[int, int]], was_edited: bool) -> None:
+        """Every gap since the last audit lies inside one of the skips, or was rolled back.
+
+        Call it after a draw, while nobody else draws. A fault rolls back the transactions that it
+        meets, and their clients cannot know which numbers they had, only how many.
+        """
+        start = self._audited_at + 1
+        covered = self._seen[start:]
+        gaps = covered.count(0)
+        for after, through in skips:
+            low, high = max(after + 1, start) - start, min(through, self.highest) + 1 - start
+            if low < high:
+                covered[low:high] = b"\1" * (high - low)
+        left = covered.count(0)
+        self.require(was_edited or left <= self._forfeited,
+                     f"{left} numbers from {start + covered.find(0)} to {start + covered.rfind(0)}"
+                     f" are missing outside the skips {skips}, and only {self._forfeited} were"
+                     " rolled back")
+        self.explained += gaps - left
+        self._audited_at = self.highest
+        self._forfeited = 0
