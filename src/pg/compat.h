@@ -1,4 +1,4 @@
-// The differences between PostgreSQL 15, 16, 17 and 18.
+// The differences between PostgreSQL 15 to 19.
 #pragma once
 
 #include "pg/server.h"
@@ -7,9 +7,11 @@ extern "C"
 {
 #include "access/genam.h"
 #include "access/tableam.h"
+#include "commands/defrem.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
 #include "parser/parse_relation.h"
+#include "replication/origin.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/proc.h"
 #include "tcop/pquery.h"
@@ -48,7 +50,9 @@ wait_event([[maybe_unused]] const char *name)
 inline IndexScanDesc
 begin_index_scan(Relation table, Relation index, Snapshot snapshot, int keys)
 {
-#if PG_VERSION_NUM >= 180000
+#if PG_VERSION_NUM >= 190000
+	return index_beginscan(table, index, snapshot, nullptr, keys, 0, SO_NONE);
+#elif PG_VERSION_NUM >= 180000
 	return index_beginscan(table, index, snapshot, nullptr, keys, 0);
 #else
 	return index_beginscan(table, index, snapshot, keys, 0);
@@ -72,7 +76,13 @@ inline List *
 insert_index_entries(ResultRelInfo *target, TupleTableSlot *row, EState *executor, bool update,
 					 [[maybe_unused]] IndexUpdate which, bool *conflict = nullptr)
 {
-#if PG_VERSION_NUM >= 160000
+#if PG_VERSION_NUM >= 190000
+	const uint32 flags = (update ? EIIT_IS_UPDATE : 0) |
+						 (conflict != nullptr ? EIIT_NO_DUPE_ERROR : 0) |
+						 (which == TU_Summarizing ? EIIT_ONLY_SUMMARIZING : 0);
+
+	return ExecInsertIndexTuples(target, executor, flags, row, NIL, conflict);
+#elif PG_VERSION_NUM >= 160000
 	return ExecInsertIndexTuples(target, row, executor, update, conflict != nullptr, conflict, NIL,
 								 which == TU_Summarizing);
 #else
@@ -83,14 +93,22 @@ insert_index_entries(ResultRelInfo *target, TupleTableSlot *row, EState *executo
 inline TableScanDesc
 begin_table_scan(Relation table, Snapshot snapshot)
 {
+#if PG_VERSION_NUM >= 190000
+	return table_beginscan(table, snapshot, 0, nullptr, SO_NONE);
+#else
 	return table_beginscan(table, snapshot, 0, nullptr);
+#endif
 }
 
 // The version of a row that an index entry for `place` would lead to.
 inline bool
 fetch_indexed_row(Relation table, ItemPointerData place, Snapshot snapshot, TupleTableSlot *row)
 {
+#if PG_VERSION_NUM >= 190000
+	IndexFetchTableData *fetch = table_index_fetch_begin(table, SO_NONE);
+#else
 	IndexFetchTableData *fetch = table_index_fetch_begin(table);
+#endif
 	bool call_again = false;
 	const bool found = table_index_fetch_tuple(fetch, &place, snapshot, row, &call_again, nullptr);
 
@@ -148,8 +166,59 @@ update_row(Relation table, ItemPointer version, TupleTableSlot *new_row, Command
 	TM_FailureData failure;
 	LockTupleMode mode = LockTupleExclusive;
 
+#if PG_VERSION_NUM >= 190000
+	return table_tuple_update(table, version, new_row, command, 0, InvalidSnapshot, InvalidSnapshot,
+							  true, &failure, &mode, &which);
+#else
 	return table_tuple_update(table, version, new_row, command, InvalidSnapshot, InvalidSnapshot,
 							  true, &failure, &mode, &which);
+#endif
+}
+
+inline TM_Result
+delete_row(Relation table, ItemPointer version, CommandId command)
+{
+	TM_FailureData failure;
+
+#if PG_VERSION_NUM >= 190000
+	return table_tuple_delete(table, version, command, 0, InvalidSnapshot, InvalidSnapshot, true,
+							  &failure);
+#else
+	return table_tuple_delete(table, version, command, InvalidSnapshot, InvalidSnapshot, true,
+							  &failure, false);
+#endif
+}
+
+// As a subscription's worker has.
+inline bool
+has_replication_origin()
+{
+#if PG_VERSION_NUM >= 190000
+	return replorigin_xact_state.origin != InvalidReplOriginId;
+#else
+	return replorigin_session_origin != InvalidRepOriginId;
+#endif
+}
+
+// The table that a REPACK (CONCURRENTLY) names. Null for any other statement.
+inline const RangeVar *
+repacked_concurrently([[maybe_unused]] Node *statement)
+{
+#if PG_VERSION_NUM >= 190000
+	const RepackStmt *repack =
+		IsA(statement, RepackStmt) ? castNode(RepackStmt, statement) : nullptr;
+
+	for (int index = 0;
+		 repack != nullptr && repack->relation != nullptr && index < list_length(repack->params);
+		 index++)
+	{
+		DefElem *option = list_nth_node(DefElem, repack->params, index);
+
+		if (strcmp(option->defname, "concurrently") == 0 && defGetBoolean(option))
+			return repack->relation->relation;
+	}
+#endif
+	return nullptr;
 }
 
 // What a setting's check hook has allocated.

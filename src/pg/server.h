@@ -13,6 +13,9 @@ extern "C"
 #endif
 }
 
+// What a trigger returns for no row, and a support function for no answer.
+constexpr Datum null_pointer_datum = 0;
+
 // Declares and begins a function that SQL can call.
 #define SQL_FUNCTION(name)                                                                         \
 	extern "C"                                                                                     \

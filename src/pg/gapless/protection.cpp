@@ -246,7 +246,7 @@ SQL_FUNCTION(serialgrain_protect)
 	if (TRIGGER_FIRED_BY_TRUNCATE(event.tg_event))
 	{
 		refuse_truncate(relation, site.column);
-		return PointerGetDatum(nullptr);
+		return null_pointer_datum;
 	}
 
 	const bool is_insert = TRIGGER_FIRED_BY_INSERT(event.tg_event);
@@ -257,11 +257,11 @@ SQL_FUNCTION(serialgrain_protect)
 		!slot_attisnull(is_insert ? event.tg_trigslot : event.tg_newslot, site.column);
 
 	if ((!had_number && !has_number) || is_lifted(relation))
-		return PointerGetDatum(nullptr);
+		return null_pointer_datum;
 	if (!had_number)
 		refuse_own_number(relation, site.column);
 	if (is_delete)
 		refuse_delete(relation);
 	check_update(fcinfo, event, site);
-	return PointerGetDatum(nullptr);
+	return null_pointer_datum;
 }

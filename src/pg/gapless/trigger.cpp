@@ -50,7 +50,7 @@ SQL_FUNCTION(serial_gapless)
 	TupleTableSlot *row = is_update ? event.tg_newslot : event.tg_trigslot;
 
 	if (!slot_attisnull(row, column))
-		return PointerGetDatum(nullptr);
+		return null_pointer_datum;
 
 	// A temporary table can be written in a read-only transaction, but its counter cannot.
 	PreventCommandIfReadOnly("serial_gapless()");
@@ -65,5 +65,5 @@ SQL_FUNCTION(serial_gapless)
 				 event.tg_relation->rd_rel->relfilenode, event.tg_trigger->tgoid,
 				 event.tg_trigger->tgfoid, GetUserId(), row->tts_tid,
 				 is_update ? event.tg_trigslot->tts_tid : ItemPointerData{}});
-	return PointerGetDatum(nullptr);
+	return null_pointer_datum;
 }

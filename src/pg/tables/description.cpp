@@ -256,6 +256,20 @@ refuse_unlogged_tables()
 }
 
 void
+refuse_concurrent_repack(Node *statement)
+{
+	const RangeVar *name = compat::repacked_concurrently(statement);
+	const Oid relation = name != nullptr ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
+
+	if (OidIsValid(relation) && relation == find_table(Table::counters))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot repack serialgrain.counters concurrently"),
+			errdetail("Every busy counter would skip the rest of its lease."),
+			errhint("Use REPACK without CONCURRENTLY, which holds up draws only while it runs."));
+}
+
+void
 forget_tables(Oid changed_relation)
 {
 	for (KnownTable &table : known_tables)

@@ -102,10 +102,7 @@ OwnTable::update(ItemPointerData version)
 bool
 OwnTable::erase(ItemPointerData version)
 {
-	TM_FailureData failure;
-
-	return table_tuple_delete(relation_, &version, GetCurrentCommandId(true), InvalidSnapshot,
-							  InvalidSnapshot, true, &failure, false) == TM_Ok;
+	return compat::delete_row(relation_, &version, GetCurrentCommandId(true)) == TM_Ok;
 }
 
 // Most updates stay on their page and never come here, so the indexes are opened only now.

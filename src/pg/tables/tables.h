@@ -53,6 +53,9 @@ void check_table(Table table);
 // A crash empties an unlogged table, so that one change cannot wait to be refused at the next use.
 void refuse_unlogged_tables(); // after ALTER TABLE
 
+// It gives every row a new xmin, which the worker must take for an edit that ends the row's lease.
+void refuse_concurrent_repack(Node *statement); // before any utility statement
+
 void forget_tables(Oid changed_relation); // on an invalidation; InvalidOid stands for all
 
 // Where a table keeps what we need.
