@@ -20,6 +20,8 @@ jobs:
       - name: Install what the checkout needs
         run: apt-get update && apt-get install --yes --no-install-recommends ca-certificates git
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0  # the upgrade suite builds the released commit
       - uses: mamba-org/setup-micromamba@v2
         with:
           micromamba-binary-path: /usr/local/bin/micromamba

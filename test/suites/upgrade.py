@@ -1,5 +1,21 @@
-"""pg_upgrade from the oldest supported PostgreSQL to the newest."""
+"""From the released version, across major versions, and onto the oldest minor releases."""
+
+from collections.abc import Sequence
+
+from harness import install
+from harness.build import RELEASED, released_source
+from harness.postgres import MAJORS
 
 from . import Suite, run_pytest
 
-SUITE = Suite(lambda arguments: run_pytest("upgrade", arguments))
+
+def upgrade(arguments: Sequence[str]) -> None:
+    if not arguments:
+        # Beforehand, so that the builds do not count towards a test's time limit.
+        install(source=released_source(RELEASED))
+        for major in MAJORS:
+            install(major)
+    run_pytest("upgrade", arguments)
+
+
+SUITE = Suite(upgrade)
