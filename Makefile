@@ -1,4 +1,5 @@
 # make, make install, make installcheck. Also from another directory, with make -f.
+# make portable writes the portable edition, and needs neither a compiler nor a server.
 # PG_CONFIG picks the server; COPT adds compiler and linker flags, as in PostgreSQL itself.
 
 PG_CONFIG ?= pg_config
@@ -29,13 +30,16 @@ PG_CXXFLAGS = -std=c++17 -O2 -fno-exceptions -fno-rtti -Wall -Wextra -Wno-unused
 	-fno-semantic-interposition -fno-plt $(COPT)
 SHLIB_LINK = -Wl,--version-script=$(root)/src/exports.map -Wl,-Bsymbolic -lstdc++
 
-EXTRA_CLEAN = $(OBJS:.o=.d)
+portable_script = $(EXTENSION)-portable.sql
+EXTRA_CLEAN = $(OBJS:.o=.d) $(portable_script)
 
 # PGXS does not pass C++ flags to its bitcode step.
 override with_llvm = no
 
+ifneq ($(MAKECMDGOALS),portable)
 PGXS := $(shell $(PG_CONFIG) --pgxs)
 include $(PGXS)
+endif
 
 # From another directory, never pick up the products of a build in the source tree.
 VPATH =
@@ -60,6 +64,17 @@ $(DATA_built):
 	@$(MKDIR_P) $(@D)
 	cat $(filter %.in %.sql,$^) > $@
 $(DATA_built): $(root)/sql/0.1.0 $(root)/sql/0.2.0
+
+# The portable edition is the install script with sql/portable/VERSION/NAME.sql in the place of
+# each sql/VERSION/NAME_native.sql. SCHEMA is where the serial_* functions go.
+SCHEMA = public
+portable_parts = $(root)/sql/portable/head.in $(call parts,portable) \
+	$(patsubst $(root)/sql/%_native.sql,$(root)/sql/portable/%.sql, \
+		$(call parts,0.1.0) $(call parts,0.2.0)) \
+	$(root)/sql/portable/tail.in
+.PHONY: portable
+portable: $(portable_parts)
+	sed -e 's/@extschema@/$(SCHEMA)/g' -e 's/@version@/$(EXTVERSION)/g' $^ > $(portable_script)
 
 # The source archive, for PGXN among others. It holds what is committed.
 distribution = $(EXTENSION)-$(EXTVERSION)

@@ -1,0 +1,178 @@
+
+-- An array of any shape as a list that starts at 1.
+CREATE FUNCTION serialgrain_portable.scope_list(scopes text[]) RETURNS text[]
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    list text[] := ARRAY(SELECT unnest(scopes));
+BEGIN
+    PERFORM serialgrain_portable.require(VARIADIC list || scopes::text);
+    IF cardinality(list) > 8 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'a scope has at most 8 columns';
+    END IF;
+    RETURN list;
+END $$;
+
+CREATE FUNCTION serialgrain.series_name(
+    series text, template text, scopes text[], on_date date, counter text
+) RETURNS text LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM serialgrain_portable.require(series, template, on_date::text, counter);
+    scopes := serialgrain_portable.scope_list(scopes);
+    RETURN serialgrain_portable.name_counter(series,
+        (serialgrain_portable.select_series(template, scopes, on_date, counter)).stem, scopes);
+END $$;
+
+CREATE FUNCTION serialgrain.read_number(template text, number text, scopes text[], on_date date)
+    RETURNS bigint LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    s serialgrain_portable.series;
+    digits text COLLATE "C";
+BEGIN
+    PERFORM serialgrain_portable.require(template, number, on_date::text);
+    s := serialgrain_portable.select_series(
+        template, serialgrain_portable.scope_list(scopes), on_date, '');
+    digits := left(substr(number, length(s.before) + 1),
+                   length(number) - length(s.before || s.after));
+    IF digits ~ '^0*[0-9]{1,19}$' AND number = s.before || digits || s.after COLLATE "C" THEN
+        RETURN CASE WHEN digits::numeric BETWEEN s.lowest AND s.highest THEN digits::bigint END;
+    END IF;
+    RETURN NULL;
+END $$;
+
+-- Whether there is a day on which each year or date among the parts prints its text.
+CREATE FUNCTION serialgrain_portable.some_date_fits(parts serialgrain_portable.part[], texts text[])
+    RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+    WITH tokens AS MATERIALIZED (
+        SELECT parts[i] AS part, texts[i] AS text FROM generate_subscripts(parts, 1) AS i
+        WHERE (parts[i]).kind IN ('year', 'date')
+    ), best AS (
+        SELECT text::integer - (part).n AS year, (part).form = 'YY' AS is_short FROM tokens
+        WHERE (part).kind = 'year' OR (part).form = 'IYYY' ORDER BY is_short LIMIT 1
+    ), years AS (
+        -- Five centuries have each kind of year with the same last digits, and 28 years every kind.
+        SELECT generate_series(year - 1, year + 1) AS year FROM best WHERE NOT is_short
+        UNION ALL SELECT y FROM best, generate_series(9500, 9999) AS y
+            WHERE is_short AND (y - year + 20000) % 100 IN (0, 1)
+        UNION ALL SELECT generate_series(9972, 9999) WHERE NOT EXISTS (TABLE best)
+    )
+    SELECT EXISTS (
+        SELECT FROM (SELECT make_date(year, 1, 1) AS first, make_date(year, 12, 31) AS last
+                     FROM years WHERE year BETWEEN 1 AND 9999) AS y,
+            generate_series(0, last - first) AS day
+        WHERE NOT EXISTS (
+            SELECT FROM tokens
+            WHERE serialgrain_portable.spell(part, first + day) IS DISTINCT FROM text))
+$$;
+
+-- Tries every way of cutting the text into the template's parts.
+CREATE FUNCTION serialgrain.parse_number(template text, number text) RETURNS bigint
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    most_cuts constant integer := 100000;
+    printed text COLLATE "C" := number;
+    t serialgrain_portable.template;
+    scopes integer[];
+    cuts bigint;
+    numbers bigint[];
+BEGIN
+    PERFORM serialgrain_portable.require(template, number);
+    t := serialgrain_portable.parse(template);
+    scopes := ARRAY(SELECT CASE kind WHEN 'scope' THEN n END FROM unnest(t.parts));
+    IF octet_length(printed) > 531 + 255 * cardinality(array_remove(scopes, NULL)) THEN
+        RETURN NULL;
+    END IF;
+
+    -- A scope that is printed once is not kept in texts, so that its many cuts merge again.
+    WITH RECURSIVE cut (done, used, value, texts) AS (
+        SELECT 0, 0, NULL::numeric, '{}'::text[] COLLATE "C"
+        UNION
+        SELECT done + 1, used + size, CASE p.kind WHEN 'number' THEN piece::numeric ELSE value END,
+               texts || CASE WHEN p.kind <> 'scope' THEN piece
+                             WHEN cardinality(array_positions(scopes, p.n)) > 1 THEN piece END
+        FROM cut, unnest(t.parts[done + 1:done + 1]) AS p,
+            LATERAL (SELECT CASE
+                WHEN p.kind = 'scope' THEN texts[array_position(scopes, p.n)]
+                WHEN p.form IN ('{{', '}}') THEN left(p.form, 1)
+                WHEN p.kind = 'text' THEN p.form COLLATE "C" END AS known) AS k,
+            generate_series(coalesce(length(known), 0), least(
+                length(printed) - used, length(known),
+                CASE p.kind WHEN 'number' THEN greatest(t.width, 19) WHEN 'year' THEN 5
+                            WHEN 'date' THEN 4 END)) AS size,
+            substr(printed, used + 1, size) AS piece
+        WHERE CASE WHEN p.kind <> 'number'
+                       THEN coalesce(piece = known, piece ~ ('^' || p.pattern || '$'), true)
+                   WHEN piece ~ '^[0-9]+$' AND (size = t.width OR size > t.width AND piece !~ '^0')
+                       THEN piece::numeric BETWEEN t.lowest AND t.highest END
+    )
+    SELECT count(*), array_agg(DISTINCT value) FILTER (
+        WHERE CASE WHEN done < cardinality(t.parts) OR used < length(printed) THEN false
+                   ELSE NOT t.has_date OR serialgrain_portable.some_date_fits(t.parts, texts) END)
+    INTO cuts, numbers FROM (TABLE cut LIMIT most_cuts) AS tried;
+
+    IF cuts = most_cuts OR cardinality(numbers) > 1 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('cannot tell which number "%s" has under template "%s"',
+                             number, template),
+            DETAIL = 'The text can be cut into scopes in more than one way.';
+    END IF;
+    RETURN numbers[1];
+END $$;
+
+CREATE FUNCTION serialgrain.template_facts(
+    template text, counter text, OUT minvalue bigint, OUT maxvalue bigint, OUT has_date boolean,
+    OUT scopes_needed integer, OUT counter_is_safe boolean
+) LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off
+AS $$
+DECLARE
+    document serialgrain_portable.template;
+    named serialgrain_portable.template;
+BEGIN
+    PERFORM serialgrain_portable.require(template, counter);
+    document := serialgrain_portable.parse(template);
+    named := serialgrain_portable.parse(counter, 'counter');
+    minvalue := greatest(document.lowest, 1);
+    maxvalue := document.highest;
+    has_date := document.has_date OR named.has_date;
+    scopes_needed := greatest(document.scopes_needed, named.scopes_needed);
+    counter_is_safe := true;
+    IF NOT named.has_date THEN
+        RETURN;
+    END IF;
+
+    -- No two days may print alike and name different counters. The calendar repeats after four
+    -- years, or with ISO weeks after 28. Offsets are left out, so that every year can be printed.
+    WITH tokens AS MATERIALIZED (
+        SELECT DISTINCT is_printed,
+            (kind, CASE kind WHEN 'year' THEN 'YYYY' ELSE form END, NULL, 0, first_day, 9999)
+                ::serialgrain_portable.part AS part
+        FROM (SELECT true AS is_printed, * FROM unnest(document.parts)
+              UNION ALL SELECT false, * FROM unnest(named.parts)) AS parts
+        WHERE kind IN ('year', 'date')
+    ), days AS (
+        SELECT array_agg(text ORDER BY place) FILTER (WHERE is_printed) AS printed,
+               array_agg(text ORDER BY place) FILTER (WHERE NOT is_printed) AS name
+        FROM (SELECT *, row_number() OVER () AS place FROM tokens) AS numbered,
+            generate_series(0, 366 * CASE WHEN EXISTS (
+                SELECT FROM tokens WHERE (part).form IN ('IW', 'IYYY')) THEN 29 ELSE 5 END) AS day,
+            LATERAL (SELECT serialgrain_portable.spell(part, date '2001-01-01' + day) AS text) AS t
+        GROUP BY day
+    )
+    SELECT NOT EXISTS (
+            SELECT part FROM tokens WHERE NOT is_printed
+            EXCEPT SELECT part FROM tokens WHERE is_printed)
+        OR NOT EXISTS (SELECT FROM days GROUP BY printed HAVING min(name) <> max(name))
+    INTO counter_is_safe;
+END $$;
+
+CREATE FUNCTION serialgrain.scope_of(name text) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM serialgrain_portable.require(name);
+    RETURN substring(name COLLATE "C" FROM '^(?:[^{]|\{[^@])*\{@(.+)\}$');
+END $$;

@@ -1,0 +1,68 @@
+
+-- What the rest of the portable edition builds on.
+--
+-- All that the extension does not have is in one schema, so that a dump can leave it out. A
+-- function there that runs with its caller's rights gives nobody anything, and is left to PUBLIC.
+CREATE SCHEMA serialgrain_portable;
+COMMENT ON SCHEMA serialgrain_portable IS 'the portable edition of serialgrain @version@';
+GRANT USAGE ON SCHEMA serialgrain_portable TO PUBLIC;
+
+CREATE FUNCTION serialgrain_portable.fail(code text, message text, hint text DEFAULT NULL)
+    RETURNS void LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF hint IS NULL THEN
+        RAISE USING ERRCODE = code, MESSAGE = message;
+    END IF;
+    RAISE USING ERRCODE = code, MESSAGE = message, HINT = hint;
+END $$;
+
+CREATE FUNCTION serialgrain_portable.require(VARIADIC arguments text[])
+    RETURNS void LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF array_position(arguments, NULL) IS NOT NULL THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'an argument must not be null';
+    END IF;
+END $$;
+
+CREATE FUNCTION serialgrain_portable.check_name(name text)
+    RETURNS void LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF name IS NULL THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'counter name must not be null';
+    ELSIF octet_length(name) = 0 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'counter name must not be empty';
+    ELSIF octet_length(name) > 255 THEN
+        RAISE name_too_long USING MESSAGE = 'counter name is too long',
+            DETAIL = format('It has %s bytes, and the limit is 255.', octet_length(name));
+    END IF;
+END $$;
+
+-- The role after SET ROLE, outside any definer's function.
+CREATE FUNCTION serialgrain_portable.session_role() RETURNS name
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp
+AS $$ SELECT coalesce(nullif(current_setting('role'), 'none')::name, session_user) $$;
+
+-- Goes through the server's own setting, which is how the extension reads a zone's name. AT TIME
+-- ZONE would take CET for an abbreviation that has no summer time.
+CREATE FUNCTION serialgrain_portable.date_in(instant timestamptz, zone text) RETURNS date
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC'
+AS $$
+BEGIN
+    PERFORM set_config('timezone', zone, true);
+    RETURN instant::date;
+END $$;
+
+-- Without the library, only a superuser may give serialgrain.time_zone a default. So the database's
+-- zone is the body of a function, which only this edition's owner can replace.
+CREATE FUNCTION serialgrain_portable.set_time_zone(zone text)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    PERFORM serialgrain_portable.require(zone), serialgrain_portable.date_in(now(), zone);
+    EXECUTE format('CREATE OR REPLACE FUNCTION serialgrain_portable.default_time_zone() RETURNS text
+                    LANGUAGE sql STABLE PARALLEL SAFE RETURN %L', zone);
+END $$;
+SELECT serialgrain_portable.set_time_zone('UTC');

@@ -1,0 +1,84 @@
+"""Each difference that docs/portable.md lists, shown on both editions."""
+
+import re
+
+import pytest
+
+from editions import INVOICES, NUMBERS, OWNER, documented, outcome
+
+INSERT = "INSERT INTO invoice (id) VALUES (1), (2)"
+DRAW = "SELECT serial_next('a')"
+
+# The steps, each a session and its statements, and how the last ends with the extension and
+# without. A session is named for its role, and a digit tells two of one role apart.
+DIFFERENCES = {
+    "Rollback": ([(OWNER, f"BEGIN; {DRAW}; ROLLBACK; {DRAW}")], ["2"], ["1"]),
+    "Waiting": (
+        [(OWNER, f"BEGIN; {DRAW}"), ("owner2", f"SET lock_timeout = '1ms'; {DRAW}")],
+        ["2"], "55P03"),
+    "Isolation": (
+        [(OWNER, INVOICES), (OWNER, f"BEGIN ISOLATION LEVEL REPEATABLE READ; {INSERT}"),
+         ("owner2", INSERT), (OWNER, "COMMIT")], [], "40001"),
+    "Monitoring": (
+        [(OWNER, DRAW), (OWNER, "SELECT leases > 0 FROM serialgrain.stats")], ["t"], ["f"]),
+    "Settings": ([(OWNER, "SET serialgrain.time_zone = 'Nowhere'")], "22023", []),
+    "Messages": (
+        [(OWNER, """CREATE FUNCTION hint() RETURNS text LANGUAGE plpgsql AS $$ DECLARE hint text;
+            BEGIN RETURN serial_next_text('T');
+            EXCEPTION WHEN OTHERS THEN GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
+            RETURN hint; END $$; SELECT hint() <> ''""")], ["t"], ["f"]),
+    "Truncating a partition": (
+        [(OWNER, f"""CREATE TABLE invoice (id int, number int) PARTITION BY HASH (id);
+            CREATE TABLE part PARTITION OF invoice FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+            SELECT serialgrain.add_gapless('invoice', 'number'); {INSERT}"""),
+         (OWNER, "TRUNCATE part")], "23001", []),
+    "Truncating unseen rows": (
+        [(OWNER, INVOICES + "INSERT INTO invoice (posted) VALUES (false)"),
+         (OWNER, "BEGIN ISOLATION LEVEL REPEATABLE READ; TRUNCATE invoice")], [], "23001"),
+    "Forced row-level security": (
+        [(OWNER, INVOICES + """
+            ALTER TABLE invoice ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+            CREATE POLICY add ON invoice FOR INSERT WITH CHECK (true)"""),
+         (OWNER, INSERT)], [], "42501"),
+    "Other owners' tables": (
+        [("postgres", INVOICES + "GRANT INSERT ON invoice TO app"), ("app", INSERT)], [], "42501"),
+    "Definers' functions": (
+        [(OWNER, INVOICES + """GRANT INSERT ON invoice TO app;
+            CREATE FUNCTION number_now() RETURNS bigint SECURITY DEFINER
+                RETURN serial_gapless_now()"""),
+         ("app", f"{INSERT}; SELECT number_now()")], ["2"], "0A000"),
+    "Conditions on the role": (
+        [(OWNER, """CREATE TABLE invoice (id int, number int); GRANT INSERT ON invoice TO app;
+            CREATE TRIGGER fill AFTER INSERT ON invoice FOR EACH ROW WHEN (current_user = 'app')
+                EXECUTE FUNCTION serial_gapless('number', '{#}')"""),
+         ("app", INSERT)], [], "0A000"),
+    "Triggers on the stamp": (
+        [(OWNER, INVOICES + """CREATE FUNCTION withdraw() RETURNS trigger LANGUAGE plpgsql
+                AS 'BEGIN DELETE FROM invoice WHERE id = 2; RETURN NULL; END';
+            CREATE TRIGGER withdraw AFTER UPDATE ON invoice FOR EACH ROW
+                EXECUTE FUNCTION withdraw()"""),
+         (OWNER, f"BEGIN; {INSERT}; COMMIT; {NUMBERS}")], ["1|1"], "09000"),
+    "Cursors": (
+        [(OWNER, INVOICES), (OWNER, f"BEGIN; {INSERT}; CLOSE ALL; COMMIT; {NUMBERS}")],
+        "55006", ["1|1", "2|2"]),
+}
+
+
+def last_outcome(db, steps):
+    sessions = {name: db.connect(name.rstrip("2")) for name, _ in steps}
+    for name, statement in steps[:-1]:
+        sessions[name].execute(statement)
+    return outcome(sessions[steps[-1][0]], steps[-1][1])
+
+
+def test_the_documented_differences_are_these():
+    topics = re.findall(r"^\| (.*?) \|", documented("Differences"), re.MULTILINE)
+
+    assert topics == ["Topic", "---", *DIFFERENCES]
+
+
+@pytest.mark.parametrize("topic", DIFFERENCES)
+def test_the_editions_differ_as_documented(extension, portable, topic):
+    steps, *expected = DIFFERENCES[topic]
+
+    assert [last_outcome(db, steps) for db in (extension, portable)] == expected

@@ -1,0 +1,170 @@
+"""Gapless rows are numbered at commit as by the extension, and none is left without its number."""
+
+import random
+
+import psycopg
+import pytest
+
+from editions import INVOICES, NUMBERS, OWNER, outcome
+from harness import raises_sqlstate, run_concurrently
+
+INSERT = "INSERT INTO invoice (id) VALUES (1), (2)"
+IMMEDIATE = "SET CONSTRAINTS ALL IMMEDIATE"
+ADD_ROW = """
+    CREATE FUNCTION add_row() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        INSERT INTO invoice (id) SELECT NEW.id + 10 WHERE NEW.id < TG_ARGV[0]::int;
+        RETURN NULL;
+    END $$;
+"""
+
+# A transaction, and the numbers of the rows after its commit, or the SQLSTATE of its failure.
+TRANSACTIONS = {
+    "immediate before": (f"{IMMEDIATE}; {INSERT}; DELETE FROM invoice WHERE id = 1", ["2|1"]),
+    "immediate after": (f"{INSERT}; {IMMEDIATE}; DELETE FROM invoice WHERE id = 1; {IMMEDIATE}",
+                        ["2|1"]),
+    "immediate undone": (f"{INSERT}; SAVEPOINT s; {IMMEDIATE}; ROLLBACK TO s", ["1|1", "2|2"]),
+    "numbering undone": (f"{INSERT}; SAVEPOINT s; SELECT serial_gapless_now(); ROLLBACK TO s",
+                         ["1|1", "2|2"]),
+    "first write undone": (f"SAVEPOINT s; {INSERT}; ROLLBACK TO s; {INSERT}", ["1|1", "2|2"]),
+    "settings reset": (f"{INSERT}; RESET ALL; DISCARD TEMP", ["1|1", "2|2"]),
+    "equal rows": ("INSERT INTO invoice (id) VALUES (1), (1); UPDATE invoice SET note = 'x'",
+                   ["1|1", "1|2"]),
+    "withdrawn": (f"{INSERT}; UPDATE invoice SET posted = false WHERE id = 1", ["1|NULL", "2|1"]),
+    "updated unseen": (f"{INSERT}; ALTER TABLE invoice DISABLE TRIGGER USER;"
+                       "UPDATE invoice SET id = 3 - id; ALTER TABLE invoice ENABLE TRIGGER USER",
+                       ["1|2", "2|1"]),
+    "commit as replica": (f"{INSERT}; RESET ROLE; SET LOCAL session_replication_role = replica",
+                          ["1|1", "2|2"]),
+    "write as replica": ("ALTER TABLE invoice ENABLE ALWAYS TRIGGER gapless_stamp_number;"
+                         f"RESET ROLE; SET LOCAL session_replication_role = replica; {INSERT}",
+                         ["1|1", "2|2"]),
+    "truncated": (f"{INSERT}; TRUNCATE invoice; INSERT INTO invoice (id) VALUES (3)", ["3|1"]),
+    "truncated in place": (f"TRUNCATE invoice; {INSERT}; TRUNCATE invoice", []),
+    "dropped": (f"{INSERT}; DROP TABLE invoice; {INVOICES}", []),
+    "renamed": (f"{INSERT}; ALTER TABLE invoice RENAME TO bill; CREATE VIEW invoice AS TABLE bill",
+                ["1|1", "2|2"]),
+    "rewritten": (f"{INSERT}; ALTER TABLE invoice ALTER id TYPE bigint", "55006"),
+    "trigger dropped": (f"{INSERT}; SELECT serialgrain.drop_gapless('invoice', 'number')", "55006"),
+    "stamp cancelled": (f"""{INSERT};
+        CREATE FUNCTION no() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+        CREATE TRIGGER no BEFORE UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION no()""", "09000"),
+    "stamp undone": (f"""{INSERT};
+        CREATE FUNCTION no() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN OLD; END';
+        CREATE TRIGGER no BEFORE UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION no()""", "09000"),
+    "stamps add rows": (f"""{ADD_ROW} CREATE TRIGGER add AFTER UPDATE ON invoice FOR EACH ROW
+        EXECUTE FUNCTION add_row(10); {INSERT}""", ["1|1", "2|2", "11|3", "12|4"]),
+    "stamps add rows for ever": (f"""{ADD_ROW} CREATE TRIGGER add AFTER UPDATE ON invoice
+        FOR EACH ROW EXECUTE FUNCTION add_row(99999); {INSERT}""", "54001"),
+    "deferred triggers go first": (f"""{INSERT}; CREATE TABLE late (id int);
+        CREATE FUNCTION withdraw() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN DELETE FROM invoice WHERE id = 1; RETURN NULL; END';
+        CREATE CONSTRAINT TRIGGER late AFTER INSERT ON late INITIALLY DEFERRED FOR EACH ROW
+            EXECUTE FUNCTION withdraw();
+        INSERT INTO late VALUES (1)""", ["2|1"]),
+    "two columns": (f"""ALTER TABLE invoice ADD second int UNIQUE;
+        SELECT serialgrain.add_gapless('invoice', 'second', '{{#:7..}}'); {INSERT}; COMMIT;
+        CREATE TEMP VIEW invoice AS SELECT second AS id, number FROM invoice""", ["7|1", "8|2"]),
+}
+
+
+def test_awkward_transactions(either):
+    for name, (transaction, expected) in TRANSACTIONS.items():
+        either.sql("DROP TABLE IF EXISTS bill, late CASCADE; DROP TABLE IF EXISTS invoice;"
+                   "DROP FUNCTION IF EXISTS add_row, no; TRUNCATE serialgrain.gapless_counters;"
+                   + INVOICES, user=OWNER)
+        with either.connect() as connection:
+            result = outcome(connection, f"BEGIN; SET ROLE {OWNER}; {transaction}; COMMIT")
+            if not isinstance(result, str):
+                result = outcome(connection, f"{NUMBERS}, number")
+            assert result == expected, name
+
+
+def test_a_row_that_moves_to_another_partition_is_numbered_once(either):
+    either.sql("""
+        CREATE TABLE invoice (id int, number int) PARTITION BY RANGE (id);
+        CREATE TABLE low PARTITION OF invoice FOR VALUES FROM (0) TO (10);
+        CREATE TABLE high (gone int, number int, id int);
+        ALTER TABLE high DROP gone;
+        ALTER TABLE invoice ATTACH PARTITION high DEFAULT;
+        SELECT serialgrain.add_gapless('invoice', 'number');
+        GRANT SELECT, INSERT, UPDATE ON invoice TO app""", user=OWNER)
+
+    either.sql(f"{INSERT}; UPDATE invoice SET id = 11 WHERE id = 1", user="app")
+
+    assert either.sql(NUMBERS) == [(2, 1), (11, 2)]
+    with raises_sqlstate("23001"):
+        either.sql("UPDATE invoice SET id = 12 WHERE id = 2", user="app")
+
+
+def test_a_prepared_transaction_has_its_numbers(either):
+    either.sql(INVOICES + "GRANT INSERT ON invoice TO app", user=OWNER)
+
+    either.sql(f"BEGIN; {INSERT}; PREPARE TRANSACTION 'p'", user="app")
+    either.sql("COMMIT PREPARED 'p'")
+
+    assert either.sql(NUMBERS) == [(1, 1), (2, 2)]
+
+
+def test_an_open_transaction_holds_up_no_commit(either):
+    either.sql(INVOICES, user=OWNER)
+    slow = either.connect(OWNER, autocommit=False)
+    slow.execute("INSERT INTO invoice (id) VALUES (1); SET CONSTRAINTS ALL IMMEDIATE")
+
+    either.sql("SET lock_timeout = '1ms'; INSERT INTO invoice (id) VALUES (2)", user=OWNER)
+    slow.commit()
+
+    assert either.sql(NUMBERS) == [(1, 2), (2, 1)]
+
+
+def test_names_are_compared_byte_for_byte_whatever_their_collation(either):
+    if not either.value("SELECT count(*) FROM pg_collation WHERE collprovider = 'i'"):
+        pytest.skip("this server was built without ICU")
+    either.sql("""CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level1',
+                                          deterministic = false)""")
+
+    assert either.sql("""
+        SELECT serial_next(n), serialgrain.advance(n, 5), serial_next_between(n, 1),
+               serial_gapless_next(n), serial_next_text(t, n), serial_gapless_text(t, n),
+               serialgrain.parse_number(t, n || '-a1'), serialgrain.rename_scope(n, n || '2')
+        FROM (VALUES ('a' COLLATE loose, '{scope}-a{#}' COLLATE loose), ('A', '{scope}-A{#}'))
+            AS names (n, t)""") == [(1, 5, 6, 1, "a-a1", "a-a1", 1, 2),
+                                    (1, 5, 6, 1, "A-A1", "A-A1", None, 2)]
+
+
+@pytest.mark.parametrize("isolation", ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"])
+def test_series_stay_whole_under_concurrent_writers_and_rollbacks(portable, isolation):
+    portable.sql(INVOICES + """
+        CREATE TABLE receipt (no bigint PRIMARY KEY DEFAULT serial_gapless_next('receipts'));
+        GRANT EXECUTE ON FUNCTION serial_gapless_next TO app, other;
+        GRANT SELECT, INSERT, UPDATE ON invoice, receipt TO app;
+        GRANT INSERT ON invoice, receipt TO other""", user=OWNER)
+
+    def write(client):
+        choose = random.Random(client)
+        connection = portable.connect([OWNER, "app", "other"][client % 3])
+        committed = 0
+        for _ in range(25):
+            # In any order, which must not deadlock.
+            tenants = choose.sample("abc", choose.randint(1, 3))
+            ending = choose.choice(["COMMIT", "COMMIT", "ROLLBACK"])
+            try:
+                connection.execute(f"BEGIN ISOLATION LEVEL {isolation}")
+                for tenant in tenants:
+                    connection.execute("INSERT INTO invoice (tenant) VALUES (%s)", [tenant])
+                connection.execute("SAVEPOINT s; INSERT INTO invoice DEFAULT VALUES; ROLLBACK TO s")
+                if choose.random() < 0.3:
+                    connection.execute("INSERT INTO receipt DEFAULT VALUES")
+                connection.execute(ending)
+                committed += len(tenants) * (ending == "COMMIT")
+            except psycopg.errors.SerializationFailure:
+                assert isolation != "READ COMMITTED"
+                connection.rollback()
+        return committed
+
+    committed = sum(run_concurrently(6, write))
+
+    assert committed > 0
+    assert portable.sql("SELECT sum(rows), sum(last), every(ok) FROM serialgrain.audit('invoice')"
+                        ) == [(committed, committed, True)]
+    assert portable.value("SELECT count(*) = coalesce(max(no), 0) FROM receipt")
+    assert portable.value("SELECT count(*) FROM serialgrain_portable.pending") == 0
