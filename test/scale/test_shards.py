@@ -9,6 +9,7 @@ import pytest
 
 from documented import run_example
 from harness import CHECKOUT, Database, Failure, install_packages, raises_sqlstate, wait_until
+from harness.build import RELEASED, released_source
 from load import Client, assert_rising, await_progress, under_load
 
 NEXT = "SELECT serial_next(%s)"
@@ -49,31 +50,38 @@ def plproxy(installation):
 
 
 @pytest.fixture
+def source(request):
+    """Where the first shards and the coordinators get their scripts: here, or in a release."""
+    return released_source(request.param) if getattr(request, "param", None) else CHECKOUT
+
+
+@pytest.fixture
 def start_shard(start_server):
-    def start():
+    def start(source=CHECKOUT):
         server = start_server(SHARD_SETTINGS)
         server.sql("CREATE ROLE shopkeeper LOGIN")
         shard = server.create_database("shop", extension=False, owner="shopkeeper")
-        run_example(shard, "Prepare a shard", user="shopkeeper")
+        run_example(shard, "Prepare a shard", user="shopkeeper", directory=source)
         return shard
 
     return start
 
 
 @pytest.fixture
-def shards(plproxy, start_shard):
-    first = [start_shard(), start_shard()]
+def shards(plproxy, start_shard, source):
+    first = [start_shard(source), start_shard(source)]
     for number, shard in enumerate(first):
         run_example(shard, "Number one of the first shards", user="shopkeeper", shard=number)
     return first
 
 
 @pytest.fixture
-def start_coordinator(start_server, shards):
+def start_coordinator(start_server, shards, source):
     def start():
         database = start_server(preload=False).create_database("shop", extension=False)
         run_example(database, "Prepare the coordinator", address0=address(shards[0]),
-                    address1=address(shards[1]), owner="shopkeeper", password="not asked for")
+                    address1=address(shards[1]), owner="shopkeeper", password="not asked for",
+                    directory=source)
         return database
 
     return start
@@ -347,7 +355,8 @@ def test_a_split_hands_over_the_skips_and_makes_up_none(coordinator, shards, sta
     assert undisturbed == 101 and new[1].sql(skips) == []
 
 
-def test_the_scripts_can_be_run_again_under_load(coordinator, shards, start_shard):
+@pytest.mark.parametrize("source", [None, RELEASED], indirect=True, ids=["current", "released"])
+def test_the_scripts_upgrade_an_installation_under_load(coordinator, shards, start_shard):
     def run_script(database, name, user="postgres"):
         server = database.server
         server.run("psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file",
