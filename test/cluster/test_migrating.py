@@ -175,3 +175,16 @@ def test_a_counter_table_becomes_gapless_numbers_with_no_repeat_and_no_gap(shop)
     assert shop.value("SELECT bool_and(ok) FROM serialgrain.audit('invoice')")
     with raises_sqlstate("428C9"):
         shop.sql("INSERT INTO invoice VALUES ('acme', 1000000)", user="app")
+
+
+def test_two_old_writers_that_begin_a_tenant_together_leave_no_gap(shop):
+    before, old_code, add, share, *_ = blocks_of("From a counter table to gapless numbers")
+    for block in [before, add, share]:
+        as_owner(shop, block)
+    first, second = shop.connect("app", autocommit=False), shop.connect("app")
+
+    assert value(first, old_code) == 1
+    number = in_background(value, second, old_code)
+    wait_until(lambda: shop.value("SELECT pg_blocking_pids(%s)", [second.info.backend_pid]))
+    first.commit()
+    assert number.result() == 2

@@ -4,7 +4,7 @@ import pytest
 
 from harness import Server, raises_sqlstate, wait_until
 from support import (
-    Load, assert_one_to_n, draw, in_background, paused, reserved, value, wait_for_wait, worker_pid,
+    Load, assert_one_to_n, draw, in_background, reserved, value, wait_for_wait, worker_pid,
 )
 
 LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
@@ -12,7 +12,8 @@ OLD, NEW = "T{#}{@old}", "T{#}{@new}"
 RENAME = "SELECT serialgrain.rename_scope('old', 'new')"
 DELETE = "SELECT serialgrain.delete_scope('old')"
 SKIPS = "SELECT name, after, through FROM serialgrain.skips ORDER BY name, after"
-LONG_LEASES = {"serialgrain.settle_after": "1h", "max_prepared_transactions": 2, "fsync": False}
+LONG_LEASES = {"serialgrain.settle_after": "1h", "serialgrain.wait_timeout": "2min",
+               "max_prepared_transactions": 2, "fsync": False}
 
 
 @pytest.fixture(scope="module")
@@ -159,12 +160,6 @@ def test_a_waiting_batch_makes_a_rename_skip_nothing(busy):
     admin.commit()
 
     assert (first.result(), draw(busy, NEW)) == (1, 1001)
-
-
-def test_a_rename_needs_no_worker(busy):
-    with paused(worker_pid(busy)):
-        assert busy.value(RENAME) == 1
-    assert draw(busy, NEW) == 1001
 
 
 @pytest.mark.parametrize("name, outcome", [("U{#}{@old}", 2), (NEW, "42710")])

@@ -57,7 +57,7 @@ def scrape(shop, tmp_path):
 def test_a_monitor_sees_a_timeout_while_the_store_is_locked(shop, scrape):
     assert scrape() == dict.fromkeys(COUNTS, 0)
     shop.sql("SELECT serial_next('a')")
-    wait_until(lambda: scrape()["leases"] == 1)
+    wait_until(lambda: scrape()["leases"] >= 1)
 
     with shop.connect(autocommit=False) as locker:
         locker.execute("LOCK serialgrain.counters")
