@@ -64,17 +64,17 @@ SQL_FUNCTION(serialgrain_batch_support)
 	auto *request = reinterpret_cast<SupportRequestRows *>(PG_GETARG_POINTER(0));
 
 	if (!IsA(request, SupportRequestRows) || !IsA(request->node, FuncExpr))
-		PG_RETURN_POINTER(nullptr);
+		return null_pointer_datum;
 
 	List *arguments = castNode(FuncExpr, request->node)->args;
 
 	if (list_length(arguments) < 2)
-		PG_RETURN_POINTER(nullptr);
+		return null_pointer_datum;
 
 	Node *count = estimate_expression_value(request->root, static_cast<Node *>(lsecond(arguments)));
 
 	if (!IsA(count, Const) || castNode(Const, count)->constisnull)
-		PG_RETURN_POINTER(nullptr);
+		return null_pointer_datum;
 	request->rows = static_cast<double>(
 		std::clamp<Number>(DatumGetInt64(castNode(Const, count)->constvalue), 1, max_batch));
 	PG_RETURN_POINTER(request);
