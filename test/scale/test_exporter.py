@@ -20,7 +20,7 @@ def shop(start_server):
 def scrape(shop, tmp_path):
     install_packages("prometheus-postgres-exporter")
     shop.sql("CREATE ROLE prometheus LOGIN IN ROLE pg_monitor")
-    port = free_port()
+    address, port = shop.server.conninfo(shop.name, "prometheus"), free_port()
 
     def scrape():
         connection = HTTPConnection("127.0.0.1", port, timeout=60)
@@ -42,8 +42,7 @@ def scrape(shop, tmp_path):
          f"--extend.query-path={CHECKOUT / 'monitoring/postgres_exporter.yaml'}",
          # Those are the exporter's own, and an old one does not know a newer server's catalogs.
          "--disable-default-metrics", "--disable-settings-metrics", "--no-collector.bgwriter"],
-        env={"PATH": "/usr/bin",
-             "DATA_SOURCE_NAME": shop.server.conninfo(shop.name, "prometheus") + " sslmode=disable"},
+        env={"PATH": "/usr/bin", "DATA_SOURCE_NAME": f"{address} sslmode=disable"},
         stdout=output, stderr=output,
     ) as exporter:
         try:
