@@ -4,12 +4,16 @@ import pytest
 
 from harness import CHECKOUT, run
 
+# Recent versions of Boost give the queue itself that alignment. This makes any version do so.
 PROGRAM = """
-#include <boost/lockfree/detail/prefix.hpp>
-#undef BOOST_LOCKFREE_CACHELINE_BYTES
-#define BOOST_LOCKFREE_CACHELINE_BYTES {0}
+#include <boost/lockfree/queue.hpp>
+namespace boost::lockfree
+{{
+template <typename... Options> struct alignas({0}) aligned_queue : queue<Options...> {{}};
+}}
+#define queue aligned_queue
 #include "core/counter/actor_table.cpp"
-static_assert(serialgrain::ActorTable::alignment >= alignof(serialgrain::Mailbox));
+static_assert(alignof(serialgrain::Mailbox) >= {0});
 """
 
 
