@@ -10,7 +10,7 @@ namespace serialgrain
 namespace
 {
 
-// Places an array at `offset`, and moves that past it. Without memory, only measures.
+// Places an array at `offset`, and advances that past it. With no memory, it only adds up the size.
 template <typename Element>
 Element *
 carve(void *memory, std::size_t &offset, std::size_t count)

@@ -42,7 +42,7 @@ struct Key
 	std::uint32_t hash; // of both
 };
 
-// Stays safe to use however long it is kept.
+// Leads to an actor. If that has retired since, using the handle gives Outcome::dismissed.
 struct Handle
 {
 	Actor *actor;

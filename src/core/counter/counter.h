@@ -1,4 +1,4 @@
-// What the commands mean, apart from who runs them and where the counter is kept.
+// What the commands do to a counter. The worker and direct mode both follow this.
 #pragma once
 
 #include <cstdint>

@@ -36,7 +36,7 @@ struct PositionKey
 struct Position
 {
 	PositionKey key;
-	bool loaded; // if not, the next six have yet to be read from the row
+	bool loaded; // if not, the row has yet to be read
 	Counter counter;
 	Row row;         // as last seen
 	bool taken_over; // from the actor that had a lease on that row
@@ -73,14 +73,15 @@ compare_keys(const void *left, const void *right, Size /* size */)
 			   : 1;
 }
 
-// In single-user mode there is no worker to keep out.
+// Single-user mode counts as well, because it has no workers.
 bool
 keeps_worker_out(Oid table)
 {
 	return CheckRelationOidLockedByMe(table, ShareLock, true) || !IsUnderPostmaster;
 }
 
-// Rolling back to a savepoint would release the lock, and let the worker issue our numbers again.
+// Keeps the worker out until the transaction ends. The lock that put us in direct mode may go with
+// a rollback to a savepoint, and the worker would then issue our numbers again.
 void
 hold_table(Oid table)
 {

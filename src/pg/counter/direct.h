@@ -1,6 +1,7 @@
-// Direct mode: a transaction that has created or locked the store, or written a counter's row,
-// would wait for a worker that waits for it. It runs its own commands instead, keeps the positions
-// in private memory, where no savepoint rolls them back, and stores them when it commits.
+// Direct mode. If a transaction has created or locked the store, or written a counter's row, the
+// worker cannot write that row until the transaction ends, so waiting for a lease would be a
+// deadlock. Such a transaction runs its commands itself. It keeps the positions in private memory,
+// where no savepoint rolls them back, and stores them when it commits.
 #pragma once
 
 #include <string_view>

@@ -20,7 +20,7 @@ namespace serialgrain
 namespace
 {
 
-// One command on its way.
+// The state of one call of run_command().
 struct Call
 {
 	std::string_view name;
@@ -71,7 +71,7 @@ await_answer(Call &call)
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(leave_queue, PointerGetDatum(&call));
 
-	// The answer can still come first, and then it stands.
+	// If the answer comes before we have left the queue, we take it after all.
 	if (!answered())
 		call.obstacle = actor_table.withdraw(call.handle, this_caller());
 	return my_reply();

@@ -1,4 +1,4 @@
-// The caller's side: runs a command on a counter, on the spot if its actor can, else by the worker.
+// How a backend runs a command on a counter: at once if its actor can, or else through the worker.
 #pragma once
 
 #include <string_view>

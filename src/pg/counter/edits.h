@@ -1,9 +1,10 @@
 // Writes to the store by anyone but the worker.
 //
-// They are noticed by the lock that they leave on the table, which no disabled trigger or replica
-// role can hide. Just before its commit or PREPARE the writer outdates every lease of that store.
-// Each actor then needs its row written again, which the worker cannot do to an edited row until
-// the writer has ended. So there is no moment at which an edit is visible and its lease in use.
+// We notice them by the lock that they leave on the table, because a trigger can be disabled. Just
+// before its commit or PREPARE, the writer raises the store's edit count, which outdates every
+// lease. An actor issues nothing more until the worker has written its row again, and the worker
+// cannot write an edited row until the writer has ended. So by the time that an edit is visible,
+// the lease that it overwrote is out of use.
 #pragma once
 
 #include "pg/server.h"

@@ -12,7 +12,6 @@ extern "C"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_trigger.h"
-#include "replication/origin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -38,7 +37,8 @@ note_truncate()
 	MemoryContextSwitchTo(context);
 }
 
-// With several writable nodes, another node's bound says nothing of what this one has issued.
+// With several writable nodes, each keeps its own counters: another node's `reserved` says nothing
+// about what this one has issued.
 bool
 applying_another_nodes_writes()
 {
@@ -109,7 +109,7 @@ guard_store(const TriggerData &event)
 	if (applying_another_nodes_writes())
 	{
 		// A restore may take the replica role too, and skipping its rows would restart counters.
-		if (replorigin_session_origin == InvalidRepOriginId)
+		if (!compat::has_replication_origin())
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("cannot write serialgrain.counters in the replica role when "
 						   "serialgrain.node_count is above 1"),
@@ -120,7 +120,7 @@ guard_store(const TriggerData &event)
 	allowed_write = true;
 
 	// A replicated row brings the publisher's lease along, which a cut-over would cut short.
-	if (TRIGGER_FIRED_BY_INSERT(event.tg_event) || replorigin_session_origin != InvalidRepOriginId)
+	if (TRIGGER_FIRED_BY_INSERT(event.tg_event) || compat::has_replication_origin())
 		return row_to_write(event);
 	return end_lease(event);
 }
@@ -128,7 +128,7 @@ guard_store(const TriggerData &event)
 HeapTuple
 guard_skips(const TriggerData &event)
 {
-	if (applying_another_nodes_writes() && replorigin_session_origin != InvalidRepOriginId)
+	if (applying_another_nodes_writes() && compat::has_replication_origin())
 		return nullptr;
 	return row_to_write(event);
 }
@@ -234,9 +234,9 @@ SQL_FUNCTION(serialgrain_guard)
 		check_may_truncate(event.tg_relation);
 		if (on_store)
 			note_truncate();
-		return PointerGetDatum(nullptr);
+		return null_pointer_datum;
 	}
 	if (!TRIGGER_FIRED_FOR_ROW(event.tg_event))
-		return PointerGetDatum(nullptr);
+		return null_pointer_datum;
 	return PointerGetDatum(on_store ? guard_store(event) : guard_skips(event));
 }

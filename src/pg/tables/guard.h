@@ -1,4 +1,4 @@
-// The triggers on our own tables, and what they and the tables' locks tell of a transaction.
+// The triggers on our own tables, and what the current transaction has done to those tables.
 #pragma once
 
 #include "pg/server.h"
@@ -16,7 +16,7 @@ bool has_edited(Oid table);
 
 // How often this transaction has truncated the store, less the times that were rolled back.
 int truncate_count();
-void forget_truncates(); // and all else of the kind, at the end of the transaction
+void forget_truncates(); // and the writes, at the end of the transaction
 
 // Just before commit. With several writers, the triggers on the store skip other nodes' writes.
 // True if that is all that happened to it; an error if the triggers are not in a state to do so.
@@ -25,7 +25,8 @@ bool guards_skipped_all_writes();
 // pg_repack keeps its copy of a table current with an AFTER ROW trigger, and then swaps it in.
 void refuse_change_log(Oid table, int16 trigger_type);
 
-// For the trigger functions of our tables, which a database's owner could attach to another.
+// The event of one of our trigger functions. Raises an error if somebody has attached that function
+// to a table that is not ours.
 const TriggerData &own_trigger(FunctionCallInfo fcinfo);
 
 } // namespace serialgrain

@@ -142,8 +142,9 @@ Store::write(Write write, Number reserved, Number leased_from, TimestampTz used_
 	if (!is_new)
 		return table_.update(old_row_->tts_tid);
 
-	// A scan without an MVCC snapshot can miss a row that an edit is moving. The primary key then
-	// refuses this insert, and the counter does not restart.
+	// A scan without an MVCC snapshot can miss a row that is being updated. If ours did, the
+	// primary key refuses this insert and the task is tried again, so the counter does not restart
+	// at 1.
 	table_.insert();
 	return true;
 }

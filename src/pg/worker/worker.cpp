@@ -68,7 +68,7 @@ vacate_slot(int /* exit code */, Datum /* unused */)
 	launcher_leave_slot(slot);
 }
 
-// A database's defaults are its owner's to choose, and must not steer the worker.
+// A database's owner can change its default settings, and the worker must not depend on them.
 void
 pin_setting(const char *name, const char *value)
 {
@@ -92,7 +92,7 @@ connect_to_database()
 	BackgroundWorkerInitializeConnectionByOid(database_of(store), InvalidOid,
 											  BGWORKER_BYPASS_ALLOWCONN);
 
-	// Not before, because connecting has to wait out a command on the database.
+	// Only now, because connecting must be able to wait for a command that has locked the database.
 	pin_setting("lock_timeout",
 				psprintf("%d", static_cast<int>(worker_lock_timeout / millisecond)));
 }
