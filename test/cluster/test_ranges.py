@@ -1,6 +1,5 @@
 """serial_next_between: the same counter as serial_next, within a range."""
 
-import psycopg
 import pytest
 
 from harness import raises_sqlstate, run_concurrently
@@ -68,13 +67,12 @@ def test_a_bad_argument_takes_no_number(db):
 
 
 def test_eight_clients_racing_to_the_end_get_exactly_the_range(db):
-    def draw_until_exhausted(_):
+    def draw_until_exhausted(client):
         connection, numbers = db.connect(), []
-        try:
-            while True:
+        with raises_sqlstate("2200H"):
+            for _ in range(2001):
                 numbers += between(connection, "'a', 1001, 3000")
-        except psycopg.errors.SequenceGeneratorLimitExceeded:
-            return numbers
+        return numbers
 
     shares = run_concurrently(8, draw_until_exhausted)
     assert all(share == sorted(share) for share in shares)
