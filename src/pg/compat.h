@@ -70,23 +70,27 @@ constexpr IndexUpdate no_indexes = false;
 constexpr IndexUpdate all_indexes = true;
 #endif
 
-// Given `conflict`, a key that may be taken sets it, and raises no error. Returns the indexes of
-// the deferrable constraints that may be violated.
+// Given `conflict`, a value that may be taken in the index `key` sets it, and raises no error.
+// Returns the indexes of the deferrable constraints that may be violated.
 inline List *
 insert_index_entries(ResultRelInfo *target, TupleTableSlot *row, EState *executor, bool update,
-					 [[maybe_unused]] IndexUpdate which, bool *conflict = nullptr)
+					 [[maybe_unused]] IndexUpdate which, bool *conflict = nullptr,
+					 Oid key = InvalidOid)
 {
+	List *arbiters = conflict != nullptr ? lappend_oid(NIL, key) : NIL;
+
 #if PG_VERSION_NUM >= 190000
 	const uint32 flags = (update ? EIIT_IS_UPDATE : 0) |
 						 (conflict != nullptr ? EIIT_NO_DUPE_ERROR : 0) |
 						 (which == TU_Summarizing ? EIIT_ONLY_SUMMARIZING : 0);
 
-	return ExecInsertIndexTuples(target, executor, flags, row, NIL, conflict);
+	return ExecInsertIndexTuples(target, executor, flags, row, arbiters, conflict);
 #elif PG_VERSION_NUM >= 160000
-	return ExecInsertIndexTuples(target, row, executor, update, conflict != nullptr, conflict, NIL,
-								 which == TU_Summarizing);
+	return ExecInsertIndexTuples(target, row, executor, update, conflict != nullptr, conflict,
+								 arbiters, which == TU_Summarizing);
 #else
-	return ExecInsertIndexTuples(target, row, executor, update, conflict != nullptr, conflict, NIL);
+	return ExecInsertIndexTuples(target, row, executor, update, conflict != nullptr, conflict,
+								 arbiters);
 #endif
 }
 

@@ -93,3 +93,20 @@ def test_a_trigger_function_keeps_its_state_from_one_stamp_to_the_next(db):
         CREATE TRIGGER note BEFORE UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION note()""")
     db.sql("INSERT INTO invoice SELECT FROM generate_series(1, 50)")
     assert db.value("SELECT count(*) FROM invoice WHERE id = number") == 50
+
+
+@pytest.mark.parametrize("change, is_refused", [
+    ("NEW.day := '2027-01-01'", True), ("NEW.number := 'mine'", True), ("NEW.note := 'x'", False)])
+def test_a_stamps_trigger_cannot_change_what_is_protected(db, change, is_refused):
+    db.sql(f"""
+        CREATE TABLE bill (day date DEFAULT '2026-01-01', note text, number varchar(20) UNIQUE);
+        SELECT serialgrain.add_gapless('bill', 'number', '{{YYYY}}-{{#}}', date_column => 'day');
+        CREATE FUNCTION meddle() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN {change}; RETURN NEW; END $$;
+        CREATE TRIGGER meddle BEFORE UPDATE ON bill FOR EACH ROW EXECUTE FUNCTION meddle()""")
+    if is_refused:
+        with raises_sqlstate("23001"):
+            db.sql("INSERT INTO bill DEFAULT VALUES")
+    else:
+        db.sql("INSERT INTO bill DEFAULT VALUES")
+    assert db.sql("SELECT number FROM bill") == ([] if is_refused else [("2026-1",)])

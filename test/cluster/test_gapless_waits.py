@@ -24,8 +24,14 @@ def book_without_waiting(db, room):
     db.sql(f"SET lock_timeout = '10s'; {book(room)}")
 
 
-def test_a_deferrable_key_is_left_to_the_later_insert(db):
-    db.sql(BOOKING.format(constraint="UNIQUE (room) INITIALLY DEFERRED"))
+@pytest.mark.parametrize("included, more", [
+    ("", ""),
+    ("INCLUDE (number)", ""),
+    ("", "ALTER TABLE booking ADD code int UNIQUE;"
+         " SELECT serialgrain.add_gapless('booking', 'code')"),
+])
+def test_a_deferrable_key_is_left_to_the_later_insert(db, included, more):
+    db.sql(BOOKING.format(constraint=f"UNIQUE (room) {included} INITIALLY DEFERRED") + ";" + more)
     first, idle = db.connect(autocommit=False), db.connect(autocommit=False)
     first.execute(f"SET lock_timeout = '10s'; {book(1)}")
     idle.execute(book(1))
@@ -33,7 +39,7 @@ def test_a_deferrable_key_is_left_to_the_later_insert(db):
     book_without_waiting(db, 2)
     with raises_sqlstate("23505"):
         idle.commit()
-    assert db.sql("SELECT * FROM booking ORDER BY room") == [(1, 1), (2, 2)]
+    assert db.sql("SELECT room, number FROM booking ORDER BY room") == [(1, 1), (2, 2)]
 
 
 @pytest.mark.parametrize("how", ["early", "by a trigger"])
@@ -154,4 +160,31 @@ def test_monitoring_can_describe_the_locks_of_a_held_counter(db):
     locks = db.sql("SELECT locktype, relation::regclass::text,"
                    " pg_describe_object(classid, objid, objsubid) FROM pg_locks WHERE pid = %s",
                    [holder.info.backend_pid])
-    assert ("tuple", "serialgrain.gapless_counters", None) in locks
+    assert ("page", "serialgrain.gapless_counters", None) in locks
+
+
+def test_a_logged_wait_within_a_stamp_reads_no_catalog(db):
+    db.sql("""
+        CREATE TABLE booking (room int, number int, UNIQUE (room, number)) PARTITION BY LIST (room);
+        CREATE TABLE any_room PARTITION OF booking DEFAULT;
+        SELECT serialgrain.add_gapless('booking', 'number', protect => false)""")
+    by_hand, locker = db.connect(autocommit=False), db.connect(autocommit=False)
+    writer = db.connect(options="-c log_lock_waits=on -c deadlock_timeout=10ms")
+    writer.execute(book(1))  # fills its caches
+    by_hand.execute("INSERT INTO booking VALUES (1, 2)")
+    writer.execute(f"BEGIN; {book(1)}")
+    locker.execute("LOCK pg_inherits")
+    commit = in_background(writer.execute, "COMMIT")
+    wait_until(lambda: f"process {writer.info.backend_pid} still waiting for ShareLock"
+               in db.server.log())
+    locker.rollback()
+    by_hand.rollback()
+    commit.result()
+    assert db.value("SELECT max(number) FROM booking") == 2
+
+
+def test_another_unique_index_on_the_counters_is_an_error_and_no_loop(db):
+    db.sql("CREATE UNIQUE INDEX ON serialgrain.gapless_counters (lower(name));"
+           " SELECT serial_gapless_next('a')")
+    with raises_sqlstate("23505"):
+        db.sql("SET statement_timeout = '20s'; SELECT serial_gapless_next('A')")

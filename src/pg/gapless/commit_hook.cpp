@@ -42,8 +42,9 @@ run_one_pass(bool committing, PassResult &result)
 	PG_END_TRY();
 }
 
-// The steps that the server takes before ours may not be over, as it drops portals in no order.
-// Storing a cursor WITH HOLD runs its query, which must not happen while a counter is held.
+// A commit stores each cursor WITH HOLD, which runs its query, and then fires the deferred triggers
+// that this has queued. It takes portals in no order, so it may come to ours first. Neither step
+// may happen while a counter is held, so we take them now, as CommitTransaction() does.
 void
 finish_the_transactions_work()
 {
@@ -109,6 +110,7 @@ on_portal_drop(Portal portal)
 	PG_FINALLY();
 	{
 		portal->status = PORTAL_DONE;
+		portal_is_open = false;
 	}
 	PG_END_TRY();
 }

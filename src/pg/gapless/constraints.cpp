@@ -16,11 +16,11 @@ namespace
 {
 
 Bitmapset *
-columns_read_by(const IndexInfo &index)
+columns_read_by(const IndexInfo &index, int key_count)
 {
 	Bitmapset *columns = nullptr;
 
-	for (int key = 0; key < index.ii_NumIndexAttrs; key++)
+	for (int key = 0; key < key_count; key++)
 		if (index.ii_IndexAttrNumbers[key] != 0)
 			columns = bms_add_member(columns, index.ii_IndexAttrNumbers[key] -
 												  FirstLowInvalidHeapAttributeNumber);
@@ -63,17 +63,17 @@ WaitingConstraints::prepare(EState *executor, ResultRelInfo *target, AttrNumber 
 	{
 		Relation index = target->ri_IndexRelationDescs[at];
 		IndexInfo *info = target->ri_IndexRelationInfo[at];
-		Bitmapset *columns = columns_read_by(*info);
 
-		number_is_indexed_ |=
-			bms_is_member(number_column - FirstLowInvalidHeapAttributeNumber, columns);
+		number_is_indexed_ |= bms_is_member(number_column - FirstLowInvalidHeapAttributeNumber,
+											columns_read_by(*info, info->ii_NumIndexAttrs));
 		if (info->ii_ExclusionOps != nullptr || !index->rd_index->indimmediate)
-			constraints_.append({index, info, columns}, CurrentMemoryContext);
+			constraints_.append({index, info, columns_read_by(*info, info->ii_NumIndexKeyAttrs)},
+								CurrentMemoryContext);
 	}
 }
 
-// Mirrors IndexCheckExclusion(). If no index has the number, a stamp seldom touches any, and
-// waiting here would only add a chance of deadlock.
+// Mirrors IndexCheckExclusion(). If no index has the number, a stamp is a HOT update that checks
+// nothing, unless its page is full. Waiting here would then only add a chance of deadlock.
 void
 WaitingConstraints::wait_for_conflicts(TupleTableSlot *row, bool committing)
 {
@@ -103,7 +103,8 @@ WaitingConstraints::wait_for_conflicts(TupleTableSlot *row, bool committing)
 	}
 }
 
-// Our row was there first, so the other row has a check of its own still to come.
+// Our row has passed its own check, so a row that conflicts with it came later. That one has a
+// check of its own still to come.
 //
 // For a unique key we leave it to that check, which reads the key's entries under a page lock and
 // so meets one of our two versions. The check of an exclusion constraint holds no such lock, and

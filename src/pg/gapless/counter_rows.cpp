@@ -104,18 +104,12 @@ CounterRows::require_dates() const
 // updated, and all but one go back to sleep; a heavyweight lock wakes the next in line. It adds no
 // deadlock, as whoever waits for it holds no counter, and would wait for the same row without it.
 //
-// In pg_locks it is a tuple lock on our table, at an offset beyond those that a page can have.
+// In pg_locks it is a lock on a page of our table, whose number is the name's hash. The server
+// takes no page locks on tables, so it clashes with nothing.
 void
 CounterRows::wait_in_line(const char *name)
 {
-	constexpr OffsetNumber unused_offsets = 0x4000;
-	const uint64 hash = hash_of(name);
-	ItemPointerData place;
-
-	static_assert(MaxOffsetNumber < unused_offsets);
-	ItemPointerSet(&place, static_cast<BlockNumber>(hash >> 33U),
-				   unused_offsets + hash % unused_offsets);
-	LockTuple(table_.relation(), &place, ExclusiveLock);
+	LockPage(table_.relation(), static_cast<BlockNumber>(hash_of(name) >> 32U), ExclusiveLock);
 }
 
 bool

@@ -56,7 +56,7 @@ struct Counters
 {
 	HTAB *by_name = nullptr;
 	GaplessCounter *last_used = nullptr;
-	GaplessCounter *first_listed = nullptr; // every held counter, and perhaps others
+	GaplessCounter *first_listed = nullptr; // every held counter, and any that a rollback let go
 	Array<Undo> undo_log;
 } counters;
 
@@ -179,13 +179,8 @@ gapless_counter(std::string_view name)
 		return *counter;
 
 	if (counters.by_name == nullptr)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
-
-		counters.by_name =
-			create_hash_table<NameKey, GaplessCounter>("gapless counters", HASH_STRINGS);
-		MemoryContextSwitchTo(caller);
-	}
+		counters.by_name = create_hash_table<NameKey, GaplessCounter>(
+			"gapless counters", TopTransactionContext, HASH_STRINGS);
 
 	NameKey key;
 	bool found = false;

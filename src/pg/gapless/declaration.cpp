@@ -295,14 +295,17 @@ GaplessDeclaration::print(Number number) const
 }
 
 const GaplessDeclaration::Column *
-GaplessDeclaration::find_change(TupleTableSlot *before, TupleTableSlot *after)
+GaplessDeclaration::find_change(TupleTableSlot *before, TupleTableSlot *after, Datum number)
 {
 	pg_tz *zone = declared_zone_ != nullptr ? declared_zone_ : settings::time_zone;
 	const auto never = [](Datum, Datum) { return false; };
 	const auto same_day = [&](Datum one, Datum other)
 	{ return day_of(one, zone) == day_of(other, zone); };
+	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation_), number_.number - 1);
+	bool is_null = false;
+	const Datum held = slot_getattr(after, number_.number, &is_null);
 
-	if (differs(before, after, number_.number, never))
+	if (is_null || !datum_image_eq(held, number, attribute->attbyval, attribute->attlen))
 		return &number_;
 	if (template_ && differs(before, after, template_.number, never))
 		return &template_;

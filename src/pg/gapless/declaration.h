@@ -54,9 +54,9 @@ public:
 	Number lowest_number() const { return series_.floor(); }
 	const char *print(Number number) const;
 
-	// Which column moves a row to another series or day if it goes from `before` to `after`, or
-	// changes its number. Null if none does.
-	const Column *find_change(TupleTableSlot *before, TupleTableSlot *after);
+	// The number's column if `after` does not hold `number`, or else a column that puts it in
+	// another series or day than `before`. Null if there is none.
+	const Column *find_change(TupleTableSlot *before, TupleTableSlot *after, Datum number);
 
 private:
 	[[noreturn]] void refuse(int sqlstate, const char *fault) const;

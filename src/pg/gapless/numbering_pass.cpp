@@ -55,10 +55,16 @@ struct TableEntry
 // Whole words, since padding would be hashed too.
 struct VersionKey
 {
-	Oid trigger;
+	Oid owner; // a trigger or a table
 	BlockNumber block;
 	uint32 offset;
 };
+
+VersionKey
+key_of(Oid owner, ItemPointerData version)
+{
+	return {owner, ItemPointerGetBlockNumber(&version), ItemPointerGetOffsetNumber(&version)};
+}
 
 struct VersionEntry
 {
@@ -112,6 +118,8 @@ private:
 	GaplessTable *table_for(const GaplessWrite &write);
 	RowIndex &row_with(Oid trigger, ItemPointerData version);
 	RowIndex append_row(GaplessTable *table, ItemPointerData latest, bool is_new);
+	void note_checked_stamp(Oid relation, ItemPointerData version);
+	bool is_checked_stamp(Oid relation, ItemPointerData version);
 	void sort_by_day();
 
 	template <typename Work>
@@ -124,6 +132,7 @@ private:
 	Array<TableEntry> tables_;
 	HTAB *table_by_trigger_ = nullptr; // once there is a second
 	HTAB *versions_ = nullptr;         // of the rows that were updated
+	HTAB *checked_stamps_ = nullptr;
 };
 
 static_assert(need_no_destructor<NumberingPass>);
@@ -137,7 +146,7 @@ NumberingPass::table_for(const GaplessWrite &write)
 	if (tables_[0].trigger == write.trigger)
 		return tables_[0].table;
 	if (table_by_trigger_ == nullptr)
-		table_by_trigger_ = create_hash_table<Oid, TableEntry>("gapless tables");
+		table_by_trigger_ = create_hash_table<Oid, TableEntry>("gapless tables", memory_);
 
 	bool found = false;
 	auto *entry = static_cast<TableEntry *>(
@@ -156,10 +165,9 @@ RowIndex &
 NumberingPass::row_with(Oid trigger, ItemPointerData version)
 {
 	if (versions_ == nullptr)
-		versions_ = create_hash_table<VersionKey, VersionEntry>("gapless rows");
+		versions_ = create_hash_table<VersionKey, VersionEntry>("gapless rows", memory_);
 
-	VersionKey key = {trigger, ItemPointerGetBlockNumber(&version),
-					  ItemPointerGetOffsetNumber(&version)};
+	const VersionKey key = key_of(trigger, version);
 	bool found = false;
 	auto *entry = static_cast<VersionEntry *>(hash_search(versions_, &key, HASH_ENTER, &found));
 
@@ -168,11 +176,18 @@ NumberingPass::row_with(Oid trigger, ItemPointerData version)
 	return entry->row;
 }
 
-// A commit has just fired every deferred trigger, and with them every deferred check.
 RowIndex
 NumberingPass::append_row(GaplessTable *table, ItemPointerData latest, bool is_new)
 {
-	rows_.append({table, 0, 0, 0, latest, is_new, false, committing_, false}, memory_);
+	PendingRow row{};
+
+	row.table = table;
+	row.version = latest;
+	row.is_new = is_new;
+
+	// A commit has just fired every deferred trigger, and with them every deferred check.
+	row.is_checked = committing_;
+	rows_.append(row, memory_);
 	return static_cast<RowIndex>(rows_.size() - 1);
 }
 
@@ -216,6 +231,29 @@ NumberingPass::add(WriteIndex index, const GaplessWrite &write)
 	table->release_rows();
 }
 
+// A row with two numbers has a new version when its second stamp comes, and yet is still checked.
+void
+NumberingPass::note_checked_stamp(Oid relation, ItemPointerData version)
+{
+	if (tables_.size() == 1 || !ItemPointerIsValid(&version))
+		return;
+	if (checked_stamps_ == nullptr)
+		checked_stamps_ = create_hash_table<VersionKey, VersionKey>("gapless stamps", memory_);
+
+	const VersionKey key = key_of(relation, version);
+
+	hash_search(checked_stamps_, &key, HASH_ENTER, nullptr);
+}
+
+bool
+NumberingPass::is_checked_stamp(Oid relation, ItemPointerData version)
+{
+	const VersionKey key = key_of(relation, version);
+
+	return checked_stamps_ != nullptr &&
+		   hash_search(checked_stamps_, &key, HASH_FIND, nullptr) != nullptr;
+}
+
 // Each row is looked at afresh, as the triggers of an earlier stamp may have changed it. One that
 // had a number gets it back whether or not it still meets WHEN: the series would lack it otherwise.
 template <typename Work>
@@ -224,13 +262,14 @@ NumberingPass::for_each_unnumbered(Work work)
 {
 	MemoryContext caller = MemoryContextSwitchTo(row_memory_);
 	ErrorContextCallback context = {error_context_stack, GaplessTable::describe, nullptr};
+	GaplessTable *previous_table = nullptr;
 
 	for (PendingRow &row : rows_)
 	{
 		// A row with two numbers is written twice, and the second write must see the first.
-		if (context.arg != row.table)
+		if (row.table != previous_table)
 			CommandCounterIncrement();
-		context.arg = row.table;
+		context.arg = previous_table = row.table;
 		error_context_stack = &context;
 		CHECK_FOR_INTERRUPTS();
 
@@ -240,7 +279,7 @@ NumberingPass::for_each_unnumbered(Work work)
 
 		get_taken_write(row.last_write, last_write);
 		if (!ItemPointerEquals(&known_version, &row.version))
-			row.is_checked = false;
+			row.is_checked = is_checked_stamp(last_write.relation, row.version);
 		if (values != nullptr && row.table->lacks_number() &&
 			(row.had_number || row.table->meets_condition(last_write)))
 		{
@@ -319,7 +358,9 @@ NumberingPass::number()
 		{
 			const char *printed = row.had_number ? nullptr : draw_for(row.table->declaration());
 
-			row.table->stamp(last_write, printed, row.old_number, row.is_checked);
+			note_checked_stamp(
+				last_write.relation,
+				row.table->stamp(last_write, printed, row.old_number, row.is_checked));
 			filled++;
 		});
 

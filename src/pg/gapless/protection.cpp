@@ -5,7 +5,6 @@
 
 #include "pg/arguments.h"
 #include "pg/compat.h"
-#include "pg/gapless/declaration.h"
 #include "pg/gapless/protection.h"
 #include "pg/settings.h"
 
@@ -38,16 +37,6 @@ calls(const Trigger &trigger, const char *function)
 	return trigger.tgnargs > 0 &&
 		   get_func_namespace(trigger.tgfoid) == get_namespace_oid("serialgrain", true) &&
 		   strcmp(get_func_name(trigger.tgfoid), function) == 0;
-}
-
-// Mirrors the static TriggerEnabled() in trigger.c.
-bool
-is_enabled(const Trigger &trigger)
-{
-	const bool is_replica = SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA;
-
-	return trigger.tgenabled == TRIGGER_FIRES_ALWAYS ||
-		   trigger.tgenabled == (is_replica ? TRIGGER_FIRES_ON_REPLICA : TRIGGER_FIRES_ON_ORIGIN);
 }
 
 // The outer user, since a definer's function or a cascade acts as the owner for anyone.
@@ -150,6 +139,19 @@ refuse_delete(Relation relation)
 }
 
 void
+check_unchanged(Relation relation, GaplessDeclaration &declaration, TupleTableSlot *before,
+				TupleTableSlot *after, Datum number)
+{
+	if (const auto *changed = declaration.find_change(before, after, number))
+		ereport(ERROR, errcode(ERRCODE_RESTRICT_VIOLATION),
+				errmsg("cannot change column \"%s\" of a numbered row of table \"%s\"",
+					   changed->name, RelationGetRelationName(relation)),
+				errdetail("A row keeps its number, and the scope, day and template that it was "
+						  "numbered under."),
+				errhint("%s", lifting_hint), errtablecol(relation, changed->number));
+}
+
+void
 check_update(FunctionCallInfo fcinfo, const TriggerData &event, TriggerSite &site)
 {
 	if (site.declaration == nullptr)
@@ -160,22 +162,42 @@ check_update(FunctionCallInfo fcinfo, const TriggerData &event, TriggerSite &sit
 			GaplessDeclaration(event.tg_relation, *event.tg_trigger);
 		MemoryContextSwitchTo(caller);
 	}
-	if (const auto *changed = site.declaration->find_change(event.tg_trigslot, event.tg_newslot))
-		ereport(ERROR, errcode(ERRCODE_RESTRICT_VIOLATION),
-				errmsg("cannot change column \"%s\" of a numbered row of table \"%s\"",
-					   changed->name, RelationGetRelationName(event.tg_relation)),
-				errdetail("A row keeps its number, and the scope, day and template that it was "
-						  "numbered under."),
-				errhint("%s", lifting_hint), errtablecol(event.tg_relation, changed->number));
+
+	bool is_null = false;
+
+	check_unchanged(event.tg_relation, *site.declaration, event.tg_trigslot, event.tg_newslot,
+					slot_getattr(event.tg_trigslot, site.column, &is_null));
 }
 
 } // namespace
 
-bool
-guards_column(Relation relation, const Trigger &trigger, AttrNumber column)
+Guard
+guard_of(Relation relation, const Trigger &trigger, AttrNumber column)
 {
-	return (calls(trigger, "protect") || calls(trigger, "keep_number")) &&
-		   column_named(relation, trigger.tgargs[0]) == column;
+	const bool protects = calls(trigger, "protect");
+
+	if ((!protects && !calls(trigger, "keep_number")) ||
+		column_named(relation, trigger.tgargs[0]) != column)
+		return Guard::none;
+	return protects ? Guard::protect : Guard::keep_number;
+}
+
+// Mirrors the static TriggerEnabled() in trigger.c.
+bool
+is_enabled(const Trigger &trigger)
+{
+	const bool is_replica = SessionReplicationRole == SESSION_REPLICATION_ROLE_REPLICA;
+
+	return trigger.tgenabled == TRIGGER_FIRES_ALWAYS ||
+		   trigger.tgenabled == (is_replica ? TRIGGER_FIRES_ON_REPLICA : TRIGGER_FIRES_ON_ORIGIN);
+}
+
+void
+check_stamped_row(Relation relation, GaplessDeclaration &declaration, TupleTableSlot *before,
+				  TupleTableSlot *after, Datum number)
+{
+	if (!is_lifted(relation))
+		check_unchanged(relation, declaration, before, after, number);
 }
 
 // For a table that the statement names, the server calls us before it checks the right to truncate

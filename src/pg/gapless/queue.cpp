@@ -114,6 +114,7 @@ take_queued_writes(WriteIndex &first, WriteIndex &end)
 	{
 		Entry &entry = entries[index];
 
+		CHECK_FOR_INTERRUPTS();
 		if (entry.kind == Kind::truncate)
 			truncated = list_append_unique_oid(truncated, entry.write.relation);
 		entry.undone =

@@ -53,8 +53,8 @@ Stamp::close()
 	FreeExecutorState(executor_);
 }
 
-// In the target's private copy. The protection would take our number for one written by hand, and
-// most tables are then left with no trigger at all.
+// Disables them in the executor's private copy of the table's triggers. The protection would take
+// our number for one written by hand, and without ours most tables have no trigger to fire.
 void
 Stamp::silence_own_triggers(Oid trigger)
 {
@@ -66,7 +66,11 @@ Stamp::silence_own_triggers(Oid trigger)
 
 		if (!TRIGGER_FOR_UPDATE(candidate.tgtype))
 			continue;
-		if (candidate.tgoid == trigger || guards_column(relation_, candidate, column_))
+
+		const Guard guard = guard_of(relation_, candidate, column_);
+
+		has_silenced_protection_ |= guard == Guard::protect && is_enabled(candidate);
+		if (candidate.tgoid == trigger || guard != Guard::none)
 			candidate.tgenabled = TRIGGER_DISABLED;
 		fires_triggers_ |= candidate.tgenabled != TRIGGER_DISABLED;
 	}
@@ -174,7 +178,7 @@ Stamp::write(TupleTableSlot *row, Datum number, bool is_checked, ItemPointerData
 	executor_->es_snapshot = GetActiveSnapshot();
 	fill_new_row(row, number);
 
-	// A deferrable constraint is checked again by a trigger, so without any there is none.
+	// A table with no UPDATE trigger has no deferrable constraint, and so nothing to check later.
 	if (fires_triggers_)
 		written = write_between_statement_triggers(row, is_checked);
 	else

@@ -36,6 +36,9 @@ public:
 	// If not, the row is exactly as write() made it.
 	bool fires_triggers() const { return fires_triggers_; }
 
+	// The stamp does not fire serialgrain.protect(), so its caller must do that job.
+	bool has_silenced_protection() const { return has_silenced_protection_; }
+
 	// Whether write() is entering a row into the indexes, or has left a key to be checked later.
 	bool is_indexing() const { return is_indexing_; }
 	bool has_deferred_a_check() const { return has_deferred_a_check_; }
@@ -55,6 +58,7 @@ private:
 	FmgrInfo input_;
 	Oid input_parameter_ = InvalidOid;
 	bool fires_triggers_ = false;
+	bool has_silenced_protection_ = false;
 	bool is_indexing_ = false;
 	bool has_deferred_a_check_ = false;
 };

@@ -1,6 +1,7 @@
 #include <new>
 
 #include "pg/compat.h"
+#include "pg/gapless/protection.h"
 #include "pg/gapless/role_switch.h"
 #include "pg/gapless/table.h"
 
@@ -126,11 +127,11 @@ GaplessTable::fetch_latest(ItemPointerData &version)
 }
 
 TupleTableSlot *
-GaplessTable::fetch_any(ItemPointerData version)
+GaplessTable::fetch_any(ItemPointerData version, TupleTableSlot *slot)
 {
-	if (!table_tuple_fetch_row_version(relation_, &version, SnapshotAny, old_row_))
+	if (!table_tuple_fetch_row_version(relation_, &version, SnapshotAny, slot))
 		elog(ERROR, "could not fetch an earlier version of a row");
-	return old_row_;
+	return slot;
 }
 
 bool
@@ -139,7 +140,7 @@ GaplessTable::read_number(ItemPointerData version, Datum &number)
 	AttrNumber column = declaration_.number_column().number;
 	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation_), column - 1);
 	bool is_null;
-	Datum stored = slot_getattr(fetch_any(version), column, &is_null);
+	Datum stored = slot_getattr(fetch_any(version, old_row_), column, &is_null);
 
 	if (!is_null)
 		number = datumCopy(stored, attribute->attbyval, attribute->attlen);
@@ -183,7 +184,7 @@ GaplessTable::meets_condition(const GaplessWrite &last_write)
 	ResetExprContext(expression_context_);
 	expression_context_->ecxt_outertuple = row_;
 	if (ItemPointerIsValid(&last_write.old_version))
-		expression_context_->ecxt_innertuple = fetch_any(last_write.old_version);
+		expression_context_->ecxt_innertuple = fetch_any(last_write.old_version, old_row_);
 
 	// The server asked as the writer, and the answer may depend on who asks.
 	run_as(last_write.writer, 0, relation_,
@@ -208,8 +209,9 @@ GaplessTable::run_as_stamper(const GaplessWrite &last_write, Work work)
 	run_as(role, as_writer ? 0 : SECURITY_NOFORCE_RLS, relation_, work);
 }
 
+// Opening the indexes can run the functions in their expressions.
 void
-GaplessTable::open_stamp()
+GaplessTable::open_stamp(const GaplessWrite &last_write)
 {
 	if (stamp_)
 		return;
@@ -217,10 +219,13 @@ GaplessTable::open_stamp()
 	MemoryContext caller = MemoryContextSwitchTo(memory_);
 	const AttrNumber column = declaration_.number_column().number;
 
-	stamp_.emplace(relation_, column, trigger_.tgoid);
-	if (!declaration_.options().stamps_as_writer && has_update_rules(relation_))
-		run_as(relation_->rd_rel->relowner, SECURITY_NOFORCE_RLS, relation_,
-			   [&] { planned_stamp_.plan(relation_, column); });
+	run_as_stamper(last_write,
+				   [&]
+				   {
+					   stamp_.emplace(relation_, column, trigger_.tgoid);
+					   if (!declaration_.options().stamps_as_writer && has_update_rules(relation_))
+						   planned_stamp_.plan(relation_, column);
+				   });
 	MemoryContextSwitchTo(caller);
 }
 
@@ -253,39 +258,50 @@ GaplessTable::lock_row_and_parents(bool committing)
 void
 GaplessTable::prepare_stamp(const GaplessWrite &last_write, bool is_new, bool committing)
 {
-	open_stamp();
+	open_stamp(last_write);
 	if (!is_new)
 		lock_row_and_parents(committing);
 	if (stamp_->can_conflict())
 		run_as_stamper(last_write, [&] { stamp_->wait_for_conflicts(row_, committing); });
 }
 
-void
+ItemPointerData
 GaplessTable::stamp(const GaplessWrite &last_write, const char *printed, Datum old_number,
 					bool is_checked)
 {
-	ItemPointerData version = row_->tts_tid;
+	ItemPointerData old_version = row_->tts_tid;
+	ItemPointerData new_version = old_version;
+	Datum number = old_number;
 	bool written = false;
 
-	open_stamp();
+	open_stamp(last_write);
 	run_as_stamper(last_write,
 				   [&]
 				   {
-					   const Datum number =
-						   printed != nullptr ? stamp_->value_of(printed) : old_number;
-
+					   if (printed != nullptr)
+						   number = stamp_->value_of(printed);
 					   written = planned_stamp_.is_planned()
-									 ? planned_stamp_.write(version, number)
-									 : stamp_->write(row_, number, is_checked, version);
+									 ? planned_stamp_.write(old_version, number)
+									 : stamp_->write(row_, number, is_checked, new_version);
 				   });
+	if (!planned_stamp_.is_planned() && !stamp_->fires_triggers())
+		return {};
 
-	const bool may_be_undone = planned_stamp_.is_planned() || stamp_->fires_triggers();
+	ItemPointerData latest = new_version;
 
-	if (!written || (may_be_undone && fetch_latest(version) != nullptr && lacks_number()))
+	if (!written || (fetch_latest(latest) != nullptr && lacks_number()))
 		ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
 				errmsg("a trigger or rule kept a row from getting its gapless number"),
 				errhint("Let an UPDATE set column \"%s\" where it is null.",
 						declaration_.number_column().name));
+	if (planned_stamp_.is_planned())
+		return {};
+	if (stamp_->has_silenced_protection())
+		check_stamped_row(relation_, declaration_, fetch_any(old_version, old_row_),
+						  fetch_any(new_version, row_), number);
+	return is_checked && stamp_->can_conflict() && !stamp_->has_deferred_a_check()
+			   ? new_version
+			   : ItemPointerData{};
 }
 
 void
@@ -318,7 +334,8 @@ GaplessTable::name_if_may_jam() const
 	return has_series && stamp_ && stamp_->has_deferred_a_check() ? root_name() : nullptr;
 }
 
-// The failed commit gives its number back, so the next one would meet the same row, and the next.
+// A series is jammed when a row already holds its next number: the commit that fails gives that
+// number back, so every later one fails in the same way.
 void
 hint_at_catch_up(const char *table)
 {
@@ -333,7 +350,8 @@ GaplessTable::describe(void *table)
 {
 	auto *self = static_cast<GaplessTable *>(table);
 
-	if (self->stamp_ && self->stamp_->is_indexing())
+	// The catalogs must not be read for just any message: one is logged from within a lock wait.
+	if (self->stamp_ && self->stamp_->is_indexing() && geterrcode() == ERRCODE_UNIQUE_VIOLATION)
 		hint_at_catch_up(self->root_name());
 	errcontext("numbering a row of table \"%s\" for trigger \"%s\"",
 			   RelationGetRelationName(self->relation_), self->trigger_.tgname);

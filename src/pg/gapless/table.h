@@ -37,8 +37,10 @@ public:
 	void prepare_stamp(const GaplessWrite &last_write, bool is_new, bool committing);
 
 	// Sets the number, which is printed text or else the value that the row had before.
-	void stamp(const GaplessWrite &last_write, const char *printed, Datum old_number,
-			   bool is_checked);
+	// `is_checked` is as for Stamp::write(). Returns the new version if that is known to hold of it
+	// too, and if it matters to this table; otherwise an invalid one.
+	ItemPointerData stamp(const GaplessWrite &last_write, const char *printed, Datum old_number,
+						  bool is_checked);
 
 	// Drops the buffer pins, of which a pass over many partitions could run out.
 	void release_rows();
@@ -46,7 +48,8 @@ public:
 	// The search_path that stamp() has set, or null if it has left the session's.
 	const char *pinned_path() const;
 
-	// The table's name, if a deferred check may yet find a stamped number taken. Otherwise null.
+	// The table's name, if a deferred check may yet find a stamped number taken, which would jam
+	// the series. Otherwise null.
 	const char *name_if_may_jam() const;
 
 	// An error context callback.
@@ -57,10 +60,10 @@ public:
 private:
 	GaplessTable(Relation relation, TriggerDesc *triggers, const Trigger &trigger);
 
-	TupleTableSlot *fetch_any(ItemPointerData version);
+	TupleTableSlot *fetch_any(ItemPointerData version, TupleTableSlot *slot);
 	ExprState *compile_condition() const;
 	void lock_row_and_parents(bool committing);
-	void open_stamp();
+	void open_stamp(const GaplessWrite &last_write);
 	const char *root_name() const;
 
 	template <typename Work>

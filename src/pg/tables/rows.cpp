@@ -117,7 +117,8 @@ OwnTable::index_new_row(bool update, compat::IndexUpdate which, bool *conflict)
 		indexes_ = CatalogOpenIndexes(relation_);
 		MemoryContextSwitchTo(caller);
 	}
-	compat::insert_index_entries(indexes_, new_row_, executor_, update, which, conflict);
+	compat::insert_index_entries(indexes_, new_row_, executor_, update, which, conflict,
+								 primary_key());
 	ResetPerTupleExprContext(executor_);
 }
 

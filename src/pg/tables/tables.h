@@ -92,7 +92,7 @@ public:
 
 	void insert();
 
-	// INSERT ... ON CONFLICT DO NOTHING.
+	// INSERT ... ON CONFLICT (name) DO NOTHING.
 	void insert_unless_taken();
 
 	// These wait for a lock on that version of the row, and are false if it is not the latest.
