@@ -42,6 +42,7 @@ shmem_startup_hook_type previous_startup_hook = nullptr;
 object_access_hook_type previous_object_access_hook = nullptr;
 ExecutorStart_hook_type previous_executor_hook = nullptr;
 ProcessUtility_hook_type previous_utility_hook = nullptr;
+emit_log_hook_type previous_log_hook = nullptr;
 
 void
 request_shared_memory()
@@ -161,6 +162,8 @@ on_utility_statement(PlannedStmt *plan, const char *text, bool read_only_tree,
 					 QueryEnvironment *environment, DestReceiver *destination,
 					 QueryCompletion *completion)
 {
+	refuse_concurrent_repack(plan->utilityStmt);
+
 	// Noted first, as a statement that ends its transaction may free its own plan.
 	const NodeTag kind = nodeTag(plan->utilityStmt);
 	const int mark = gapless_before_utility(plan->utilityStmt);
@@ -175,6 +178,14 @@ on_utility_statement(PlannedStmt *plan, const char *text, bool read_only_tree,
 	// Transaction control reads nothing, and COMMIT PREPARED must not fail once it has committed.
 	if (kind != T_TransactionStmt)
 		group_commit::note_statement();
+}
+
+void
+on_log_message(ErrorData *message)
+{
+	launcher_filter_log(message);
+	if (previous_log_hook != nullptr && message->output_to_server)
+		previous_log_hook(message);
 }
 
 void
@@ -204,6 +215,7 @@ _PG_init(void)
 	previous_object_access_hook = std::exchange(object_access_hook, on_object_access);
 	previous_executor_hook = std::exchange(ExecutorStart_hook, on_executor_start);
 	previous_utility_hook = std::exchange(ProcessUtility_hook, on_utility_statement);
+	previous_log_hook = std::exchange(emit_log_hook, on_log_message);
 
 	if (!IsBinaryUpgrade)
 		register_spare_worker();
