@@ -1,11 +1,16 @@
-"""Numbers some orders on a throwaway server, then races serialgrain against a counter table."""
+"""Numbers orders and invoices on a throwaway server, races serialgrain against a counter table,
+and then crashes the server under load."""
 
 import argparse
 import re
 import signal
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from harness import Database, Server, install
+import psycopg
+
+from harness import Connection, Database, Server, install, wait_until
 from harness.system import run_main
 
 CLIENTS = 8
@@ -16,7 +21,33 @@ TOUR = [
     "INSERT INTO orders (item) VALUES ('tea'), ('rice'), ('salt') RETURNING *;",
     "SELECT shop, serial_next(shop) FROM unnest('{north,south,north}'::text[]) AS shop;",
     "SELECT serial_next_batch('orders', 3);",
+    "CREATE TABLE invoice (shop text, issued_on date DEFAULT current_date, number text,\n"
+    "       UNIQUE (shop, number));",
+    "SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{YYYY}-{#####}',\n"
+    "       scope => 'shop', date_column => 'issued_on');",
+    "INSERT INTO invoice (shop) VALUES ('north'), ('south');",
+    "BEGIN; INSERT INTO invoice (shop) VALUES ('north'); ROLLBACK;",
+    "INSERT INTO invoice (shop) VALUES ('north');",
+    "SELECT * FROM invoice ORDER BY shop, number;",
 ]
+
+SALE = """
+    WITH billed AS (INSERT INTO invoice (shop) VALUES (%s))
+    INSERT INTO orders (item) VALUES ('tea') RETURNING no
+"""
+SALES_BEFORE_THE_CRASH = 1000
+
+AFTER_THE_CRASH = {
+    "Each shop's invoices still run from 1 without a gap:": [
+        "SELECT scope, first, last, rows, missing, repeated, ok\n"
+        "   FROM serialgrain.audit('invoice') ORDER BY scope;",
+    ],
+    "Order numbers never repeat, but a crash may skip some. Those are on record:": [
+        "SELECT max(no) AS last_before_the_crash FROM orders;",
+        "INSERT INTO orders (item) VALUES ('rice') RETURNING no;",
+        "SELECT name, after, through FROM serialgrain.skips WHERE name = 'orders';",
+    ],
+}
 
 COUNTER_FUNCTION = """
     CREATE FUNCTION {function}(wanted text) RETURNS bigint LANGUAGE plpgsql AS $$
@@ -58,8 +89,8 @@ class Outcome:
     duplicates: int
 
 
-def show_tour(database: Database) -> None:
-    for statement in TOUR:
+def show(database: Database, statements: Sequence[str]) -> None:
+    for statement in statements:
         print(f"=> {statement}")
         database.server.run("psql", "--no-psqlrc", "--quiet", "--pset=pager=off",
                             "--pset=footer=off", "-c", statement, database.name, show=True)
@@ -106,6 +137,43 @@ def race(database: Database, seconds: int) -> None:
         print_row("duplicates", [f"{each.duplicates:,}" for each in outcomes])
 
 
+def sell_until_crash(database: Database) -> list[int]:
+    """Returns the order numbers that the clients were told."""
+    acknowledged: list[int] = []
+
+    def sell(connection: Connection, shop: str) -> None:
+        try:
+            while True:
+                acknowledged.append(connection.execute(SALE, [shop]).fetchall()[0][0])
+        except psycopg.Error:
+            if not connection.broken:
+                raise
+
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        try:
+            clients = [pool.submit(sell, database.connect(), shop)
+                       for shop in ["north", "south"] * (CLIENTS // 2)]
+            wait_until(lambda: len(acknowledged) >= SALES_BEFORE_THE_CRASH
+                       or any(client.done() for client in clients), timeout=300)
+        finally:
+            database.server.stop("immediate")
+    for client in clients:
+        client.result()
+    return acknowledged
+
+
+def crash(database: Database) -> None:
+    print(f"\nNow {CLIENTS} clients write orders with their invoices, and the server crashes.")
+    acknowledged = sell_until_crash(database)
+    database.server.start()
+    kept = {no for no, in database.sql("SELECT no FROM orders")}
+    print(f"It has recovered. Of {len(acknowledged):,} acknowledged sales, "
+          f"{len(set(acknowledged) - kept)} are lost.\n")
+    for caption, statements in AFTER_THE_CRASH.items():
+        print(caption)
+        show(database, statements)
+
+
 def open_prompt(database: Database) -> None:
     print("The server is removed when you leave, with \\q.")
     # At the prompt, Ctrl-C is for psql.
@@ -115,7 +183,7 @@ def open_prompt(database: Database) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__)
-    parser.add_argument("--psql", action="store_true", help="open a prompt in place of the race")
+    parser.add_argument("--psql", action="store_true", help="open a prompt after the tour")
     parser.add_argument("--seconds", type=int, default=4, help="the length of each run")
     options = parser.parse_args()
     if options.seconds < 1:
@@ -124,11 +192,12 @@ def main() -> None:
     with Server(install()) as server:
         database = server.create_database("demo", extension=False)
         print(f"Started a throwaway PostgreSQL {server.value('SHOW server_version').split()[0]}.\n")
-        show_tour(database)
+        show(database, TOUR)
         if options.psql:
             open_prompt(database)
         else:
             race(database, options.seconds)
+            crash(database)
 
 
 if __name__ == "__main__":
