@@ -11,7 +11,8 @@ from harness.postgres import find_postgres
 from . import Suite, run_installcheck, run_pytest, side_by_side
 
 # The cluster tests that go deepest into the server: its commits, executor, locks and workers.
-SUBJECTS = ("replication", "gapless", "group_commit", "rename", "worker", "edits", "copy")
+SUBJECTS = ("replication", "gapless", "protection", "group_commit", "rename", "worker", "edits",
+            "copy", "skips", "altered_tables")
 
 
 def cluster_files() -> list[str]:
