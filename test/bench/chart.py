@@ -19,7 +19,7 @@ def draw(results: Sequence[Result], path: Path) -> None:
     rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "serialgrain", "font.size": 8})
     rows = [results[start:start + COLUMNS] for start in range(0, len(results), COLUMNS)]
     bars = [max(len(result.rounds) for result in row) for row in rows]
-    figure = Figure(figsize=(10, 0.4 + 0.45 * len(rows) + 0.2 * sum(bars)), layout="constrained")
+    figure = Figure(figsize=(12, 0.4 + 0.45 * len(rows) + 0.2 * sum(bars)), layout="constrained")
     figure.suptitle("Numbers a second: the median round, and the range of all rounds")
     grid = figure.add_gridspec(len(rows), COLUMNS, height_ratios=bars)
 
