@@ -192,7 +192,6 @@ void
 on_relation_invalidated(Datum /* unused */, Oid relation)
 {
 	forget_tables(relation);
-	gapless_relation_changed(relation);
 }
 
 } // namespace

@@ -72,9 +72,4 @@ gapless_new_trigger(Oid trigger)
 	check_new_trigger(trigger);
 }
 
-void
-gapless_relation_changed(Oid relation)
-{
-}
-
 } // namespace serialgrain

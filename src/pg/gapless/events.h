@@ -24,6 +24,5 @@ void gapless_after_utility(NodeTag kind, int mark);
 
 void gapless_before_truncate(Oid relation);
 void gapless_new_trigger(Oid trigger);
-void gapless_relation_changed(Oid relation); // InvalidOid stands for all
 
 } // namespace serialgrain

@@ -116,7 +116,7 @@ HeldCounters::candidates(const Renaming &renaming) const
 	// Every version counts. That finds a first row that its writer has yet to commit, and cannot
 	// miss a row that an update moves to a page that the scan has passed.
 	List *names = NIL;
-	TableScanDesc scan = table_beginscan(table_.relation(), SnapshotAny, 0, nullptr);
+	TableScanDesc scan = compat::begin_table_scan(table_.relation(), SnapshotAny);
 
 	while (table_scan_getnextslot(scan, ForwardScanDirection, source_.row))
 	{

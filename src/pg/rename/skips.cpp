@@ -28,7 +28,7 @@ change_skips(const Renaming &renaming)
 	skips.open(Table::skips, relation);
 
 	TupleTableSlot *row = table_slot_create(skips.relation(), nullptr);
-	TableScanDesc scan = table_beginscan(skips.relation(), SnapshotSelf, 0, nullptr);
+	TableScanDesc scan = compat::begin_table_scan(skips.relation(), SnapshotSelf);
 
 	// A write that fails has met a row that its owner has just deleted or changed. That stands.
 	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
