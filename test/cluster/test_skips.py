@@ -188,3 +188,17 @@ def test_truncating_the_skips_leaves_direct_positions_alone(busy):
     connection = busy.connect(autocommit=False)
     connection.execute(f"{LOCKED_DRAW}; TRUNCATE serialgrain.skips")
     assert value(connection, "SELECT serial_next('a')") == 2
+
+
+def test_a_database_without_the_column_and_the_table_is_served(start_server):
+    """That is how version 0.1.0 of the SQL has them."""
+    db = start_server(BUSY).create_database("shop")
+    db.sql("ALTER TABLE serialgrain.counters DROP leased_from;"
+           "ALTER EXTENSION serialgrain DROP TABLE serialgrain.skips; DROP TABLE serialgrain.skips")
+    last = make_busy(db)
+    assert db.value(LOCKED_DRAW) == last + 1
+    last = make_busy(db)
+    db.server.crash()
+    assert draw(db) > last
+    db.sql("UPDATE serialgrain.counters SET reserved = 5000000")
+    assert draw(db) == 5_000_001

@@ -82,7 +82,8 @@ Actor::view(const std::atomic<EditCount> &edit_count, Look look, ActorView &view
 void
 Actor::activate()
 {
-	assert(state_ == ActorState::free && head_ == no_caller && wanted_ == 0);
+	assert(state_ == ActorState::free);
+	assert(tail_ == no_caller && wanted_ == 0);
 
 	state_ = ActorState::open;
 	touched_ = true;
