@@ -7,16 +7,7 @@ CREATE SCHEMA serialgrain_portable;
 COMMENT ON SCHEMA serialgrain_portable IS 'the portable edition of serialgrain @version@';
 GRANT USAGE ON SCHEMA serialgrain_portable TO PUBLIC;
 
-CREATE FUNCTION serialgrain_portable.fail(code text, message text, hint text DEFAULT NULL)
-    RETURNS void LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    IF hint IS NULL THEN
-        RAISE USING ERRCODE = code, MESSAGE = message;
-    END IF;
-    RAISE USING ERRCODE = code, MESSAGE = message, HINT = hint;
-END $$;
-
+-- The checks of arguments are all immutable, or the planner would run those first that are.
 CREATE FUNCTION serialgrain_portable.require(VARIADIC arguments text[])
     RETURNS void LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$

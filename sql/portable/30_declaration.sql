@@ -160,6 +160,7 @@ DECLARE
     t record;
     d serialgrain_portable.declaration;
 BEGIN
+    PERFORM serialgrain_portable.require(trigger_id::text);
     SELECT tgrelid, tgtype, tgargs, relkind, relispartition, relpersistence INTO t
     FROM pg_trigger JOIN pg_class AS c ON c.oid = tgrelid
     WHERE pg_trigger.oid = trigger_id AND tgfoid = serialgrain.gapless_function();

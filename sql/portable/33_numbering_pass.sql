@@ -200,7 +200,8 @@ BEGIN
         ), documents AS MATERIALIZED (
             SELECT job, document, serialgrain_portable.counter_of(
                 (NEW.jobs[job]).declaration, document) AS named
-            FROM rows WHERE number IS NULL GROUP BY job, document ORDER BY min(place)
+            FROM (SELECT job, document FROM rows WHERE number IS NULL
+                  GROUP BY job, document ORDER BY min(place) OFFSET 0) AS in_order
         )
         SELECT write, place, (named).*, (document).day, j.relation, j.writer, (j.declaration).*
         FROM rows LEFT JOIN documents USING (job, document), unnest(NEW.jobs[job:job]) AS j

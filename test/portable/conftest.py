@@ -6,7 +6,7 @@ import itertools
 import pytest
 
 from editions import OWNER, ROLES, install_portable
-from harness import CHECKOUT, Server, run
+from harness import CHECKOUT, Installation, Server, run
 from harness.build import copy_postgres
 from harness.system import create_once
 
@@ -27,8 +27,8 @@ def stock_server(installation):
     postgres = installation.postgres
     prefix = create_once(installation.prefix.with_name(f"{installation.prefix.name}-0"),
                          lambda path: copy_postgres(postgres, path))
-    with Server(type(installation)(postgres, prefix), SETTINGS, preload=False) as server:
-        assert not list(prefix.rglob("serialgrain*"))
+    with Server(Installation(postgres, prefix), SETTINGS, preload=False) as server:
+        assert not list(prefix.rglob("serialgrain.*"))
         server.sql(ROLES)
         yield server
 

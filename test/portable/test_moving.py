@@ -118,3 +118,17 @@ def test_restored_counters_merge_with_those_that_exist(portable, new_database):
     assert portable.sql("SELECT serial_next(name), serial_gapless_next(name)"
                         " FROM unnest('{low, high, new}'::text[]) AS name") == [
         (6, 6), (10, 10), (6, 6)]
+
+
+def test_a_dump_of_a_busy_counter_continues_above_it_and_notes_the_skip(start_server, portable):
+    busy = start_server({"serialgrain.settle_after": "1h"}).create_database("busy")
+    busy.sql("SELECT max(serial_next('a')) FROM generate_series(1, 400)")
+    dump = busy.server.run("pg_dump", busy.name).stdout
+
+    portable.server.run("psql", "-X", "-U", OWNER, "-v", "ON_ERROR_STOP=1", portable.name,
+                        input=re.sub(r"(?m)^.*EXTENSION.*$", "", dump))
+
+    ((after, through),) = portable.sql("SELECT after, through FROM serialgrain.skips")
+    assert after <= 400 < through
+    assert portable.sql("SELECT serial_next(name), leased_from FROM serialgrain.counters") == [
+        (through + 1, None)]

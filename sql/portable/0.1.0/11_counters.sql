@@ -29,7 +29,7 @@ CREATE FUNCTION serial_next(name text) RETURNS bigint
 AS $$ BEGIN RETURN serialgrain_portable.draw(name COLLATE "C"); END $$;
 
 CREATE FUNCTION serialgrain_portable.check_batch(n bigint)
-    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+    RETURNS void LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     IF n NOT BETWEEN 0 AND 1000000000 THEN
@@ -59,7 +59,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION serialgrain_portable.check_position(name text, last bigint)
-    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+    RETURNS void LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM serialgrain_portable.require(name, last::text);
@@ -125,6 +125,10 @@ BEGIN
     THEN
         RETURN NEW;
     ELSIF TG_TABLE_NAME = 'counters' THEN
+        -- The counter was busy when the extension's database was dumped.
+        INSERT INTO serialgrain.skips (name, after, through)
+        SELECT NEW.name, NEW.leased_from, NEW.reserved WHERE NEW.leased_from < NEW.reserved;
+        NEW.leased_from := NULL;
         UPDATE serialgrain.counters
         SET reserved = greatest(reserved, NEW.reserved), used_at = greatest(used_at, NEW.used_at)
         WHERE name = NEW.name AND NEW.reserved >= 0;

@@ -1,6 +1,6 @@
 
 CREATE FUNCTION serialgrain_portable.check_range(minvalue bigint, maxvalue bigint)
-    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+    RETURNS void LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM serialgrain_portable.require(minvalue::text, maxvalue::text);

@@ -1,2 +1,2 @@
 
--- With no leases and no other nodes, serialgrain.skips only keeps what a dump has brought.
+-- There are no other nodes to guard serialgrain.skips from.

@@ -18,8 +18,9 @@ CREATE FUNCTION serialgrain.series_name(
 ) RETURNS text LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    PERFORM serialgrain_portable.require(series, template, on_date::text, counter);
+    PERFORM serialgrain_portable.require(series, template);
     scopes := serialgrain_portable.scope_list(scopes);
+    PERFORM serialgrain_portable.require(on_date::text, counter);
     RETURN serialgrain_portable.name_counter(series,
         (serialgrain_portable.select_series(template, scopes, on_date, counter)).stem, scopes);
 END $$;
@@ -31,9 +32,10 @@ DECLARE
     s serialgrain_portable.series;
     digits text COLLATE "C";
 BEGIN
-    PERFORM serialgrain_portable.require(template, number, on_date::text);
-    s := serialgrain_portable.select_series(
-        template, serialgrain_portable.scope_list(scopes), on_date, '');
+    PERFORM serialgrain_portable.require(template, number);
+    scopes := serialgrain_portable.scope_list(scopes);
+    PERFORM serialgrain_portable.require(on_date::text);
+    s := serialgrain_portable.select_series(template, scopes, on_date, '');
     digits := left(substr(number, length(s.before) + 1),
                    length(number) - length(s.before || s.after));
     IF digits ~ '^0*[0-9]{1,19}$' AND number = s.before || digits || s.after COLLATE "C" THEN

@@ -150,7 +150,7 @@ CREATE FUNCTION serialgrain.gapless_declaration(
 AS $$
     SELECT number_column, template, template_column, scope_columns, date_column, time_zone, counter,
            series, in_date_order
-    FROM serialgrain_portable.require(trigger::text), serialgrain_portable.declaration_of(trigger)
+    FROM serialgrain_portable.declaration_of(trigger)
 $$;
 
 CREATE FUNCTION serialgrain.keep_number() RETURNS trigger

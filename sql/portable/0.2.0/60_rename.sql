@@ -27,7 +27,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION serialgrain_portable.check_scope(scope text)
-    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
+    RETURNS void LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
     PERFORM serialgrain_portable.require(scope);
