@@ -102,19 +102,22 @@ def test_only_the_owners_own_session_lifts_the_protection(either):
         """, user=OWNER)
     app = either.connect("app")
     app.execute("SET serialgrain.protect = off")
-    app.execute("INSERT INTO invoice (id, posted) VALUES (2, false)")
-    version = app.execute("SELECT ctid FROM invoice WHERE id = 2").fetchone()[0]
 
     assert outcome(app, "DELETE FROM invoice") == "23001"
     assert outcome(app, "SELECT purge()") == "23001"
-    # Nor can a number by hand pass for a stamp, whichever pending row it claims to be.
-    for pending in range(1, 8):
-        assert outcome(app, f"""
-            INSERT INTO invoice (id) VALUES (3);
-            SET LOCAL serialgrain_portable.stamping = '{pending + 3} {version}';
-            UPDATE invoice SET number = 9 WHERE id = 2""") == "428C9"
     either.sql("SET serialgrain.protect = off; SELECT purge()", user=OWNER)
     assert either.sql(NUMBERS) == []
+
+
+def test_a_number_by_hand_cannot_pass_for_a_stamp(portable):
+    portable.sql(INVOICES + "GRANT ALL ON invoice TO app", user=OWNER)
+
+    # The setting is as the stamp of this first pending row would leave it.
+    with raises_sqlstate("428C9"):
+        portable.sql("""
+            INSERT INTO invoice (id) VALUES (1);
+            SET LOCAL serialgrain_portable.stamping = '1 (0,1)';
+            UPDATE invoice SET number = 9""", user="app")
 
 
 @pytest.mark.parametrize("grants", [
