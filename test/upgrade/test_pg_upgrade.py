@@ -63,7 +63,7 @@ def test_numbering_continues(scratch_installation, start_server):
     assert shop.sql("TABLE serialgrain.skips") == []
 
     assert shop.sql(AUDIT) == [("acme", 1, 2, 2, True), ("zenith", 1, 1, 1, True)]
-    for statement in ("DELETE FROM bill", "TRUNCATE bill", "UPDATE bill SET number = 'x' || number"):
+    for statement in ("DELETE FROM bill", "TRUNCATE bill", "UPDATE bill SET number = number || 0"):
         with raises_sqlstate("23001"):
             shop.sql(statement, user="shopkeeper")
     with raises_sqlstate("23514"):
