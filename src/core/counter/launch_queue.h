@@ -34,7 +34,7 @@ public:
 		void (*wake_worker)(SlotIndex slot);
 	};
 
-	explicit LaunchQueue(std::uint32_t slots) : slots_(slots) {}
+	explicit LaunchQueue(std::uint32_t slots) : slots_(static_cast<SlotIndex>(slots)) {}
 
 	// A caller repeats this for as long as it waits, so a step that fails now is tried again.
 	void call_worker(StoreId store, Microseconds now, const Host &host);
@@ -72,7 +72,7 @@ private:
 	void enqueue(StoreId store, Microseconds now);
 	bool give_notice_to_idlest(Microseconds now, const Host &host);
 
-	std::uint32_t slots_;
+	SlotIndex slots_;
 	std::array<Assignment, max_worker_slots> assignments_;
 	std::uint32_t expected_ = 0; // processes that were launched and have not arrived
 	Microseconds launched_at_ = 0;

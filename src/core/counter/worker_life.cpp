@@ -14,18 +14,21 @@ WorkerLife::advance(const Circumstances &circumstances, Microseconds now)
 {
 	assert(state_ != WorkerState::gone);
 
-	if (now < serve_until_)
+	if (state_ == WorkerState::departing)
+		continue_departure(circumstances, now);
+	else if (now >= serve_until_ && should_leave(circumstances, now))
+		depart(now);
+}
+
+void
+WorkerLife::continue_departure(const Circumstances &circumstances, Microseconds now)
+{
+	if (circumstances.store_dropped)
+		return abandon_leases(now);
+	if (scheduler_.sweeping())
 		return;
-	if (state_ == WorkerState::serving)
-	{
-		if (should_leave(circumstances, now))
-			depart(now);
-	}
-	else if (circumstances.store_dropped)
-		abandon_leases(now);
-	else if (scheduler_.sweeping())
-		return;
-	else if (scheduler_.is_empty())
+
+	if (scheduler_.is_empty())
 		leave();
 	else if (!must_leave(circumstances))
 		stay(now);

@@ -39,6 +39,7 @@ public:
 	WorkerState state() const { return state_; }
 
 private:
+	void continue_departure(const Circumstances &circumstances, Microseconds now);
 	bool should_leave(const Circumstances &circumstances, Microseconds now) const;
 	bool must_leave(const Circumstances &circumstances) const;
 
