@@ -29,6 +29,8 @@ COMMENT ON FUNCTION serialgrain.require_one_expression(text) IS
 -- Whether a trigger's WHEN only computes on the row, whoever runs it. It may use built-in
 -- operators, and immutable functions in C, which only a superuser can have installed. It may not
 -- name a domain or a type that can hold one, since a domain's checks are the owner's code too.
+-- Nor may it convert through text, or convert an array, beside a type that is not built in (OID
+-- 16384 and up): we parse its text afresh, and would find any cast that the owner has made since.
 CREATE FUNCTION serialgrain.is_plain_condition(trigger_id oid) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT NOT EXISTS (
@@ -39,7 +41,15 @@ CREATE FUNCTION serialgrain.is_plain_condition(trigger_id oid) RETURNS boolean
         WHERE t.oid = trigger_id AND (
             l.lanname IN ('internal', 'c') AND (p.provolatile = 'i' OR p.oid IN (
                 SELECT oprcode FROM pg_operator WHERE oprnamespace = 'pg_catalog'::regnamespace))
+            -- Where the owner can create functions, one of theirs could match a loose call better.
+            AND (p.pronamespace = 'pg_catalog'::regnamespace OR p.provariadic = 0 AND NOT EXISTS (
+                SELECT FROM pg_type WHERE oid = ANY (p.proargtypes) AND typtype = 'p'))
         ) IS NOT TRUE
+    ) AND NOT EXISTS (
+        SELECT FROM pg_trigger AS t
+        CROSS JOIN regexp_matches(t.tgqual::text, ':[a-z_]*type(?:id)? ([0-9]+)', 'g') AS used (id)
+        WHERE t.oid = trigger_id AND used.id[1]::bigint >= 16384
+            AND t.tgqual::text ~ '[{](COERCEVIAIO|ARRAYCOERCEEXPR) '
     ) AND NOT EXISTS (
         SELECT FROM pg_depend AS d
         JOIN pg_type AS named ON d.refclassid = 'pg_type'::regclass AND named.oid = d.refobjid

@@ -275,3 +275,22 @@ def test_a_hand_written_trigger_that_says_too_little_is_refused(db):
         with raises_sqlstate("0A000") as error:
             db.sql(f"{TABLE}; {trigger}; SELECT serialgrain.audit('invoice')")
         assert reason in error.diag.message_detail
+
+
+def test_a_cast_made_after_the_condition_does_not_run_in_a_superusers_audit(db, tenant):
+    set_condition(db, tenant, "NEW.state::text = 'posted'")
+    db.sql("""
+        CREATE FUNCTION label(state) RETURNS text LANGUAGE sql RETURN is_mine('no')::text;
+        CREATE CAST (state AS text) WITH FUNCTION label""", user=tenant)
+    with raises_sqlstate("42501"):
+        audit(db, f"{tenant}.invoice")
+    assert faults(db, user=tenant) == []
+
+
+def test_an_overload_made_after_the_condition_does_not_run_in_a_superusers_audit(db, tenant):
+    db.sql(f"CREATE EXTENSION hstore SCHEMA {tenant}")
+    set_condition(db, tenant, "hstore(NEW) IS NULL")
+    db.sql("CREATE FUNCTION hstore(invoice) RETURNS bool LANGUAGE sql RETURN is_mine('no')",
+           user=tenant)
+    with raises_sqlstate("42501"):
+        audit(db, f"{tenant}.invoice")
