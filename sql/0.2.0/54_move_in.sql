@@ -144,6 +144,9 @@ DECLARE
         WHERE t.number_column = serialgrain.column_named(relation, move_in.number_column));
     d record := serialgrain.gapless_declaration(trigger_id);
     rival regclass;
+    heir regclass := (
+        SELECT min(inhrelid) FROM pg_inherits
+        WHERE inhparent = relation AND inhrelid <> ALL (tables));
     has_rows boolean;
 BEGIN
     -- Each partition has defaults and constraints of its own.
@@ -178,6 +181,13 @@ BEGIN
     END IF;
     PERFORM serialgrain.warn_of_other_counters(relation, trigger_id, has_rows);
     PERFORM serialgrain.warn_of_no_unique_index(relation, d.number_column);
+    IF heir IS NOT NULL THEN
+        RAISE WARNING USING
+            MESSAGE = format('tables that inherit from %s, such as %s, are not covered',
+                             relation, heir),
+            DETAIL = 'Their rows get no number, and the numbers that they hold could repeat.',
+            HINT = format('Call serialgrain.add_gapless() on each, with series => %L.', d.series);
+    END IF;
 END $$;
 COMMENT ON FUNCTION serialgrain.move_in(regclass, text, boolean, text) IS
     'internal: the part of add_gapless that follows the triggers';

@@ -132,3 +132,10 @@ def test_other_counters_are_matched_with_each_scopes_own_template(db):
                               " scope => 'tenant',"
                               " date_column => 'day', template_column => 'note')")
     assert 'Counters: 1, such as "A25-{#}{@acme}"' in others
+
+
+def test_inheritance_children_are_warned_of(db):
+    db.sql(f"{TABLE}; CREATE TABLE heir () INHERITS (invoice);"
+           " INSERT INTO heir (id, number) VALUES (1, 'INV-2026-001')")
+    warning, = warnings_of(db, ADD_GAPLESS)
+    assert "inherit" in warning and "heir" in warning
