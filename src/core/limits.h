@@ -66,7 +66,8 @@ constexpr Microseconds spin_time = 50;
 // A worker keeps its place for this long, however many databases wait for one.
 constexpr Microseconds shortest_turn = 50 * millisecond;
 constexpr Microseconds longest_idle = 30 * second;
-// A launched worker that has not shown up by then is presumed lost.
+// A launched worker that has not shown up by then is presumed lost. So are the callers of a
+// database that has not called for its worker for this long.
 constexpr Microseconds launch_patience = 1 * second;
 // If a worker that was asked to leave has not by then, another is asked as well.
 constexpr Microseconds leave_patience = 1 * second;

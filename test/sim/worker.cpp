@@ -151,6 +151,7 @@ Worker::advance()
 
 	if (world_.strikes(world_.odds.departure))
 		(world_.random.one_in(2) ? circumstances_.terminated : circumstances_.in_the_way) = true;
+	queue().drop_uncalled(world_.now);
 	circumstances_.notice = queue().notice(slot_);
 	queue().note_use(slot_, scheduler_->used_at());
 	life_->advance(circumstances_, world_.now);

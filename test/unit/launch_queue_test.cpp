@@ -20,6 +20,19 @@ protected:
 		queue.call_worker(store, now, {[] { return ++launches > 0; }, [](SlotIndex) {}});
 	}
 
+	// The turns of the workers start again each time, as when they are asked to leave but cannot.
+	void keep_calling(StoreId store, Microseconds span)
+	{
+		for (const Microseconds end = now + span; now < end; now += shortest_turn)
+		{
+			call(store);
+			for (const SlotIndex slot : {0, 1})
+				queue.keep_slot(slot, now);
+			queue.note_use(0, now + 1);
+		}
+		call(store);
+	}
+
 	// Store 1 gets slot 0 and is used last, and store 2 gets slot 1.
 	void fill_slots()
 	{
@@ -71,13 +84,30 @@ TEST_F(LaunchQueueTest, TheIdlestWorkerIsAskedOnceItHasHadItsTurn)
 TEST_F(LaunchQueueTest, AfterALongWaitAWorkerIsOrderedToLeaveUntilNobodyWaits)
 {
 	fill_slots();
-	call(3);
-	now += queue_patience;
-	call(3);
+	keep_calling(3, queue_patience);
 	EXPECT_EQ(queue.notice(1), Notice::ordered);
 
 	queue.leave_slot(0);
 	queue.take_slot(now);
+	EXPECT_EQ(queue.notice(1), Notice::asked);
+}
+
+TEST_F(LaunchQueueTest, AStoreWhoseCallerHasGoneStartsItsWaitAgain)
+{
+	fill_slots();
+	call(3);
+	now += queue_patience;
+	call(3);
+	EXPECT_EQ(queue.notice(1), Notice::asked);
+}
+
+TEST_F(LaunchQueueTest, AnOrderLapsesWhenItsCallerHasGone)
+{
+	fill_slots();
+	keep_calling(3, queue_patience);
+	queue.drop_uncalled(now + launch_patience);
+	EXPECT_EQ(queue.notice(1), Notice::ordered);
+	queue.drop_uncalled(now + launch_patience + 1);
 	EXPECT_EQ(queue.notice(1), Notice::asked);
 }
 

@@ -15,6 +15,7 @@ LaunchQueue::call_worker(StoreId store, Microseconds now, const Host &host)
 	std::uint32_t vacant = 0;
 	std::uint32_t leaving = 0;
 
+	drop_uncalled(now);
 	enqueue(store, now);
 	for (SlotIndex slot = 0; slot < slots_; slot++)
 	{
@@ -49,10 +50,22 @@ LaunchQueue::take_slot(Microseconds now)
 	length_--;
 
 	// With nobody waiting, no worker needs to abandon a lease.
-	for (SlotIndex other = 0; other < slots_ && length_ == 0; other++)
-		if (notice(other) == Notice::ordered)
-			assignments_[other].notice = Notice::asked;
+	if (length_ == 0)
+		soften_orders();
 	return slot;
+}
+
+void
+LaunchQueue::drop_uncalled(Microseconds now)
+{
+	const auto is_uncalled = [=](const Waiting &waiting)
+	{ return now - waiting.called_at > launch_patience; };
+	const std::uint32_t length_before = length_;
+
+	length_ = static_cast<std::uint32_t>(
+		std::remove_if(queue_.begin(), queue_.begin() + length_, is_uncalled) - queue_.begin());
+	if (length_ < length_before && !is_overdue(now))
+		soften_orders();
 }
 
 void
@@ -99,10 +112,29 @@ void
 LaunchQueue::enqueue(StoreId store, Microseconds now)
 {
 	assert(store != no_store);
-	if (slot_of(store) == no_slot && length_ < queue_.size() &&
-		std::none_of(queue_.begin(), queue_.begin() + length_,
-					 [=](const Waiting &waiting) { return waiting.store == store; }))
-		queue_[length_++] = {store, now};
+	for (std::uint32_t index = 0; index < length_; index++)
+		if (queue_[index].store == store)
+		{
+			queue_[index].called_at = now;
+			return;
+		}
+	if (slot_of(store) == no_slot && length_ < queue_.size())
+		queue_[length_++] = {store, now, now};
+}
+
+// Whether a store has waited so long that another's leases may be abandoned for it.
+bool
+LaunchQueue::is_overdue(Microseconds now) const
+{
+	return length_ > 0 && now - queue_[0].since >= queue_patience;
+}
+
+void
+LaunchQueue::soften_orders()
+{
+	for (SlotIndex slot = 0; slot < slots_; slot++)
+		if (notice(slot) == Notice::ordered)
+			assignments_[slot].notice = Notice::asked;
 }
 
 bool
@@ -123,8 +155,7 @@ LaunchQueue::give_notice_to_idlest(Microseconds now, const Host &host)
 	if (idlest == no_slot)
 		return false;
 
-	assignments_[idlest].notice =
-		now - queue_[0].since >= queue_patience ? Notice::ordered : Notice::asked;
+	assignments_[idlest].notice = is_overdue(now) ? Notice::ordered : Notice::asked;
 	assignments_[idlest].noticed_at = now;
 	host.wake_worker(idlest);
 	return true;

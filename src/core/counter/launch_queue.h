@@ -42,6 +42,10 @@ public:
 	// For a process that has started. With no_slot, it is not needed.
 	SlotIndex take_slot(Microseconds now);
 
+	// Drops the stores whose callers have gone, and takes back an order that was given for them.
+	// Workers call this regularly, since no caller may be left to do so.
+	void drop_uncalled(Microseconds now);
+
 	// For the worker in that slot. One that keeps it starts a new turn, so another is asked first.
 	void note_use(SlotIndex slot, Microseconds used_at);
 	void keep_slot(SlotIndex slot, Microseconds now);
@@ -66,10 +70,13 @@ private:
 	{
 		StoreId store;
 		Microseconds since;
+		Microseconds called_at; // most recently
 	};
 
 	SlotIndex slot_of(StoreId store) const;
 	void enqueue(StoreId store, Microseconds now);
+	bool is_overdue(Microseconds now) const;
+	void soften_orders();
 	bool give_notice_to_idlest(Microseconds now, const Host &host);
 
 	SlotIndex slots_;

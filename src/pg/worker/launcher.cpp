@@ -222,6 +222,7 @@ launcher_report(SlotIndex slot, const WorkerReport &report)
 		return;
 	launcher->occupants[slot].report = report;
 	launcher->queue.note_use(slot, report.used_at);
+	launcher->queue.drop_uncalled(clock_now());
 	LWLockRelease(lock);
 }
 
