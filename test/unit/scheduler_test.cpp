@@ -142,6 +142,19 @@ TEST_F(SchedulerTest, AnAbandonedBatchIssuesNothingAndIsTriedAgain)
 	EXPECT_EQ(reply(0).value, 1);
 }
 
+TEST_F(SchedulerTest, AFailedCommitIsNotRetriedAtOnceBecauseOneRowWasLocked)
+{
+	submit(0, "a");
+	submit(1, "b");
+	ASSERT_TRUE(scheduler.gather(policy, now));
+	scheduler.begin()->obstacle = Obstacle::row_locked;
+	scheduler.abandon();
+	work();
+	EXPECT_EQ(reply(1).outcome, Outcome::pending);
+	pass(retry_interval);
+	EXPECT_EQ(reply(1).value, 1);
+}
+
 TEST_F(SchedulerTest, CommandsAndDrawsTakeEffectInTheirOrder)
 {
 	submit(0, "a");

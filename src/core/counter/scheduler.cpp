@@ -58,10 +58,11 @@ Scheduler::abandon()
 {
 	// A task with no obstacle is tried again at once. If no task is to blame, the commit failed,
 	// and would fail again: then they all wait.
-	if (std::all_of(begin(), end(),
-					[](const Task &task) { return task.obstacle == Obstacle::none; }))
+	if (std::none_of(begin(), end(),
+					 [](const Task &task) { return task.obstacle == Obstacle::error; }))
 		for (Task &task : *this)
-			task.obstacle = Obstacle::error;
+			if (task.obstacle == Obstacle::none)
+				task.obstacle = Obstacle::error;
 	finish_tasks(unfinished_);
 }
 
@@ -254,7 +255,9 @@ Scheduler::follow_up(const Task &task)
 	{
 		retry_soon(task.obstacle);
 
-		// Other databases must not go without actors only so that this row can lose `leased_from`.
+		// If the lease is used up, this settle would only clear `leased_from`. When no actor is
+		// free, give this one up instead: that costs a needless row in the table of skips, but no
+		// number.
 		if (task.goal == Goal::settle && table_.free_actors() == 0)
 			retire(task.actor, Retire::if_spent);
 	}

@@ -126,8 +126,12 @@ database_is_locked()
 }
 
 void
-do_chores(Microseconds now)
+do_chores()
 {
+	const Microseconds now = clock_now();
+
+	if (now < next_tick)
+		return;
 	next_tick = now + tick;
 	flush_commits();
 	publish_report();
@@ -160,9 +164,6 @@ work_one_batch()
 		unflushed = std::max(unflushed, write_batch(*scheduler, table_of(store)));
 	if (actor_table.free_actors() > free_before)
 		launcher_announce_change();
-
-	if (const Microseconds now = clock_now(); now >= next_tick)
-		do_chores(now);
 }
 
 // Callers stay queued through an error, and their tasks come up again.
@@ -227,7 +228,9 @@ work_until_gone()
 	{
 		const WorkerState before = life.state();
 
+		// Two steps, so that batches that keep failing cannot hold up the chores.
 		survive_errors(work_one_batch);
+		survive_errors(do_chores);
 		life.advance(
 			{launcher_notice(slot), ShutdownRequestPending != 0, in_the_way, store_dropped},
 			clock_now());
