@@ -41,6 +41,10 @@ CREATE FUNCTION serialgrain.is_plain_condition(trigger_id oid) RETURNS boolean
         WHERE t.oid = trigger_id AND (
             l.lanname IN ('internal', 'c') AND (p.provolatile = 'i' OR p.oid IN (
                 SELECT oprcode FROM pg_operator WHERE oprnamespace = 'pg_catalog'::regnamespace))
+            -- The owner of a function could replace it. So could the owner of a range type, whose
+            -- constructors come and go with the type, although they belong to a superuser.
+            AND ARRAY[p.proowner, (SELECT typowner FROM pg_type WHERE oid = p.prorettype)]
+                <@ ARRAY(SELECT oid FROM pg_roles WHERE rolsuper)
             -- Where the owner can create functions, one of theirs could match a loose call better.
             AND (p.pronamespace = 'pg_catalog'::regnamespace OR p.provariadic = 0 AND NOT EXISTS (
                 SELECT FROM pg_type WHERE oid = ANY (p.proargtypes) AND typtype = 'p'))

@@ -294,3 +294,11 @@ def test_an_overload_made_after_the_condition_does_not_run_in_a_superusers_audit
            user=tenant)
     with raises_sqlstate("42501"):
         audit(db, f"{tenant}.invoice")
+
+
+def test_the_constructor_of_an_owners_range_does_not_run_in_a_superusers_audit(db, tenant):
+    db.sql("CREATE TYPE span AS RANGE (subtype = integer)", user=tenant)
+    set_condition(db, tenant, "isempty(span(0, length(NEW.note)))")
+    with raises_sqlstate("42501"):
+        audit(db, f"{tenant}.invoice")
+    assert faults(db, user=tenant) == []
