@@ -74,7 +74,7 @@ end_transaction(bool committed)
 {
 	group_commit::end_transaction(committed);
 	direct_end_transaction();
-	forget_truncates();
+	guards_end_transaction();
 	gapless_end_transaction();
 }
 

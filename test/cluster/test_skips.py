@@ -3,7 +3,7 @@
 import pytest
 
 from harness import Database, Server, raises_sqlstate, wait_until
-from support import LAZY_WAL, Load, draw, make_busy, value, worker_pid
+from support import LAZY_WAL, Load, draw, in_background, make_busy, value, worker_pid
 
 BUSY = {**LAZY_WAL, "serialgrain.settle_after": "1h"}
 SKIPS = "SELECT name, after, through FROM serialgrain.skips ORDER BY name, after"
@@ -128,6 +128,74 @@ def test_a_locked_table_delays_no_draw_and_loses_no_row(cut_short):
 
     assert (draw(cut_short, count=100), draw(cut_short, "b")) == (290, 9)
     assert cut_short.sql(SKIPS) == [("a", 40, 90), ("b", 5, 8)]
+
+
+@pytest.mark.parametrize("use, name", [
+    ("SELECT serialgrain.rename('a', 'b')", "b"),
+    (LOCKED_DRAW, "a"),
+    ("UPDATE serialgrain.counters SET used_at = now()", "a"),
+])
+def test_whoever_takes_over_a_lease_records_its_postponed_skip(cut_short, use, name):
+    locker = cut_short.connect(autocommit=False)
+    locker.execute("LOCK serialgrain.skips")
+    assert draw(cut_short) == 91
+    locker.rollback()
+
+    cut_short.sql(use)
+    assert cut_short.sql(SKIPS) == [(name, 40, 90)]
+    draw(cut_short, name)
+    assert cut_short.sql(SKIPS) == [(name, 40, 90)]
+
+
+@pytest.mark.parametrize("change, cure", [
+    ("ADD id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY", "DROP id"),
+    ("ADD note text NOT NULL DEFAULT ''", "DROP note"),
+    ("ADD CONSTRAINT once UNIQUE (name)", "DROP CONSTRAINT once"),
+    ("ADD CONSTRAINT once EXCLUDE (name WITH =)", "DROP CONSTRAINT once"),
+])
+def test_an_altered_table_delays_no_draw_and_loses_no_row(cut_short, change, cure):
+    cut_short.sql("INSERT INTO serialgrain.skips VALUES ('a', 1, 2)")
+    cut_short.sql(f"ALTER TABLE serialgrain.skips {change}")
+    assert draw(cut_short) == 91
+    assert cut_short.value(LOCKED_DRAW) == 92
+
+    cut_short.sql(f"ALTER TABLE serialgrain.skips {cure}")
+    assert draw(cut_short) == 93
+    assert cut_short.sql(SKIPS) == [("a", 1, 2), ("a", 40, 92)]
+
+
+@pytest.mark.parametrize("use, name", [("", "a"), ("SELECT serialgrain.rename('a', 'b')", "b")])
+def test_a_lease_is_taken_over_after_an_edit_was_rolled_back(busy, use, name):
+    last = make_busy(busy)
+    connection = busy.connect(autocommit=False)
+    connection.execute(f"""
+        SAVEPOINT edit; UPDATE serialgrain.counters SET used_at = now();
+        SELECT serialgrain.peek('a'); ROLLBACK TO edit; LOCK serialgrain.counters; {use}""")
+    assert value(connection, "SELECT serial_next(%s)", [name]) == last + 1
+    connection.commit()
+    assert draw(busy, name) == last + 2
+    assert busy.sql(SKIPS) == []
+
+
+def test_a_rename_moves_no_row_without_its_ordinary_counter(cut_short):
+    cut_short.sql("SELECT serialgrain.forget('a')")
+    assert not cut_short.value("SELECT serialgrain.rename('a', 'b')")
+    cut_short.sql("SELECT serial_gapless_next('a')")
+    assert cut_short.value("SELECT serialgrain.rename('a', 'b')")
+    assert cut_short.sql(SKIPS) == [("a", 40, 90)]
+
+
+def test_a_rename_that_waits_for_the_table_delays_no_draw(busy):
+    draw(busy)
+    locker, renamer = busy.connect(autocommit=False), busy.connect()
+    locker.execute("LOCK serialgrain.skips IN SHARE MODE")
+    renamed = in_background(value, renamer, "SELECT serialgrain.rename('a', 'b')")
+    wait_until(lambda: busy.value("SELECT pg_blocking_pids(%s)", [renamer.info.backend_pid]))
+    assert draw(busy, count=100) == 101
+
+    locker.rollback()
+    assert renamed.result()
+    assert draw(busy, "b") == 102
 
 
 def test_a_dump_carries_the_rows_and_its_restore_adds_one(cut_short):

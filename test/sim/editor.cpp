@@ -51,6 +51,7 @@ Editor::find_holder()
 
 	actor_has_lease_ = holder == Holder::actor;
 	position_ = actor_has_lease_ ? actor.last : row.reserved;
+	skip_ = actor_has_lease_ ? row.postponed_skip(actor.unrecorded_through) : row.lease();
 	next_ = &Editor::edit_row;
 	if (job_ == Job::edit)
 		return;
@@ -136,14 +137,14 @@ Editor::end_lease()
 {
 	const Row &row = world_.database.row(counter_);
 
-	if (actor_has_lease_ || row.lease().empty())
+	if (skip_.empty())
 		return not_leased;
 	if (world_.database.skips_are_locked())
 	{
 		world_.referee.note_postponed_skip(counter_);
 		return row.leased_from;
 	}
-	transaction_->record_skip(counter_, row.lease());
+	transaction_->record_skip(counter_, skip_);
 	return not_leased;
 }
 

@@ -48,6 +48,7 @@ private:
 	CounterId new_name_ = 0;
 	bool actor_has_lease_ = false;
 	Number position_ = 0; // where the counter stood
+	Skip skip_;           // that has yet to be recorded
 };
 
 } // namespace serialgrain::sim

@@ -7,9 +7,11 @@ DECLARE
     counters bigint := (SELECT count(*) FROM (
         SELECT FROM serialgrain.gapless_counters WHERE name = old FOR UPDATE) AS g);
     relation text;
+    is_ordinary boolean;
 BEGIN
     PERFORM FROM serialgrain.counters WHERE name = old FOR UPDATE;
-    counters := counters + FOUND::integer;
+    is_ordinary := FOUND;
+    counters := counters + is_ordinary::integer;
     IF counters > 0 AND new IS NOT NULL THEN
         PERFORM serialgrain_portable.check_name(new);
         IF EXISTS (SELECT FROM serialgrain.gapless_counters WHERE name = new)
@@ -19,6 +21,8 @@ BEGIN
         END IF;
     END IF;
     FOREACH relation IN ARRAY '{gapless_counters, counters, skips}'::text[] LOOP
+        -- Skips move only with the ordinary counter whose gaps they explain.
+        CONTINUE WHEN relation = 'skips' AND new IS NOT NULL AND NOT is_ordinary;
         EXECUTE format(CASE WHEN new IS NULL THEN 'DELETE FROM serialgrain.%I'
                             ELSE 'UPDATE serialgrain.%I SET name = $2' END, relation)
             || ' WHERE name = $1' USING old, new;

@@ -73,7 +73,11 @@ Actor::view(const std::atomic<EditCount> &edit_count, Look look, ActorView &view
 		return false;
 	if (look == Look::and_stop)
 		edit_count_ = never_leased;
-	view = {version_, last_, used_at_, edit_count_ == edit_count.load(std::memory_order_acquire),
+	view = {version_,
+			last_,
+			unrecorded_through_,
+			used_at_,
+			edit_count_ == edit_count.load(std::memory_order_acquire),
 			has_task()};
 	return true;
 }
@@ -246,7 +250,8 @@ Actor::adopt_row(const Task &task, const Stride &stride)
 	version_ = has_row ? task.new_version : no_row;
 	edit_count_ = has_row ? task.edit_count : never_leased;
 
-	// If even a settle had to leave a skip in the row, the row's next user records it.
+	// A settle leaves `leased_from` set if it could not record a skip. The actor counts as settled
+	// all the same, so that it can retire, and the row's next writer records the skip.
 	row_shows_lease_ = has_row && task.leased_from != not_leased && task.goal != Goal::settle;
 	unrecorded_through_ = has_row ? task.unrecorded_through : 0;
 }

@@ -82,6 +82,7 @@ struct ActorView
 {
 	RowVersion version;
 	Number last;
+	Number unrecorded_through; // see Task
 	Microseconds used_at;
 	bool current;  // no edit of the store has come since its lease
 	bool has_task; // the worker is writing its row
@@ -215,7 +216,7 @@ private:
 
 	Number wanted_ = 0;            // by the draws in the queue
 	bool head_planned_ = false;    // the worker is running the command of the first caller
-	bool row_shows_lease_ = false; // left like that, the row would be taken for a crash's
+	bool row_shows_lease_ = false; // a settle must clear it, or a false skip would be recorded
 	Obstacle obstacle_ = Obstacle::none;
 	std::uint32_t backoff_ = 0; // in microseconds, after the latest of a run of errors
 	Microseconds retry_at_ = 0;

@@ -105,6 +105,12 @@ struct Row
 	// What is skipped by going on from `reserved`, without the actor that knows the position.
 	Skip lease() const { return leased_from < 0 ? Skip{} : Skip{leased_from, reserved}; }
 
+	// The skip that this row's actor has yet to record. The row keeps its start, the actor its end.
+	Skip postponed_skip(Number through) const
+	{
+		return {leased_from < 0 ? 0 : leased_from, through};
+	}
+
 	bool operator==(const Row &other) const
 	{
 		return version == other.version && reserved == other.reserved;

@@ -16,7 +16,7 @@ Task::decide(const Row &row, const Stride &stride)
 	position = edited ? row.reserved : last;
 	reserved = position;
 	leased_from = not_leased;
-	skip = edited ? row.lease() : Skip{std::max<Number>(row.leased_from, 0), unrecorded_through};
+	skip = edited ? row.lease() : row.postponed_skip(unrecorded_through);
 	unrecorded_through = 0;
 	write = Write::put;
 	if (edited)
@@ -53,8 +53,8 @@ Task::decide_command(const Row &row, const Stride &stride)
 		write = row.exists() ? Write::erase : Write::nothing;
 }
 
-// The lease starts at the first caller's floor. A caller behind it with a higher floor gets the
-// next lease, when it has come first.
+// The lease starts at the first caller's floor. A caller behind it with a higher floor gets a
+// lease of its own once it has reached the head of the queue.
 void
 Task::decide_lease(const Row &row, const Stride &stride)
 {

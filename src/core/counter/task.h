@@ -56,7 +56,7 @@ struct Task
 	Microseconds used_at;
 
 	// The decision.
-	bool edited; // the row is not the version that the actor knows, so the row counts
+	bool edited; // somebody else wrote the row, so go on from it and not from the actor's position
 	Write write;
 	Number position;
 	Number reserved;

@@ -38,9 +38,9 @@ struct Position
 	PositionKey key;
 	bool loaded; // if not, the row has yet to be read
 	Counter counter;
-	Row row;         // as last seen
-	bool taken_over; // from the actor that had a lease on that row
-	bool changed;    // by a command
+	Row row;           // as last seen
+	Takeover takeover; // of that row
+	bool changed;      // by a command
 	CommandId checked_in;
 	SubTransactionId checked_under;
 
@@ -141,12 +141,10 @@ find_position(Oid table, std::string_view name)
 void
 load(Position &position, const Row &row)
 {
+	// First, because this may raise an error that a savepoint survives.
+	position.takeover = take_over_lease(position.key.table, position.key.name, row);
 	position.row = row;
-	position.counter = {row.exists(), row.reserved};
-	position.taken_over = take_over_lease(position.key.table, position.key.name, row.version,
-										  position.counter.position);
-
-	// Last, because a savepoint may survive an error above.
+	position.counter = {row.exists(), position.takeover.position};
 	position.loaded = true;
 }
 
@@ -157,11 +155,13 @@ follow_row(Position &position, const Row &row)
 {
 	if (row == position.row)
 		return;
-	position.row = row;
-	position.taken_over = false;
+
+	// A rollback to a savepoint may have brought back a row on which an actor has a lease.
 	if (!position.changed)
-		position.counter = {row.exists(), row.reserved};
-	else if (row.exists())
+		return load(position, row);
+	position.row = row;
+	position.takeover = {};
+	if (row.exists())
 		position.counter = {true, std::max(position.counter.position, row.reserved)};
 }
 
@@ -191,7 +191,8 @@ store_position(Store &store, Position &position)
 	follow_row(position, row);
 
 	const Write removal = row.exists() ? Write::erase : Write::nothing;
-	const bool skipped = !position.taken_over && !row.lease().empty();
+	const Skip skip = position.takeover.from_actor ? position.takeover.skip : row.lease();
+	const bool skipped = !skip.empty();
 	const bool recorded = skipped && lock_skips();
 
 	// If the table of skips is locked, the row goes on showing the lease, for its next user.
@@ -199,7 +200,7 @@ store_position(Store &store, Position &position)
 					 skipped && !recorded ? row.leased_from : not_leased, GetCurrentTimestamp()))
 		elog(ERROR, "a row of serialgrain.counters changed under its lock");
 	if (recorded)
-		record_skip(position.key.name, row.lease());
+		record_skip(position.key.name, skip);
 }
 
 } // namespace

@@ -11,6 +11,7 @@
 extern "C"
 {
 #include "access/xact.h"
+#include "storage/lmgr.h"
 #include "tcop/utility.h"
 }
 
@@ -54,12 +55,6 @@ check_allowed(const char *function)
 				errhint("On every node, advance the new name and forget the old one."));
 }
 
-const char *
-name_at(const List *names, int index)
-{
-	return static_cast<const char *>(list_nth(names, index));
-}
-
 // Does nearly all the waiting, and finds a new name that cannot be given, before anything changes.
 void
 hold_all(HeldCounters &counters, HeldCounters &other_kind, const Renaming &renaming)
@@ -68,26 +63,29 @@ hold_all(HeldCounters &counters, HeldCounters &other_kind, const Renaming &renam
 
 	for (int index = 0; index < list_length(names); index++)
 	{
-		if (!counters.hold(name_at(names, index)) || renaming.deletes())
+		const char *name = name_in(*list_nth_cell(names, index));
+
+		if (!counters.hold(name) || renaming.deletes())
 			continue;
 
-		const char *new_name = renaming.new_name(name_at(names, index));
+		const char *new_name = renaming.new_name(name);
 
 		counters.require_unused(new_name);
 		other_kind.require_unused(new_name);
 	}
 }
 
-// Lists the counters again, since whoever we waited for may have started more of them.
-int64
+// Lists the counters again, since whoever we waited for may have started more of them. Returns
+// the names that it changed, sorted.
+List *
 change_all(HeldCounters &counters, const Renaming &renaming)
 {
 	const List *names = counters.candidates(renaming);
-	int64 count = 0;
+	List *changed = NIL;
 
 	for (int index = 0; index < list_length(names); index++)
 	{
-		const char *name = name_at(names, index);
+		const char *name = name_in(*list_nth_cell(names, index));
 
 		if (!counters.hold(name))
 			continue;
@@ -95,9 +93,9 @@ change_all(HeldCounters &counters, const Renaming &renaming)
 			counters.delete_held(name);
 		else
 			counters.rename_held(name, renaming.new_name(name));
-		count++;
+		changed = lappend(changed, list_nth(names, index));
 	}
-	return count;
+	return changed;
 }
 
 // Returns the number of counters that it changed.
@@ -108,6 +106,9 @@ carry_out(const char *function, const Renaming &renaming)
 	HeldCounters ordinary;
 
 	check_allowed(function);
+
+	// First, so that no draw is held up while we wait for a lock on this table.
+	LockRelationOid(require_table(Table::skips), RowExclusiveLock);
 	save_gapless_counters();
 	CommandCounterIncrement();
 	gapless.open(Table::gapless_counters);
@@ -118,13 +119,13 @@ carry_out(const char *function, const Renaming &renaming)
 	hold_all(gapless, ordinary, renaming);
 	hold_all(ordinary, gapless, renaming);
 
-	int64 count = change_all(gapless, renaming);
+	const List *gapless_names = change_all(gapless, renaming);
+	const List *ordinary_names = change_all(ordinary, renaming);
 
-	count += change_all(ordinary, renaming);
 	ordinary.close();
 	gapless.close();
-	change_skips(renaming);
-	return count;
+	change_skips(renaming, ordinary_names);
+	return list_length(gapless_names) + list_length(ordinary_names);
 }
 
 } // namespace

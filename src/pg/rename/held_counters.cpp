@@ -25,12 +25,6 @@ namespace serialgrain
 namespace
 {
 
-const char *
-name_in(const ListCell *cell)
-{
-	return static_cast<const char *>(lfirst(cell));
-}
-
 List *
 add_if_affected(List *names, std::string_view name, const Renaming &renaming)
 {
@@ -43,10 +37,10 @@ sorted_without_repeats(List *names)
 	List *distinct = NIL;
 
 	list_sort(names, [](const ListCell *left, const ListCell *right)
-			  { return strcmp(name_in(left), name_in(right)); });
+			  { return strcmp(name_in(*left), name_in(*right)); });
 	for (int index = 0; index < list_length(names); index++)
 		if (distinct == NIL ||
-			strcmp(name_in(list_last_cell(distinct)), name_in(list_nth_cell(names, index))) != 0)
+			strcmp(name_in(*list_last_cell(distinct)), name_in(*list_nth_cell(names, index))) != 0)
 			distinct = lappend(distinct, list_nth(names, index));
 	return distinct;
 }
@@ -131,7 +125,7 @@ HeldCounters::candidates(const Renaming &renaming) const
 		const List *unstored = direct_names(RelationGetRelid(table_.relation()));
 
 		for (int index = 0; index < list_length(unstored); index++)
-			names = add_if_affected(names, name_in(list_nth_cell(unstored, index)), renaming);
+			names = add_if_affected(names, name_in(*list_nth_cell(unstored, index)), renaming);
 	}
 	return sorted_without_repeats(names);
 }
@@ -161,11 +155,8 @@ HeldCounters::rename_held(const char *name, const char *new_name)
 	erase(new_name, target_);
 
 	// Recorded under the old name, since the rows of skips are renamed after the counters.
-	if (!source_.lost_lease.empty())
-	{
-		LockRelationOid(require_table(Table::skips), RowExclusiveLock);
-		record_skip(name, source_.lost_lease);
-	}
+	if (!source_.skip.empty())
+		record_skip(name, source_.skip);
 	insert_as(new_name);
 	erase(name, source_);
 }
@@ -208,11 +199,10 @@ HeldCounters::find_position(const char *name, Held &counter)
 
 	if (counter.exists)
 	{
-		const Row row = row_in(table_, counter.row);
+		const Takeover takeover = take_over_lease(store, name, row_in(table_, counter.row));
 
-		counter.position = row.reserved;
-		if (!take_over_lease(store, name, row.version, counter.position))
-			counter.lost_lease = row.lease();
+		counter.position = takeover.position;
+		counter.skip = takeover.skip;
 	}
 	if (is_direct(store, name))
 	{

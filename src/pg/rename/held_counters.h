@@ -29,7 +29,7 @@ public:
 	// Raises 42710 if there is such a counter.
 	void require_unused(const char *name);
 
-	// For the counter that hold() has just found.
+	// For the counter that hold() has just found. The caller has locked the table of skips.
 	void rename_held(const char *name, const char *new_name);
 	void delete_held(const char *name);
 
@@ -40,7 +40,7 @@ private:
 		TupleTableSlot *row; // empty if it has none; in direct mode it may exist all the same
 		bool exists;
 		Number position; // of an ordinary counter, whose row may have a higher bound
-		Skip lost_lease; // what the row shows of a lease that no actor knows
+		Skip skip;       // that has yet to be recorded
 	};
 
 	void hold(const char *name, Held &counter);

@@ -4,8 +4,6 @@
 #include "core/limits.h"
 #include "core/template/names.h"
 
-#include "pg/server.h"
-
 namespace serialgrain
 {
 

@@ -5,6 +5,13 @@
 #include <cstdint>
 #include <string_view>
 
+#include "pg/server.h"
+
+extern "C"
+{
+#include "nodes/pg_list.h"
+}
+
 namespace serialgrain
 {
 
@@ -27,5 +34,12 @@ struct Renaming
 	// In the current memory context. Raises 42622 if the result is too long for a name.
 	const char *new_name(std::string_view name) const;
 };
+
+// Lists of counter names hold C strings.
+inline const char *
+name_in(const ListCell &cell)
+{
+	return static_cast<const char *>(lfirst(&cell));
+}
 
 } // namespace serialgrain

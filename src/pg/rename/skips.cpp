@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "pg/rename/skips.h"
 
 #include "pg/arguments.h"
@@ -6,7 +8,6 @@
 extern "C"
 {
 #include "access/xact.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 }
@@ -14,29 +15,44 @@ extern "C"
 namespace serialgrain
 {
 
-void
-change_skips(const Renaming &renaming)
+namespace
 {
-	// The scan sees the rows that it writes, and would rename them for ever.
-	if (renaming.from == renaming.to)
+
+bool
+contains(const List *sorted_names, std::string_view name)
+{
+	const ListCell *first = list_head(sorted_names);
+	const ListCell *last = first + list_length(sorted_names);
+	const ListCell *found = std::partition_point(
+		first, last, [=](const ListCell &cell) { return name_in(cell) < name; });
+
+	return found != last && name_in(*found) == name;
+}
+
+} // namespace
+
+void
+change_skips(const Renaming &renaming, const List *renamed)
+{
+	if (!renaming.deletes() && renamed == NIL)
 		return;
 
-	const Oid relation = require_table(Table::skips);
 	OwnTable skips;
 
-	LockRelationOid(relation, RowExclusiveLock);
-	skips.open(Table::skips, relation);
+	skips.open(Table::skips, require_table(Table::skips));
 
 	TupleTableSlot *row = table_slot_create(skips.relation(), nullptr);
 	TableScanDesc scan = compat::begin_table_scan(skips.relation(), SnapshotSelf);
 
-	// A write that fails has met a row that its owner has just deleted or changed. That stands.
+	// The scan also meets the rows that it has written, and passes over them, as no new name is
+	// among the old ones. A write fails if another transaction has just deleted or changed that
+	// row, and we then leave the row as that transaction wanted it.
 	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
 	{
 		const std::string_view name = text_view(skips.get(row, Column::name).value);
 
 		CHECK_FOR_INTERRUPTS();
-		if (!renaming.applies_to(name))
+		if (renaming.deletes() ? !renaming.applies_to(name) : !contains(renamed, name))
 			continue;
 		if (renaming.deletes())
 			skips.erase(row->tts_tid);

@@ -7,7 +7,8 @@
 namespace serialgrain
 {
 
-// Call it while holding the counters, when nobody else can add a row for them.
-void change_skips(const Renaming &renaming);
+// Call it while holding the counters, when nobody else can add a row for them. The caller
+// has locked the table. `renamed` has the old names of the ordinary counters, sorted.
+void change_skips(const Renaming &renaming, const List *renamed);
 
 } // namespace serialgrain

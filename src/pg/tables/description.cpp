@@ -71,29 +71,34 @@ known(Table table)
 	return known_tables[static_cast<std::size_t>(table)];
 }
 
-[[noreturn]] void
-report_altered(Relation relation, const char *detail = nullptr, const char *cure = nullptr)
+// The checks below report at `level`: ERROR, or a lower one with which they return false instead.
+bool
+report_altered(int level, Relation relation, const char *detail = nullptr,
+			   const char *cure = nullptr)
 {
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+	ereport(level, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("table serialgrain.%s has been altered", RelationGetRelationName(relation)),
 			detail != nullptr ? errdetail_internal("%s", detail) : 0,
 			errhint("%s", cure != nullptr
 							  ? cure
 							  : "Restore its columns, its primary key and its access method."));
+	return false;
 }
 
-void
-check_logged(Relation relation)
+bool
+check_logged(int level, Relation relation)
 {
 	if (!RelationIsPermanent(relation))
-		report_altered(relation, "A crash empties an unlogged table, and numbers would repeat.",
-					   psprintf("Keep it logged: ALTER TABLE serialgrain.%s SET LOGGED.",
-								RelationGetRelationName(relation)));
+		return report_altered(level, relation,
+							  "A crash empties an unlogged table, and numbers would repeat.",
+							  psprintf("Keep it logged: ALTER TABLE serialgrain.%s SET LOGGED.",
+									   RelationGetRelationName(relation)));
+	return true;
 }
 
 // Our writes evaluate no default, so they could not fill a column that needs a value.
-void
-check_other_columns(Relation relation, const TableLayout &layout)
+bool
+check_other_columns(int level, Relation relation, const TableLayout &layout)
 {
 	for (AttrNumber number = 1; number <= RelationGetNumberOfAttributes(relation); number++)
 	{
@@ -106,19 +111,22 @@ check_other_columns(Relation relation, const TableLayout &layout)
 		if (!column->attisdropped && !always_filled &&
 			(column->attnotnull || column->attgenerated != '\0' ||
 			 get_typtype(column->atttypid) == TYPTYPE_DOMAIN))
-			report_altered(relation,
-						   psprintf("Column \"%s\" may need a value that serialgrain cannot give.",
-									NameStr(column->attname)),
-						   "Drop that column, or make it a plain nullable one.");
+			return report_altered(
+				level, relation,
+				psprintf("Column \"%s\" may need a value that serialgrain cannot give.",
+						 NameStr(column->attname)),
+				"Drop that column, or make it a plain nullable one.");
 	}
+	return true;
 }
 
 // Only a key on the name alone makes a lookup find the one row of a counter.
-Oid
-checked_primary_key(Relation relation, AttrNumber name)
+bool
+check_primary_key(int level, Relation relation, TableLayout &layout)
 {
 	list_free(RelationGetIndexList(relation));
 
+	const AttrNumber name = layout.columns[static_cast<std::size_t>(Column::name)];
 	const Oid index = relation->rd_pkindex;
 	HeapTuple row = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(index));
 	bool sound = false;
@@ -131,22 +139,24 @@ checked_primary_key(Relation relation, AttrNumber name)
 		ReleaseSysCache(row);
 	}
 	if (!sound)
-		report_altered(relation, "Its primary key must be the name alone, and not deferrable.",
-					   "Give it PRIMARY KEY (name) again.");
+		return report_altered(level, relation,
+							  "Its primary key must be the name alone, and not deferrable.",
+							  "Give it PRIMARY KEY (name) again.");
 	if (TupleDescAttr(RelationGetDescr(relation), name - 1)->attcollation != C_COLLATION_OID)
-		report_altered(relation, "Names must be compared byte for byte.",
-					   "Give column \"name\" the collation \"C\" again.");
-	return index;
+		return report_altered(level, relation, "Names must be compared byte for byte.",
+							  "Give column \"name\" the collation \"C\" again.");
+	layout.primary_key = index;
+	return true;
 }
 
-TableLayout
-read_layout(Table table, Relation relation)
+bool
+read_layout(int level, Table table, Relation relation, TableLayout &layout)
 {
-	TableLayout layout{};
-
+	layout = {};
 	if (relation->rd_rel->relam != HEAP_TABLE_AM_OID)
-		report_altered(relation);
-	check_logged(relation);
+		return report_altered(level, relation);
+	if (!check_logged(level, relation))
+		return false;
 	for (const ColumnDescription &wanted : column_descriptions)
 	{
 		if (wanted.table != table)
@@ -157,22 +167,20 @@ read_layout(Table table, Relation relation)
 		if (number == InvalidAttrNumber && !wanted.required)
 			continue;
 		if (number == InvalidAttrNumber)
-			report_altered(relation);
+			return report_altered(level, relation);
 
 		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(relation), number - 1);
 
 		if (column->atttypid != wanted.type || column->attgenerated != '\0' ||
 			(wanted.required && !column->attnotnull))
-			report_altered(relation);
+			return report_altered(level, relation);
 		layout.columns[static_cast<std::size_t>(wanted.column)] = static_cast<AttrNumber>(number);
 	}
-	check_other_columns(relation, layout);
+	if (!check_other_columns(level, relation, layout))
+		return false;
 
 	// The skips have no key, so that a row that arrives twice stops no restore or replication.
-	if (table != Table::skips)
-		layout.primary_key =
-			checked_primary_key(relation, layout.columns[static_cast<std::size_t>(Column::name)]);
-	return layout;
+	return table == Table::skips || check_primary_key(level, relation, layout);
 }
 
 } // namespace
@@ -237,6 +245,14 @@ check_table(Table table)
 	UnlockRelationOid(relation, AccessShareLock);
 }
 
+bool
+is_sound(Table table, Relation relation)
+{
+	TableLayout layout{};
+
+	return read_layout(DEBUG1, table, relation, layout);
+}
+
 void
 refuse_unlogged_tables()
 {
@@ -250,7 +266,7 @@ refuse_unlogged_tables()
 
 		Relation altered = table_open(relation, NoLock);
 
-		check_logged(altered);
+		check_logged(ERROR, altered);
 		table_close(altered, NoLock);
 	}
 }
@@ -293,7 +309,7 @@ OwnTable::open(Table table, Oid relation)
 	}
 
 	// An invalidation that arrives while we read the catalogs clears `relation`, and is not lost.
-	layout_ = read_layout(table, relation_);
+	read_layout(ERROR, table, relation_, layout_);
 	if (known(table).relation == relation)
 		known(table) = {relation, true, layout_};
 }

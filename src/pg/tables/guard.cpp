@@ -82,12 +82,13 @@ end_lease(const TriggerData &event)
 	if (!row.lease().empty())
 	{
 		const char *name = TextDatumGetCString(store.get(event.tg_trigslot, Column::name).value);
+		const Skip skip = unrecorded_skip(relation, name, row);
 
-		if (!is_leased(relation, name, row.version))
+		if (!skip.empty())
 		{
 			clears = lock_skips();
 			if (clears)
-				record_skip(name, row.lease());
+				record_skip(name, skip);
 		}
 	}
 	if (clears && TRIGGER_FIRED_BY_UPDATE(event.tg_event))
@@ -119,7 +120,8 @@ guard_store(const TriggerData &event)
 	}
 	allowed_write = true;
 
-	// A replicated row brings the publisher's lease along, which a cut-over would cut short.
+	// A replicated row keeps the publisher's `leased_from`. If the application moves to this server
+	// during that lease, the first draw here then records the skip.
 	if (TRIGGER_FIRED_BY_INSERT(event.tg_event) || compat::has_replication_origin())
 		return row_to_write(event);
 	return end_lease(event);
@@ -153,7 +155,7 @@ truncate_count()
 }
 
 void
-forget_truncates()
+guards_end_transaction()
 {
 	truncations = NIL;
 	allowed_write = false;

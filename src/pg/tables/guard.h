@@ -16,7 +16,9 @@ bool has_edited(Oid table);
 
 // How often this transaction has truncated the store, less the times that were rolled back.
 int truncate_count();
-void forget_truncates(); // and the writes, at the end of the transaction
+
+// Forgets the truncates and the writes that the triggers have seen.
+void guards_end_transaction();
 
 // Just before commit. With several writers, the triggers on the store skip other nodes' writes.
 // True if that is all that happened to it; an error if the triggers are not in a state to do so.

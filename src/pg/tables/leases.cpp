@@ -15,11 +15,13 @@ namespace serialgrain
 namespace
 {
 
-bool
-find_holder(Oid table, std::string_view name, RowVersion version, Look look, Number &position)
+Takeover
+find_holder(Oid table, std::string_view name, const Row &row, Look look)
 {
-	if (!is_preloaded() || version == no_row || TransactionIdIsCurrentTransactionId(version))
-		return false;
+	const Takeover from_row{false, row.reserved, row.lease()};
+
+	if (!is_preloaded() || !row.exists() || TransactionIdIsCurrentTransactionId(row.version))
+		return from_row;
 
 	const Key key = actor_key(store_id(MyDatabaseId, table), name);
 	ActorView actor{};
@@ -27,33 +29,31 @@ find_holder(Oid table, std::string_view name, RowVersion version, Look look, Num
 
 	while (view_actor(key, actor, look))
 	{
-		const Holder holder = actor.holder_of(version);
+		const Holder holder = actor.holder_of(row.version);
 
 		if (holder == Holder::actor)
-			position = actor.last;
-		if (holder != Holder::unknown)
-			return holder == Holder::actor;
+			return {true, actor.last, row.postponed_skip(actor.unrecorded_through)};
+		if (holder == Holder::row)
+			return from_row;
 		if (deadline.has_passed())
 			report_timeout(name, Obstacle::none);
 		sleep_until(clock_now() + millisecond, WaitFor::lease);
 	}
-	return false;
+	return from_row;
 }
 
 } // namespace
 
-bool
-is_leased(Oid table, std::string_view name, RowVersion version)
+Skip
+unrecorded_skip(Oid table, std::string_view name, const Row &row)
 {
-	Number position = 0;
-
-	return find_holder(table, name, version, Look::only, position);
+	return find_holder(table, name, row, Look::only).skip;
 }
 
-bool
-take_over_lease(Oid table, std::string_view name, RowVersion version, Number &position)
+Takeover
+take_over_lease(Oid table, std::string_view name, const Row &row)
 {
-	return find_holder(table, name, version, Look::and_stop, position);
+	return find_holder(table, name, row, Look::and_stop);
 }
 
 } // namespace serialgrain

@@ -11,12 +11,19 @@
 namespace serialgrain
 {
 
-// Whether an actor has a lease on that version of the row. If not, and the row shows a lease, that
-// one was cut short.
-bool is_leased(Oid table, std::string_view name, RowVersion version);
+// How a counter goes on from a row.
+struct Takeover
+{
+	bool from_actor; // an actor has a lease on that version of the row
+	Number position; // the actor's last number, or else the row's `reserved`
+	Skip skip;       // for the row's next writer to record
+};
 
-// The same, but the actor issues nothing more while the row is locked, and `position` is set to its
-// last number. The caller can go on from there without a gap.
-bool take_over_lease(Oid table, std::string_view name, RowVersion version, Number &position);
+// Without an actor, a lease that the row shows was cut short. With one, there is a skip only if the
+// worker has had to postpone it.
+Skip unrecorded_skip(Oid table, std::string_view name, const Row &row);
+
+// The actor issues nothing more while the row is locked, so the caller can go on without a gap.
+Takeover take_over_lease(Oid table, std::string_view name, const Row &row);
 
 } // namespace serialgrain

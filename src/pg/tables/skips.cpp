@@ -4,14 +4,46 @@
 
 extern "C"
 {
+#include "access/table.h"
+#include "catalog/pg_index.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 }
 
 namespace serialgrain
 {
+
+namespace
+{
+
+// Such an index can refuse a row, or make its writer wait for another transaction.
+bool
+has_unique_or_exclusion_index(Relation relation)
+{
+	List *indexes = RelationGetIndexList(relation);
+	bool found = false;
+
+	for (int position = 0; !found && position < list_length(indexes); position++)
+	{
+		HeapTuple row =
+			SearchSysCache1(INDEXRELID, ObjectIdGetDatum(list_nth_oid(indexes, position)));
+
+		if (!HeapTupleIsValid(row))
+			continue;
+
+		const auto *index = reinterpret_cast<Form_pg_index>(GETSTRUCT(row));
+
+		found = index->indisunique || index->indisexclusion;
+		ReleaseSysCache(row);
+	}
+	list_free(indexes);
+	return found;
+}
+
+} // namespace
 
 bool
 lock_skips()
@@ -19,8 +51,15 @@ lock_skips()
 	const Oid relation = find_table(Table::skips);
 
 	// Taking the lock brings us up to date, and the table may be gone.
-	return OidIsValid(relation) && ConditionalLockRelationOid(relation, RowExclusiveLock) &&
-		   find_table(Table::skips) == relation;
+	if (!OidIsValid(relation) || !ConditionalLockRelationOid(relation, RowExclusiveLock) ||
+		find_table(Table::skips) != relation)
+		return false;
+
+	Relation skips = table_open(relation, NoLock);
+	const bool takes_rows = is_sound(Table::skips, skips) && !has_unique_or_exclusion_index(skips);
+
+	table_close(skips, NoLock);
+	return takes_rows;
 }
 
 void

@@ -8,8 +8,8 @@
 namespace serialgrain
 {
 
-// Locks the table for record_skip(), but never waits. False if somebody has locked writers out, or
-// if this version of the SQL has no such table.
+// Locks the table for record_skip(), but never waits. False if somebody has locked writers out, if
+// the table has been altered so that it could refuse a row, or if this version of the SQL lacks it.
 bool lock_skips();
 
 void record_skip(std::string_view name, const Skip &skip);
