@@ -105,10 +105,19 @@ OwnTable::erase(ItemPointerData version)
 	return compat::delete_row(relation_, &version, GetCurrentCommandId(true)) == TM_Ok;
 }
 
-// Most updates stay on their page and never come here, so the indexes are opened only now.
+// An index's expression is the only code of the table's that our writes run. It must run as the
+// table's owner, and not as the worker or as whoever happens to draw.
 void
 OwnTable::index_new_row(bool update, compat::IndexUpdate which, bool *conflict)
 {
+	Oid user = InvalidOid;
+	int security = 0;
+
+	GetUserIdAndSecContext(&user, &security);
+	SetUserIdAndSecContext(relation_->rd_rel->relowner,
+						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+
+	// Most updates stay on their page and never come here, so the indexes are opened only now.
 	if (executor_ == nullptr)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(memory_);
@@ -120,6 +129,7 @@ OwnTable::index_new_row(bool update, compat::IndexUpdate which, bool *conflict)
 	compat::insert_index_entries(indexes_, new_row_, executor_, update, which, conflict,
 								 primary_key());
 	ResetPerTupleExprContext(executor_);
+	SetUserIdAndSecContext(user, security);
 }
 
 } // namespace serialgrain

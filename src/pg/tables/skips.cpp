@@ -66,17 +66,9 @@ void
 record_skip(std::string_view name, const Skip &skip)
 {
 	OwnTable table;
-	Oid user = InvalidOid;
-	int security = 0;
 
 	assert(!skip.empty());
 	table.open(Table::skips, require_table(Table::skips));
-
-	// An index expression must run as the table's owner, whoever happens to draw.
-	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(table.relation()->rd_rel->relowner,
-						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
-
 	table.begin_row();
 	table.set(Column::name, PointerGetDatum(cstring_to_text_with_len(
 								name.data(), static_cast<int>(name.size()))));
@@ -84,8 +76,6 @@ record_skip(std::string_view name, const Skip &skip)
 	table.set(Column::through, Int64GetDatum(skip.through));
 	table.set(Column::noticed_at, TimestampTzGetDatum(GetCurrentTimestamp()));
 	table.insert();
-
-	SetUserIdAndSecContext(user, security);
 	table.close();
 }
 

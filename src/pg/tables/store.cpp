@@ -38,17 +38,11 @@ Store::open(Oid table, Snapshot snapshot)
 									 snapshot != nullptr ? snapshot : &latest_, 1);
 	old_row_ = table_slot_create(table_.relation(), nullptr);
 	name_ = 0;
-
-	GetUserIdAndSecContext(&saved_user_, &saved_security_);
-	SetUserIdAndSecContext(table_.relation()->rd_rel->relowner, saved_security_ |
-																	SECURITY_LOCAL_USERID_CHANGE |
-																	SECURITY_RESTRICTED_OPERATION);
 }
 
 void
 Store::close()
 {
-	SetUserIdAndSecContext(saved_user_, saved_security_);
 	if (name_ != 0)
 		pfree(DatumGetPointer(name_));
 	ExecDropSingleTupleTableSlot(old_row_);

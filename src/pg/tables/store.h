@@ -20,8 +20,7 @@ namespace serialgrain
 class Store
 {
 public:
-	// Without a snapshot it reads the latest version of each row. Until close(), the session acts
-	// as the table's owner, restricted.
+	// Without a snapshot it reads the latest version of each row.
 	void open(Oid table, Snapshot snapshot = nullptr);
 	void close();
 
@@ -47,8 +46,6 @@ private:
 	IndexScanDesc scan_;
 	Datum name_;
 	TupleTableSlot *old_row_;
-	Oid saved_user_;
-	int saved_security_;
 };
 
 static_assert(need_no_destructor<Store>);
