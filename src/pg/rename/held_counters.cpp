@@ -9,12 +9,10 @@
 
 extern "C"
 {
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -43,24 +41,6 @@ sorted_without_repeats(List *names)
 			strcmp(name_in(*list_last_cell(distinct)), name_in(*list_nth_cell(names, index))) != 0)
 			distinct = lappend(distinct, list_nth(names, index));
 	return distinct;
-}
-
-bool
-has_committed_row(const OwnTable &table, const char *name)
-{
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	ScanKeyData key;
-
-	ScanKeyInit(&key, table.number_of(Column::name), BTEqualStrategyNumber, F_TEXTEQ,
-				CStringGetTextDatum(name));
-
-	SysScanDesc scan =
-		systable_beginscan(table.relation(), table.primary_key(), true, snapshot, 1, &key);
-	const bool found = systable_getnext(scan) != nullptr;
-
-	systable_endscan(scan);
-	UnregisterSnapshot(snapshot);
-	return found;
 }
 
 TransactionId
@@ -171,23 +151,9 @@ HeldCounters::delete_held(const char *name)
 void
 HeldCounters::hold(const char *name, Held &counter)
 {
-	counter = {counter.row, lock_row(name, counter.row), 0, {}};
+	counter = {counter.row, lock_row_surely(table_, name, counter.row), 0, {}};
 	if (kind_ == Table::counters)
 		find_position(name, counter);
-}
-
-// The lookup in lock_row_named() can pass over a row at the moment when an update moves it. A
-// counter that was left behind would start again under its new name, so make sure.
-bool
-HeldCounters::lock_row(const char *name, TupleTableSlot *row)
-{
-	while (!lock_row_named(table_, name, row))
-		if (!has_committed_row(table_, name))
-		{
-			ExecClearTuple(row);
-			return false;
-		}
-	return true;
 }
 
 // The row of a busy counter has the end of its lease. Only its actor knows how far it has come,
@@ -239,7 +205,7 @@ HeldCounters::insert_as(const char *name)
 		}
 		table_.insert_unless_taken();
 		CommandCounterIncrement();
-	} while (!lock_row(name, target_.row));
+	} while (!lock_row_surely(table_, name, target_.row));
 
 	if (!TransactionIdIsCurrentTransactionId(writer_of(target_.row)))
 		report_taken(kind_, name);

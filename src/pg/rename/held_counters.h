@@ -44,7 +44,6 @@ private:
 	};
 
 	void hold(const char *name, Held &counter);
-	bool lock_row(const char *name, TupleTableSlot *row);
 	void find_position(const char *name, Held &counter);
 	void erase(const char *name, const Held &counter);
 	void insert_as(const char *name);

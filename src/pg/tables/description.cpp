@@ -214,6 +214,21 @@ require_table(Table table)
 	return relation;
 }
 
+Oid
+try_lock_table(Table table, LOCKMODE mode)
+{
+	const Oid relation = find_table(table);
+
+	if (!OidIsValid(relation) || !ConditionalLockRelationOid(relation, mode))
+		return InvalidOid;
+
+	// Taking the lock has brought us up to date, and the table may be gone.
+	if (find_table(table) == relation)
+		return relation;
+	UnlockRelationOid(relation, mode);
+	return InvalidOid;
+}
+
 bool
 identify_table(Oid relation, Table &table)
 {
@@ -231,17 +246,13 @@ check_table(Table table)
 {
 	const Oid relation = require_table(table);
 
-	if (known(table).checked || !ConditionalLockRelationOid(relation, AccessShareLock))
+	if (known(table).checked || !OidIsValid(try_lock_table(table, AccessShareLock)))
 		return;
 
-	// Taking the lock has brought us up to date, and the table may be gone.
-	if (find_table(table) == relation)
-	{
-		OwnTable opened;
+	OwnTable opened;
 
-		opened.open(table, relation);
-		opened.close();
-	}
+	opened.open(table, relation);
+	opened.close();
 	UnlockRelationOid(relation, AccessShareLock);
 }
 

@@ -86,7 +86,7 @@ merge_into_existing(OwnTable &table, TupleTableSlot *copied)
 	// This COPY may have brought the name itself.
 	CommandCounterIncrement();
 
-	bool merged = lock_row_named(table, name, existing);
+	bool merged = lock_row_surely(table, name, existing);
 
 	if (merged)
 	{

@@ -19,23 +19,40 @@ namespace serialgrain
 namespace
 {
 
-// Invalid if there is no such row, committed or not.
+// Invalid if the snapshot shows no such row.
 ItemPointerData
-find_row(const OwnTable &table, const char *name, SnapshotData &dirty)
+find_row(const OwnTable &table, const char *name, Snapshot snapshot)
 {
 	ScanKeyData key;
 
-	InitDirtySnapshot(dirty);
 	ScanKeyInit(&key, table.number_of(Column::name), BTEqualStrategyNumber, F_TEXTEQ,
 				CStringGetTextDatum(name));
 
 	SysScanDesc scan =
-		systable_beginscan(table.relation(), table.primary_key(), true, &dirty, 1, &key);
+		systable_beginscan(table.relation(), table.primary_key(), true, snapshot, 1, &key);
 	HeapTuple found = systable_getnext(scan);
 	ItemPointerData place = found != nullptr ? found->t_self : ItemPointerData{};
 
 	systable_endscan(scan);
 	return place;
+}
+
+bool
+shows_row(const OwnTable &table, const char *name, Snapshot snapshot)
+{
+	ItemPointerData place = find_row(table, name, snapshot);
+
+	return ItemPointerIsValid(&place);
+}
+
+bool
+has_committed_row(const OwnTable &table, const char *name)
+{
+	Snapshot latest = RegisterSnapshot(GetLatestSnapshot());
+	const bool found = shows_row(table, name, latest);
+
+	UnregisterSnapshot(latest);
+	return found;
 }
 
 bool
@@ -71,7 +88,10 @@ lock_row_named(const OwnTable &table, const char *name, TupleTableSlot *row)
 		CHECK_FOR_INTERRUPTS();
 
 		SnapshotData dirty;
-		ItemPointerData place = find_row(table, name, dirty);
+
+		InitDirtySnapshot(dirty);
+
+		ItemPointerData place = find_row(table, name, &dirty);
 
 		if (!ItemPointerIsValid(&place))
 			return false;
@@ -84,6 +104,24 @@ lock_row_named(const OwnTable &table, const char *name, TupleTableSlot *row)
 		else if (try_lock(table, place, name, row))
 			return true;
 	}
+}
+
+// An MVCC snapshot cannot miss a row. At SERIALIZABLE it takes predicate locks, which is why this
+// is not the only way.
+bool
+lock_row_surely(const OwnTable &table, const char *name, TupleTableSlot *row)
+{
+	while (!lock_row_named(table, name, row))
+	{
+		// The snapshot must not show a row that the current command has deleted.
+		CommandCounterIncrement();
+		if (!has_committed_row(table, name))
+		{
+			ExecClearTuple(row);
+			return false;
+		}
+	}
+	return true;
 }
 
 // An index fetch follows the row's versions within the page, and prunes the page as a scan would.
@@ -105,30 +143,26 @@ lock_row_indexed_at(const OwnTable &table, ItemPointerData place, const char *na
 bool
 has_row_named(Table table, std::string_view name)
 {
-	const Oid relation = find_table(table);
-	bool found = false;
+	const Oid relation = try_lock_table(table, AccessShareLock);
 
-	if (!OidIsValid(relation) || !ConditionalLockRelationOid(relation, AccessShareLock))
+	if (!OidIsValid(relation))
 		return false;
 
-	// Taking the lock has brought us up to date, and the table may be gone.
-	if (find_table(table) == relation)
+	OwnTable opened;
+	bool found = false;
+
+	opened.open(table, relation);
+
+	// REINDEX locks the index against readers, and not the table.
+	if (ConditionalLockRelationOid(opened.primary_key(), AccessShareLock))
 	{
-		OwnTable opened;
 		SnapshotData dirty;
 
-		opened.open(table, relation);
-
-		// REINDEX locks the index against readers, and not the table.
-		if (ConditionalLockRelationOid(opened.primary_key(), AccessShareLock))
-		{
-			ItemPointerData place = find_row(opened, pnstrdup(name.data(), name.size()), dirty);
-
-			found = ItemPointerIsValid(&place);
-			UnlockRelationOid(opened.primary_key(), AccessShareLock);
-		}
-		opened.close();
+		InitDirtySnapshot(dirty);
+		found = shows_row(opened, pnstrdup(name.data(), name.size()), &dirty);
+		UnlockRelationOid(opened.primary_key(), AccessShareLock);
 	}
+	opened.close();
 	UnlockRelationOid(relation, AccessShareLock);
 	return found;
 }

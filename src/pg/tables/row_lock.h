@@ -7,11 +7,16 @@
 namespace serialgrain
 {
 
-// Waits for whoever is writing the row, and leaves it in `row`. False if there is none.
+// Waits for whoever is writing the row, and leaves it in `row`. False if it finds none. It can pass
+// over a row at the moment when an update moves it, so it suits a caller whose next step is
+// OwnTable::insert_unless_taken().
 bool lock_row_named(const OwnTable &table, const char *name, TupleTableSlot *row);
 
-// The same, given a guess at where the row's index entry points. False if the guess is wrong, or
-// the row cannot be locked yet.
+// The same, but false only if there is none. `row` is then empty.
+bool lock_row_surely(const OwnTable &table, const char *name, TupleTableSlot *row);
+
+// Like the first, given a guess at where the row's index entry points. False if the guess is wrong,
+// or the row cannot be locked yet.
 bool lock_row_indexed_at(const OwnTable &table, ItemPointerData place, const char *name,
 						 TupleTableSlot *row);
 

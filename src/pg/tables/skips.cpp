@@ -6,7 +6,6 @@ extern "C"
 {
 #include "access/table.h"
 #include "catalog/pg_index.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
@@ -48,11 +47,9 @@ has_unique_or_exclusion_index(Relation relation)
 bool
 lock_skips()
 {
-	const Oid relation = find_table(Table::skips);
+	const Oid relation = try_lock_table(Table::skips, RowExclusiveLock);
 
-	// Taking the lock brings us up to date, and the table may be gone.
-	if (!OidIsValid(relation) || !ConditionalLockRelationOid(relation, RowExclusiveLock) ||
-		find_table(Table::skips) != relation)
+	if (!OidIsValid(relation))
 		return false;
 
 	Relation skips = table_open(relation, NoLock);

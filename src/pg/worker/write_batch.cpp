@@ -9,7 +9,6 @@ extern "C"
 {
 #include "access/xact.h"
 #include "access/xlog.h"
-#include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 }
 
@@ -74,7 +73,7 @@ write_batch(Scheduler &scheduler, Oid table)
 	set_obstacles(scheduler, Obstacle::error);
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
-	if (ConditionalLockRelationOid(table, RowExclusiveLock) && find_table(Table::counters) == table)
+	if (try_lock_table(Table::counters, RowExclusiveLock) == table)
 		write_tasks(scheduler, table);
 	else
 		set_obstacles(scheduler, Obstacle::table_locked);
