@@ -192,15 +192,14 @@ store_position(Store &store, Position &position)
 
 	const Write removal = row.exists() ? Write::erase : Write::nothing;
 	const Skip skip = position.takeover.from_actor ? position.takeover.skip : row.lease();
-	const bool skipped = !skip.empty();
-	const bool recorded = skipped && lock_skips();
 
 	// If the table of skips is locked, the row goes on showing the lease, for its next user.
+	const Number leased_from =
+		try_record_skip(position.key.name, skip) ? not_leased : row.leased_from;
+
 	if (!store.write(position.counter.exists ? Write::put : removal, position.counter.position,
-					 skipped && !recorded ? row.leased_from : not_leased, GetCurrentTimestamp()))
+					 leased_from, GetCurrentTimestamp()))
 		elog(ERROR, "a row of serialgrain.counters changed under its lock");
-	if (recorded)
-		record_skip(position.key.name, skip);
 }
 
 } // namespace

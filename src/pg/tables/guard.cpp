@@ -82,14 +82,8 @@ end_lease(const TriggerData &event)
 	if (!row.lease().empty())
 	{
 		const char *name = TextDatumGetCString(store.get(event.tg_trigslot, Column::name).value);
-		const Skip skip = unrecorded_skip(relation, name, row);
 
-		if (!skip.empty())
-		{
-			clears = lock_skips();
-			if (clears)
-				record_skip(name, skip);
-		}
+		clears = try_record_skip(name, unrecorded_skip(relation, name, row));
 	}
 	if (clears && TRIGGER_FIRED_BY_UPDATE(event.tg_event))
 	{

@@ -58,13 +58,10 @@ merge_lease(OwnTable &store, const char *name, TupleTableSlot *existing, TupleTa
 
 	if (DatumGetInt64(store.get(copied, Column::reserved).value) <= row.reserved)
 		return;
-	if (!row.lease().empty())
-	{
-		if (!lock_skips())
-			return merge_column<int64>(store, Column::leased_from, existing, copied, std::less());
-		record_skip(name, row.lease());
-	}
-	store.set(Column::leased_from, store.get(copied, Column::leased_from));
+	if (try_record_skip(name, row.lease()))
+		store.set(Column::leased_from, store.get(copied, Column::leased_from));
+	else
+		merge_column<int64>(store, Column::leased_from, existing, copied, std::less());
 }
 
 // Merging changes a row, and the right to insert is not enough for that.

@@ -76,4 +76,15 @@ record_skip(std::string_view name, const Skip &skip)
 	table.close();
 }
 
+bool
+try_record_skip(std::string_view name, const Skip &skip)
+{
+	if (skip.empty())
+		return true;
+	if (!lock_skips())
+		return false;
+	record_skip(name, skip);
+	return true;
+}
+
 } // namespace serialgrain

@@ -14,4 +14,7 @@ bool lock_skips();
 
 void record_skip(std::string_view name, const Skip &skip);
 
+// Both steps. True if the skip is recorded now, or is empty.
+bool try_record_skip(std::string_view name, const Skip &skip);
+
 } // namespace serialgrain
