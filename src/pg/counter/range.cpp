@@ -10,16 +10,6 @@ namespace
 {
 
 void
-check_range(Number minimum, Number maximum)
-{
-	if (unlikely(minimum < 1 || minimum > maximum))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("minvalue %lld is out of range", static_cast<long long>(minimum)),
-				errdetail("It must be from 1 to maxvalue, which is %lld.",
-						  static_cast<long long>(maximum)));
-}
-
-void
 check_cycle(Number maximum)
 {
 	if (unlikely(maximum == max_number))
@@ -37,11 +27,9 @@ check_cycle(Number maximum)
 SQL_FUNCTION(serial_next_between)
 {
 	const std::string_view name = text_argument(fcinfo, 0, "name");
-	const Number minimum = DatumGetInt64(required_argument(fcinfo, 1, "minvalue"));
-	const Number maximum = DatumGetInt64(required_argument(fcinfo, 2, "maxvalue"));
+	const auto [minimum, maximum] = range_arguments(fcinfo, 1);
 	const bool cycles = DatumGetBool(required_argument(fcinfo, 3, "cycle"));
 
-	check_range(minimum, maximum);
 	if (cycles)
 		check_cycle(maximum);
 

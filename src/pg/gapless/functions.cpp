@@ -75,12 +75,7 @@ SQL_FUNCTION(serial_gapless_batch)
 SQL_FUNCTION(serial_gapless_text)
 {
 	auto &series = call_site_state<Series>(fcinfo);
-	const std::string_view source = text_argument(fcinfo, 0, "template");
-	const std::string_view scope = text_argument(fcinfo, 1, "scope");
-	const DateADT date = DatumGetDateADT(required_argument(fcinfo, 2, "on_date"));
-
-	series.select(source, text_argument(fcinfo, 3, "counter"), date);
-
+	const std::string_view scope = select_series(fcinfo, series);
 	GaplessCounter &counter =
 		counter_to_change("serial_gapless_text()", series.counter_name(scope));
 

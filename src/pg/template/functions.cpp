@@ -20,12 +20,6 @@ using namespace serialgrain;
 namespace
 {
 
-DateADT
-date_argument(FunctionCallInfo fcinfo, int position)
-{
-	return DatumGetDateADT(required_argument(fcinfo, position, "on_date"));
-}
-
 Scopes
 scopes_argument(FunctionCallInfo fcinfo, int position,
 				std::string_view (&values)[max_scope_columns])
@@ -47,18 +41,6 @@ Datum
 text_datum(std::string_view value)
 {
 	return PointerGetDatum(cstring_to_text_with_len(value.data(), static_cast<int>(value.size())));
-}
-
-// Reads (template, scope, on_date, counter), and returns the scope.
-std::string_view
-select_series(FunctionCallInfo fcinfo, Series &series)
-{
-	std::string_view source = text_argument(fcinfo, 0, "template");
-	std::string_view scope = text_argument(fcinfo, 1, "scope");
-	DateADT date = date_argument(fcinfo, 2);
-
-	series.select(source, text_argument(fcinfo, 3, "counter"), date);
-	return scope;
 }
 
 struct TextSite

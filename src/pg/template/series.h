@@ -7,6 +7,7 @@
 #include "core/template/names.h"
 #include "core/template/printer.h"
 
+#include "pg/arguments.h"
 #include "pg/template/calendar.h"
 
 namespace serialgrain
@@ -88,6 +89,24 @@ private:
 	FilledTemplate document_;
 	CounterName name_;
 };
+
+inline DateADT
+date_argument(FunctionCallInfo fcinfo, int position)
+{
+	return DatumGetDateADT(required_argument(fcinfo, position, "on_date"));
+}
+
+// Reads the arguments (template, scope, on_date, counter), and returns the scope.
+inline std::string_view
+select_series(FunctionCallInfo fcinfo, Series &series)
+{
+	const std::string_view source = text_argument(fcinfo, 0, "template");
+	const std::string_view scope = text_argument(fcinfo, 1, "scope");
+	const DateADT date = date_argument(fcinfo, 2);
+
+	series.select(source, text_argument(fcinfo, 3, "counter"), date);
+	return scope;
+}
 
 // False if two dates under 99 years apart print alike but name different counters.
 bool counter_is_safe(const Template &document, const Template &counter);
