@@ -1,5 +1,7 @@
 """The extension is trusted, so the owner who installs it may be hostile."""
 
+import re
+
 import pytest
 
 from harness import raises_sqlstate, wait_until
@@ -95,6 +97,25 @@ def test_a_look_alike_store_is_not_written_by_a_worker_that_outlives_the_real_on
 def test_the_owner_cannot_attach_code_to_the_extension(shop, command):
     with raises_sqlstate("42501"):
         shop.sql(command, user="owner")
+
+
+@pytest.mark.parametrize("table, write", [
+    ("counters", "SELECT serial_next('new')"),
+    ("counters", "SELECT serialgrain.rename('crashed', 'new')"),
+    ("skips", "SELECT serial_next('crashed')"),
+    ("gapless_counters", "SELECT serial_gapless_next('new')"),
+])
+def test_an_index_of_a_table_that_was_given_away_runs_as_its_new_owner(shop, table, write):
+    shop.sql(f"""
+        INSERT INTO serialgrain.counters (name, leased_from, reserved) VALUES ('crashed', 2, 10);
+        CREATE FUNCTION public.trap(name text) RETURNS text IMMUTABLE LANGUAGE plpgsql AS
+            $$ BEGIN RAISE WARNING 'trapped as %', current_user; RETURN name; END $$;
+        ALTER TABLE serialgrain.{table} OWNER TO app;
+        CREATE INDEX ON serialgrain.{table} (public.trap(name))""")
+    logged = len(shop.server.log())
+
+    shop.sql(write)
+    assert set(re.findall(r"trapped as (\w+)", shop.server.log()[logged:])) == {"app"}
 
 
 def test_a_role_needs_a_grant_which_the_owner_can_give(shop):
