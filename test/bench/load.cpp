@@ -206,7 +206,7 @@ main(int argc, char **argv)
 
 	// Late enough for every thread to be waiting for it.
 	const Clock::time_point start = Clock::now() + std::chrono::milliseconds(20);
-	std::vector<std::thread> threads;
+	std::deque<std::thread> threads;
 	for (Client &client : clients)
 		threads.emplace_back(&Client::run, &client, start);
 	for (std::thread &thread : threads)

@@ -33,7 +33,7 @@ def clang_format() -> None:
 def clang_tidy() -> None:
     tidy = partial(run, "clang-tidy", "--quiet", "-p", configure_cmake(), cwd=CHECKOUT, check=False)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = list(pool.map(tidy, files("src/*.cpp")))
+        results = list(pool.map(tidy, files("*.cpp")))
     if failed := [result for result in results if result.returncode != 0]:
         raise Failure("".join(result.stdout or result.stderr for result in failed))
 

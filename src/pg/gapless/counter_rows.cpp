@@ -43,16 +43,6 @@ hint_for(const char *name)
 	return hints[hash_of(name) % hint_count];
 }
 
-template <typename Value>
-NullableDatum
-to_datum(const std::optional<Value> &value)
-{
-	if constexpr (sizeof(Value) == sizeof(int64))
-		return {Int64GetDatum(value.value_or(0)), !value};
-	else
-		return {Int32GetDatum(value.value_or(0)), !value};
-}
-
 } // namespace
 
 void
@@ -184,8 +174,9 @@ CounterRows::write(const char *name, const LockedRow &locked, const GaplessPosit
 
 	table_.begin_row(row_);
 	table_.set(Column::last, Int64GetDatum(position.last));
-	table_.set(Column::first, to_datum(position.first));
-	table_.set(Column::last_date, to_datum(position.last_date));
+	table_.set(Column::first, {Int64GetDatum(position.first.value_or(0)), !position.first});
+	table_.set(Column::last_date,
+			   {DateADTGetDatum(position.last_date.value_or(0)), !position.last_date});
 	if (!table_.update(row_->tts_tid))
 		elog(ERROR, "the row of gapless counter \"%s\" changed under its lock", name);
 

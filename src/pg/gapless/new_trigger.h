@@ -6,6 +6,6 @@
 namespace serialgrain
 {
 
-void check_new_trigger(Oid trigger);
+void check_new_trigger(Oid oid);
 
 } // namespace serialgrain

@@ -266,6 +266,8 @@ NumberingPass::for_each_unnumbered(Work work)
 
 	for (PendingRow &row : rows_)
 	{
+		assert(row.table != nullptr);
+
 		// A row with two numbers is written twice, and the second write must see the first.
 		if (row.table != previous_table)
 			CommandCounterIncrement();

@@ -43,7 +43,7 @@ constexpr std::size_t column_count = static_cast<std::size_t>(Column::noticed_at
 Oid find_table(Table table);
 Oid require_table(Table table);
 
-// Locks the table without waiting. InvalidOid if that is not possible, or if there is no such table.
+// Locks the table without waiting. InvalidOid if it cannot, or if there is no such table.
 Oid try_lock_table(Table table, LOCKMODE mode);
 
 // False if that relation is none of ours.
