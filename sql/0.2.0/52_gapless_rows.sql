@@ -25,12 +25,12 @@ CREATE FUNCTION serialgrain.column_sql(
         WHEN base.oid = 'timestamptz'::regtype THEN '(new.%1$I AT TIME ZONE %2$L)::date'
         WHEN purpose = 'day' THEN 'new.%1$I::date'
         WHEN base.oid = 'numeric'::regtype THEN 'trim_scale(new.%1$I)::text'
-        WHEN base.typnamespace = 'pg_catalog'::regnamespace THEN 'new.%1$I::text'
         WHEN purpose = 'scope' AND base.typcategory = 'S' AND EXISTS (
             SELECT FROM pg_depend AS d JOIN pg_extension AS e ON e.oid = d.refobjid
             WHERE d.classid = 'pg_type'::regclass AND d.objid = base.oid AND d.deptype = 'e'
                 AND e.extname = 'citext')
         THEN 'CASE WHEN new.%1$I IS NOT NULL THEN lower(concat(new.%1$I) COLLATE "default") END'
+        WHEN base.typnamespace = 'pg_catalog'::regnamespace THEN 'new.%1$I::text'
         ELSE 'CASE WHEN new.%1$I IS NOT NULL THEN concat(new.%1$I) END' END, column_name, zone)
     FROM pg_type AS base WHERE base.oid = (SELECT serialgrain.base_type(relation, column_name))
 $$;

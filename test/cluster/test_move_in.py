@@ -139,3 +139,11 @@ def test_inheritance_children_are_warned_of(db):
            " INSERT INTO heir (id, number) VALUES (1, 'INV-2026-001')")
     warning, = warnings_of(db, ADD_GAPLESS)
     assert "inherit" in warning and "heir" in warning
+
+
+def test_a_scope_of_citext_in_pg_catalog_is_continued_in_lower_case(db):
+    db.sql(f"""CREATE EXTENSION citext SCHEMA pg_catalog;
+        {TABLE.replace("tenant text", "tenant citext")};
+        INSERT INTO invoice (tenant, number) VALUES ('Acme', 'INV-2026-001'); {ADD_GAPLESS}""")
+    issue(db, tenant="Acme")
+    assert assert_whole(db) == 2
