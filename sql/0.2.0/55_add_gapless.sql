@@ -54,7 +54,8 @@ CREATE FUNCTION serialgrain.gapless_arguments(
     relation regclass, number_column name, template text, scope text, date_column text,
     counter text, template_column text, series text, in_date_order boolean
 ) RETURNS text[]
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql STABLE
+    SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
 DECLARE
     scopes name[] := serialgrain.scope_columns(relation, scope);
     day_source name := serialgrain.required_column(relation, nullif(date_column, ''));

@@ -305,3 +305,9 @@ def test_the_time_zone_of_the_call_is_recorded(db, zone, instant):
 def test_several_writers_are_refused(start_server):
     with raises_sqlstate("0A000"):
         start_server({"serialgrain.node_count": 2}).create_database("shop").sql(INVOICES)
+
+
+def test_the_default_series_is_the_same_under_quote_all_identifiers(db):
+    db.sql(f"SET quote_all_identifiers = on; {INVOICES}")
+    issue(db)
+    assert [row["counter"] for row in audit(db)] == [ACME]
