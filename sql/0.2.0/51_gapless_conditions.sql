@@ -112,8 +112,9 @@ COMMENT ON FUNCTION serialgrain.trigger_definition(oid) IS
     'internal: the definition of a trigger as the snapshot has it';
 
 -- In brackets, with every name outside pg_catalog qualified. Null if the trigger has no WHEN.
+-- Other date styles print a zone's abbreviation, which may be read back as another zone's.
 CREATE FUNCTION serialgrain.trigger_condition(trigger_id oid) RETURNS text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET DateStyle = ISO AS $$
     -- Quoted names and strings are passed over whole, as they may hold our keywords.
     SELECT substring(serialgrain.trigger_definition(trigger_id) FROM format(
         '^%1$s FOR EACH ROW WHEN ([(]%1$s[)]) EXECUTE FUNCTION ', '(?:"[^"]*"|''[^'']*''|[^"''])*'))

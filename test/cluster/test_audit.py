@@ -302,3 +302,13 @@ def test_the_constructor_of_an_owners_range_does_not_run_in_a_superusers_audit(d
     with raises_sqlstate("42501"):
         audit(db, f"{tenant}.invoice")
     assert faults(db, user=tenant) == []
+
+
+def test_a_time_in_a_condition_is_the_same_in_every_date_style(db):
+    db.sql(f"""{TABLE.replace("day date", "day timestamptz")};
+        SELECT serialgrain.add_gapless('invoice', 'number',
+            condition => $$NEW.day < '2026-01-01 00:00+08'$$);
+        INSERT INTO invoice (day) VALUES ('2025-12-31 23:00+08'), ('2026-01-01 01:00+08')""")
+    with db.connect(options="-c DateStyle=German -c TimeZone=Asia/Shanghai") as connection:
+        assert connection.execute("SELECT rows, unnumbered FROM serialgrain.audit('invoice')"
+                                  ).fetchall() == [(1, 0)]
