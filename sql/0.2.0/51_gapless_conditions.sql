@@ -55,6 +55,14 @@ CREATE FUNCTION serialgrain.is_plain_condition(trigger_id oid) RETURNS boolean
         WHERE t.oid = trigger_id AND used.id[1]::bigint >= 16384
             AND t.tgqual::text ~ '[{](COERCEVIAIO|ARRAYCOERCEEXPR) '
     ) AND NOT EXISTS (
+        -- Whatever its function, the owner's own operator can be given an overload or a negator.
+        SELECT FROM pg_depend AS d
+        JOIN pg_operator AS o ON d.refclassid = 'pg_operator'::regclass AND o.oid = d.refobjid
+        WHERE d.classid = 'pg_trigger'::regclass AND d.objid = trigger_id
+            AND (o.oprowner NOT IN (SELECT oid FROM pg_roles WHERE rolsuper)
+                 OR EXISTS (SELECT FROM pg_type
+                            WHERE oid IN (o.oprleft, o.oprright) AND typtype = 'p'))
+    ) AND NOT EXISTS (
         SELECT FROM pg_depend AS d
         JOIN pg_type AS named ON d.refclassid = 'pg_type'::regclass AND named.oid = d.refobjid
         LEFT JOIN pg_type AS element ON element.oid = named.typelem

@@ -312,3 +312,15 @@ def test_a_time_in_a_condition_is_the_same_in_every_date_style(db):
     with db.connect(options="-c DateStyle=German -c TimeZone=Asia/Shanghai") as connection:
         assert connection.execute("SELECT rows, unnumbered FROM serialgrain.audit('invoice')"
                                   ).fetchall() == [(1, 0)]
+
+
+def test_an_operator_of_the_owners_does_not_run_in_a_superusers_audit(db, tenant):
+    db.sql("CREATE OPERATOR === (FUNCTION = enum_eq, LEFTARG = anyenum, RIGHTARG = anyenum)",
+           user=tenant)
+    set_condition(db, tenant, "NEW.state === 'posted'")
+    db.sql("""
+        CREATE FUNCTION same(state, state) RETURNS bool LANGUAGE sql RETURN is_mine('no');
+        CREATE OPERATOR === (FUNCTION = same, LEFTARG = state, RIGHTARG = state)""", user=tenant)
+    with raises_sqlstate("42501"):
+        audit(db, f"{tenant}.invoice")
+    assert faults(db, user=tenant) == []
