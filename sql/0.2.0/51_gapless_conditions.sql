@@ -35,8 +35,10 @@ CREATE FUNCTION serialgrain.is_plain_condition(trigger_id oid) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT NOT EXISTS (
         SELECT FROM pg_trigger AS t
-        CROSS JOIN regexp_matches(t.tgqual::text, ':(?:op)?funcid ([0-9]+)', 'g') AS called (id)
-        LEFT JOIN pg_proc AS p ON p.oid = called.id[1]::oid
+        CROSS JOIN regexp_matches(
+            t.tgqual::text, ':(?:op)?funcid ([0-9]+)([^{]*:funcformat [12])?', 'g') AS called (part)
+        CROSS JOIN LATERAL (SELECT part[1]::oid, part[2] IS NOT NULL) AS call (id, is_cast)
+        LEFT JOIN pg_proc AS p ON p.oid = call.id
         LEFT JOIN pg_language AS l ON l.oid = p.prolang
         WHERE t.oid = trigger_id AND (
             l.lanname IN ('internal', 'c') AND (p.provolatile = 'i' OR p.oid IN (
@@ -46,8 +48,10 @@ CREATE FUNCTION serialgrain.is_plain_condition(trigger_id oid) RETURNS boolean
             AND ARRAY[p.proowner, (SELECT typowner FROM pg_type WHERE oid = p.prorettype)]
                 <@ ARRAY(SELECT oid FROM pg_roles WHERE rolsuper)
             -- Where the owner can create functions, one of theirs could match a loose call better.
-            AND (p.pronamespace = 'pg_catalog'::regnamespace OR p.provariadic = 0 AND NOT EXISTS (
-                SELECT FROM pg_type WHERE oid = ANY (p.proargtypes) AND typtype = 'p'))
+            -- A loose cast may be the owner's, and is printed without the name of its function.
+            AND (p.pronamespace = 'pg_catalog'::regnamespace AND NOT call.is_cast
+                 OR p.provariadic = 0 AND NOT EXISTS (
+                     SELECT FROM pg_type WHERE oid = ANY (p.proargtypes) AND typtype = 'p'))
         ) IS NOT TRUE
     ) AND NOT EXISTS (
         SELECT FROM pg_trigger AS t

@@ -324,3 +324,14 @@ def test_an_operator_of_the_owners_does_not_run_in_a_superusers_audit(db, tenant
     with raises_sqlstate("42501"):
         audit(db, f"{tenant}.invoice")
     assert faults(db, user=tenant) == []
+
+
+def test_a_cast_replaced_after_the_condition_does_not_run_in_a_superusers_audit(db, tenant):
+    db.sql("CREATE CAST (state AS int) WITH FUNCTION hashenum(anyenum)", user=tenant)
+    set_condition(db, tenant, "NEW.state::int IS NULL")
+    db.sql("""
+        CREATE FUNCTION place(state) RETURNS int LANGUAGE sql RETURN is_mine('no')::int;
+        DROP CAST (state AS int); CREATE CAST (state AS int) WITH FUNCTION place""", user=tenant)
+    with raises_sqlstate("42501"):
+        audit(db, f"{tenant}.invoice")
+    assert faults(db, user=tenant) == []
