@@ -60,12 +60,16 @@ CREATE FUNCTION serialgrain.is_plain_condition(trigger_id oid) RETURNS boolean
             AND t.tgqual::text ~ '[{](COERCEVIAIO|ARRAYCOERCEEXPR) '
     ) AND NOT EXISTS (
         -- Whatever its function, the owner's own operator can be given an overload or a negator.
-        SELECT FROM pg_depend AS d
+        SELECT FROM pg_trigger AS t
+        JOIN pg_depend AS d ON d.classid = 'pg_trigger'::regclass AND d.objid = t.oid
         JOIN pg_operator AS o ON d.refclassid = 'pg_operator'::regclass AND o.oid = d.refobjid
-        WHERE d.classid = 'pg_trigger'::regclass AND d.objid = trigger_id
+        WHERE t.oid = trigger_id
             AND (o.oprowner NOT IN (SELECT oid FROM pg_roles WHERE rolsuper)
                  OR EXISTS (SELECT FROM pg_type
-                            WHERE oid IN (o.oprleft, o.oprright) AND typtype = 'p'))
+                            WHERE oid IN (o.oprleft, o.oprright) AND typtype = 'p')
+                 -- These have no place for an operator's schema, and need the caller's search_path.
+                 OR t.tgqual::text ~ format(
+                     '[{]((DISTINCT|NULLIF)EXPR :opno %s|CASETESTEXPR|ROWCOMPAREEXPR) ', o.oid))
     ) AND NOT EXISTS (
         SELECT FROM pg_depend AS d
         JOIN pg_type AS named ON d.refclassid = 'pg_type'::regclass AND named.oid = d.refobjid

@@ -335,3 +335,14 @@ def test_a_cast_replaced_after_the_condition_does_not_run_in_a_superusers_audit(
     with raises_sqlstate("42501"):
         audit(db, f"{tenant}.invoice")
     assert faults(db, user=tenant) == []
+
+
+@pytest.mark.parametrize("condition", [
+    "NEW.word IS DISTINCT FROM 'draft'", "nullif(NEW.word, 'draft') IS NOT NULL",
+    "CASE NEW.word WHEN 'draft' THEN false ELSE true END", "(0, NEW.word) < (0, 'draft')",
+])
+def test_an_operator_that_has_no_name_in_the_condition_keeps_its_meaning(db, tenant, condition):
+    db.sql("UPDATE invoice SET word = 'DRAFT'", user=tenant)
+    set_condition(db, tenant, condition)
+    db.sql("INSERT INTO invoice (word) VALUES ('Draft'), ('done')", user=tenant)
+    assert [(row["rows"], row["ok"]) for row in audit(db, user=tenant)] == [(1, True)]
