@@ -226,7 +226,9 @@ REVOKE ALL ON FUNCTION serialgrain.list_counters(text) FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION serialgrain.list_counters(text) TO pg_database_owner WITH GRANT OPTION;
 GRANT EXECUTE ON FUNCTION serialgrain.list_counters(text) TO pg_monitor;
 
-CREATE FUNCTION serialgrain.counters_of(triggers oid[])
+-- Without a series, the counter of an empty scope is named like one that has no scope and may be
+-- somebody else's. So it counts only if it is among those `in_use` by the rows.
+CREATE FUNCTION serialgrain.counters_of(triggers oid[], in_use text[] DEFAULT '{}')
     RETURNS TABLE (name text, first bigint, last bigint, last_date date, in_date_order boolean)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH declared AS MATERIALIZED (
@@ -238,10 +240,13 @@ CREATE FUNCTION serialgrain.counters_of(triggers oid[])
     FROM declared AS d, serialgrain.list_counters(d.prefix) AS c
     WHERE CASE WHEN NOT c.is_gapless THEN false
                WHEN d.series <> '' THEN serialgrain.without_prefix(c.name, d.prefix) IS NOT NULL
+               WHEN serialgrain.scope_of(c.name) IS NULL AND c.name = ANY (in_use)
+               THEN serialgrain.could_name(d.source, c.name, NULL)
                ELSE serialgrain.could_name(d.source, c.name, cardinality(d.scope_columns)) END
     GROUP BY c.name, c.first, c.last, c.last_date
 $$;
-COMMENT ON FUNCTION serialgrain.counters_of(oid[]) IS 'internal: the counters of gapless triggers';
+COMMENT ON FUNCTION serialgrain.counters_of(oid[], text[]) IS
+    'internal: the counters of gapless triggers';
 
 CREATE VIEW serialgrain.gapless_status AS
     SELECT name, serialgrain.scope_of(name) AS scope, first, last, last_date

@@ -37,7 +37,8 @@ CREATE FUNCTION serialgrain.audit_rows(relation regclass, path text)
     ), held AS (
         SELECT h.* FROM shared, serialgrain.numbers_held(triggers, conditions) AS h
     ), stored AS (
-        SELECT c.* FROM shared, serialgrain.counters_of(triggers) AS c
+        SELECT c.*
+        FROM shared, serialgrain.counters_of(triggers, ARRAY(SELECT counter FROM held)) AS c
     ), compared AS MATERIALIZED (
         SELECT coalesce(c.name, h.counter) AS counter,
                CASE WHEN c.name IS NOT NULL THEN coalesce(c.first, h.lowest) END AS first, c.last,

@@ -346,3 +346,9 @@ def test_an_operator_that_has_no_name_in_the_condition_keeps_its_meaning(db, ten
     set_condition(db, tenant, condition)
     db.sql("INSERT INTO invoice (word) VALUES ('Draft'), ('done')", user=tenant)
     assert [(row["rows"], row["ok"]) for row in audit(db, user=tenant)] == [(1, True)]
+
+
+def test_the_counter_of_an_empty_scope_is_found_for_a_hand_written_trigger(db):
+    db.sql(TABLE + ";" + by_hand("'{#}', 'scope=tenant'"))
+    issue(db, 2, ""), issue(db)
+    assert assert_whole(db) == 3
