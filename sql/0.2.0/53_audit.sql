@@ -11,7 +11,6 @@ BEGIN
     FOR shared IN SELECT * FROM serialgrain.triggers_sharing(relation) ORDER BY on_table LOOP
         IF shared.has_same_owner THEN
             EXECUTE format('SELECT FROM %s LIMIT 0', shared.on_table);
-            PERFORM serialgrain.require_traceable(shared.id);
         ELSE
             RAISE WARNING USING
                 MESSAGE = format('table %s of another owner draws from the series of %s',
@@ -19,6 +18,10 @@ BEGIN
                 DETAIL = 'Its rows are not read, so the numbers that it took count as missing.';
         END IF;
     END LOOP;
+
+    -- Whoever we waited for may have replaced the triggers.
+    PERFORM serialgrain.require_traceable(id)
+    FROM serialgrain.triggers_sharing(relation) WHERE has_same_owner;
     PERFORM serialgrain.save_gapless_counters();
 END $$;
 COMMENT ON FUNCTION serialgrain.prepare_audit(regclass) IS

@@ -352,3 +352,14 @@ def test_the_counter_of_an_empty_scope_is_found_for_a_hand_written_trigger(db):
     db.sql(TABLE + ";" + by_hand("'{#}', 'scope=tenant'"))
     issue(db, 2, ""), issue(db)
     assert assert_whole(db) == 3
+
+
+def test_an_audit_that_waited_for_new_triggers_reads_those(db):
+    db.sql(INVOICES)
+    issue(db, 3)
+    changer, auditor = db.connect(autocommit=False), db.connect()
+    changer.execute(f"SELECT serialgrain.drop_gapless('invoice', 'number'); {ADD_GAPLESS}")
+    report = in_background(auditor.execute, "SELECT rows, ok FROM serialgrain.audit('invoice')")
+    wait_until_blocked(db, auditor)
+    changer.commit()
+    assert report.result().fetchall() == [(3, True)]
