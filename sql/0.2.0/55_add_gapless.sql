@@ -212,7 +212,13 @@ BEGIN
         relation, number_column, template, scope, date_column, condition, counter, template_column,
         series, protect, in_date_order)
     LOOP
-        EXECUTE statement;
+        BEGIN
+            EXECUTE statement;
+        EXCEPTION WHEN ambiguous_column THEN
+            RAISE ambiguous_column USING
+                MESSAGE = SQLERRM,
+                HINT = 'In condition, write NEW. before each column, as in NEW.posted.';
+        END;
     END LOOP;
     PERFORM serialgrain.move_in(relation, number_column, series OPERATOR(pg_catalog.=) '',
                                 pg_catalog.current_setting('search_path'));

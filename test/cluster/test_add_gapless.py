@@ -311,3 +311,10 @@ def test_the_default_series_is_the_same_under_quote_all_identifiers(db):
     db.sql(f"SET quote_all_identifiers = on; {INVOICES}")
     issue(db)
     assert [row["counter"] for row in audit(db)] == [ACME]
+
+
+def test_a_condition_without_new_is_told_how_to_name_a_column(db):
+    db.sql(TABLE)
+    with raises_sqlstate("42702") as error:
+        add(db.connect(), condition="posted")
+    assert '"posted"' in str(error) and "NEW." in (error.diag.message_hint or "")
