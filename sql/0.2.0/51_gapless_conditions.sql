@@ -31,6 +31,7 @@ COMMENT ON FUNCTION serialgrain.require_one_expression(text) IS
 -- name a domain or a type that can hold one, since a domain's checks are the owner's code too.
 -- Nor may it convert through text, or convert an array, beside a type that is not built in (OID
 -- 16384 and up): we parse its text afresh, and would find any cast that the owner has made since.
+-- It may not use a range of that kind at all, as a cast could make another operator the best match.
 CREATE FUNCTION serialgrain.is_plain_condition(trigger_id oid) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT NOT EXISTS (
@@ -57,7 +58,8 @@ CREATE FUNCTION serialgrain.is_plain_condition(trigger_id oid) RETURNS boolean
         SELECT FROM pg_trigger AS t
         CROSS JOIN regexp_matches(t.tgqual::text, ':[a-z_]*type(?:id)? ([0-9]+)', 'g') AS used (id)
         WHERE t.oid = trigger_id AND used.id[1]::bigint >= 16384
-            AND t.tgqual::text ~ '[{](COERCEVIAIO|ARRAYCOERCEEXPR) '
+            AND (t.tgqual::text ~ '[{](COERCEVIAIO|ARRAYCOERCEEXPR) '
+                 OR used.id[1]::oid IN (SELECT oid FROM pg_type WHERE typtype IN ('r', 'm')))
     ) AND NOT EXISTS (
         -- Whatever its function, the owner's own operator can be given an overload or a negator.
         SELECT FROM pg_trigger AS t

@@ -363,3 +363,14 @@ def test_an_audit_that_waited_for_new_triggers_reads_those(db):
     wait_until_blocked(db, auditor)
     changer.commit()
     assert report.result().fetchall() == [(3, True)]
+
+
+def test_a_cast_from_an_owners_range_does_not_run_in_a_superusers_audit(db, tenant):
+    db.sql("CREATE TYPE span AS RANGE (subtype = jsonb); ALTER TABLE invoice ADD span span",
+           user=tenant)
+    set_condition(db, tenant, "NEW.span @> '1'::jsonb")
+    db.sql("""
+        CREATE FUNCTION flat(span) RETURNS jsonb LANGUAGE sql RETURN to_jsonb(is_mine('no'));
+        CREATE CAST (span AS jsonb) WITH FUNCTION flat AS IMPLICIT""", user=tenant)
+    with raises_sqlstate("42501"):
+        audit(db, f"{tenant}.invoice")
