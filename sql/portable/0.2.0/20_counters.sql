@@ -15,8 +15,9 @@ CREATE FUNCTION serial_next_between(
 ) RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 BEGIN
-    PERFORM serialgrain_portable.require(name, cycle::text),
-            serialgrain_portable.check_range(minvalue, maxvalue);
+    PERFORM serialgrain_portable.require(name),
+            serialgrain_portable.check_range(minvalue, maxvalue),
+            serialgrain_portable.require(cycle::text);
     IF NOT cycle THEN
         RETURN serialgrain_portable.draw(name COLLATE "C", 1, minvalue, maxvalue);
     ELSIF maxvalue = 9223372036854775807 THEN
