@@ -19,8 +19,9 @@ class Suite:
     run: Callable[[Sequence[str]], object]
     # Debian packages beyond the server and the compiler.
     packages: Sequence[str] = ()
-    # "always": in plain scripts/test too; "ci": with --extra; "request": only by name.
-    when: Literal["always", "ci", "request"] = "ci"
+    # "always": in plain scripts/test; "ci": with --extra; "release": with --release;
+    # "request": only by name.
+    when: Literal["always", "ci", "release", "request"] = "ci"
     # Lower runs earlier, so that quick suites report first.
     order: int = 100
     # If not, it gives the same result with every PostgreSQL, and a run with --pg leaves it out.

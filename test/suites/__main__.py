@@ -36,8 +36,10 @@ def parse_arguments(modules: dict[str, ModuleType]) -> argparse.Namespace:
     parser.add_argument("--pg", type=int, choices=(*MAJORS, NEXT_MAJOR),
                         help="the system's PostgreSQL of this version, or else a private one")
     choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--extra", action="store_true",
+    choice.add_argument("--extra", dest="when", action="store_const", const="ci", default="always",
                         help="run the suites that CI runs beyond the default ones")
+    choice.add_argument("--release", dest="when", action="store_const", const="release",
+                        help="run the suites that a release needs beyond those of CI")
     choice.add_argument("suite", nargs="?", choices=modules, metavar="suite",
                         help="run only this suite")
     parser.add_argument("arguments", nargs=argparse.REMAINDER,
@@ -66,8 +68,7 @@ def main() -> None:
     if options.pg:
         os.environ["PG_CONFIG"] = str(find_postgres(options.pg).pg_config)
 
-    when = "ci" if options.extra else "always"
-    names = [name for name, module in modules.items() if module.SUITE.when == when]
+    names = [name for name, module in modules.items() if module.SUITE.when == options.when]
     if options.pg:
         names = [name for name in names if modules[name].SUITE.uses_server]
     if options.suite:

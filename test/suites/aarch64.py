@@ -32,4 +32,4 @@ def aarch64(seeds: Sequence[str]) -> None:
 
 
 SUITE = Suite(aarch64, packages=["g++-aarch64-linux-gnu", "qemu-user", "googletest", "cmake"],
-              uses_server=False)
+              when="release", uses_server=False)

@@ -15,4 +15,4 @@ def clang(tests: Sequence[str]) -> None:
         run(build_program("unit_tests", QUICK_BUILD, "clang++"), "--gtest_brief=1", show=True)
 
 
-SUITE = Suite(clang, packages=["clang"])
+SUITE = Suite(clang, packages=["clang"], when="release")

@@ -5,4 +5,5 @@ from . import Suite, run_pytest
 SUITE = Suite(
     lambda arguments: run_pytest("packages", arguments),
     packages=["git", "cmake", "build-essential", "debhelper", "postgresql-server-dev-all"],
+    when="release",
 )

@@ -2,4 +2,4 @@
 
 from . import Suite, run_pytest
 
-SUITE = Suite(lambda arguments: run_pytest("tools", arguments))
+SUITE = Suite(lambda arguments: run_pytest("tools", arguments), when="release")
