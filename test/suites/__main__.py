@@ -36,7 +36,7 @@ def parse_arguments(modules: dict[str, ModuleType]) -> argparse.Namespace:
     parser.add_argument("--pg", type=int, choices=(*MAJORS, NEXT_MAJOR),
                         help="the system's PostgreSQL of this version, or else a private one")
     choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--extra", dest="when", action="store_const", const="ci", default="always",
+    choice.add_argument("--extra", dest="when", action="store_const", const="ci",
                         help="run the suites that CI runs beyond the default ones")
     choice.add_argument("--release", dest="when", action="store_const", const="release",
                         help="run the suites that a release needs beyond those of CI")
@@ -44,6 +44,7 @@ def parse_arguments(modules: dict[str, ModuleType]) -> argparse.Namespace:
                         help="run only this suite")
     parser.add_argument("arguments", nargs=argparse.REMAINDER,
                         help="for that suite: options of pytest or GoogleTest, or names of tests")
+    parser.set_defaults(when="always")
     return parser.parse_args()
 
 
