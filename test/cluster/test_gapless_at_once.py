@@ -71,7 +71,9 @@ def test_a_counter_that_was_drawn_only_in_a_failed_savepoint_is_free_for_others(
     first = db.connect(autocommit=False)
     first.execute(f"SAVEPOINT s; {NEXT}; ROLLBACK TO s")
     assert db.value(f"SET lock_timeout = '20s'; {NEXT}") == 1
-    assert value(first, NEXT) == 2
+    # A second draw, or the first session would get the right number even if it kept its own.
+    assert db.value(NEXT) == 2
+    assert value(first, NEXT) == 3
 
 
 def test_a_prepared_transaction_holds_its_numbers_through_a_crash(start_server):
