@@ -41,8 +41,8 @@ constexpr std::size_t mailbox_capacity = 1024;
 // More databases than this can wait for a worker, but only these are served in order of arrival.
 constexpr std::size_t launch_queue_capacity = 1024;
 
-// One worker transaction takes this many tasks from the mailbox and as many from the sweep, so
-// neither can starve the other. The sweep looks at a bounded number of actors between batches.
+// One worker transaction takes at most this many tasks from the mailbox and as many from the sweep,
+// so neither can starve the other. The sweep also looks at a bounded number of actors in each.
 constexpr std::size_t tasks_per_source = 256;
 constexpr std::size_t visits_per_batch = 1024;
 

@@ -72,16 +72,24 @@ Worker::lock_table()
 {
 	const bool locked = transaction_.emplace(world_.database, store_).lock_table(false);
 
-	for (Task &task : *scheduler_)
-		task.obstacle = locked ? Obstacle::none : Obstacle::table_locked;
-	task_ = scheduler_->begin();
+	if (!locked)
+		while (Task *task = scheduler_->next_task())
+			task->obstacle = Obstacle::table_locked;
 	next_ = locked ? &Worker::write_row : &Worker::commit;
 }
 
 void
 Worker::write_row()
 {
-	Task &task = *task_++;
+	Task *next = scheduler_->next_task();
+
+	if (next == nullptr)
+	{
+		next_ = &Worker::commit;
+		return;
+	}
+
+	Task &task = *next;
 	const CounterId counter = counter_of(task);
 
 	if (world_.strikes(world_.odds.error))
@@ -106,8 +114,6 @@ Worker::write_row()
 	else
 		task.obstacle = Obstacle::row_locked;
 	world_.trace("worker", slot_, "on counter", counter, task);
-	if (task_ == scheduler_->end())
-		next_ = &Worker::commit;
 }
 
 void

@@ -51,7 +51,6 @@ private:
 	Circumstances circumstances_{};
 	Microseconds departed_at_ = 0;
 	std::optional<Transaction> transaction_;
-	Task *task_ = nullptr;
 	Lsn commit_lsn_ = 0;
 };
 

@@ -141,15 +141,15 @@ protected:
 		if (fails)
 			return scheduler.abandon();
 
-		for (Task &task : scheduler)
+		while (Task *task = scheduler.next_task())
 		{
-			StoredRow &row = rows[slot * letters.size() + letters.find(table.name(task.actor))];
+			StoredRow &row = rows[slot * letters.size() + letters.find(table.name(task->actor))];
 
-			task.decide({row.version, row.reserved.load(relaxed)}, table.stride());
-			if (task.write == Write::nothing)
+			task->decide({row.version, row.reserved.load(relaxed)}, table.stride());
+			if (task->write == Write::nothing)
 				continue;
 			row.version = version;
-			row.reserved.store(task.reserved, relaxed);
+			row.reserved.store(task->reserved, relaxed);
 		}
 		scheduler.publish(version, version);
 	}

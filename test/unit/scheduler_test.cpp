@@ -65,23 +65,40 @@ protected:
 		ASSERT_GT(rows[name].reserved, 2);
 	}
 
+	void write(Task &task)
+	{
+		const std::string name(table.name(task.actor));
+
+		task.obstacle = locked.count(name) != 0 ? Obstacle::row_locked : Obstacle::none;
+		task.decide(rows[name], table.stride());
+		if (task.obstacle == Obstacle::none && task.write != Write::nothing)
+			rows[name] = task.write == Write::put
+							 ? Row{version + 1, task.reserved, task.leased_from}
+							 : Row{};
+	}
+
+	void finish_batch()
+	{
+		while (Task *task = scheduler.next_task())
+			write(*task);
+		version++;
+		scheduler.publish(version, version);
+	}
+
 	void write_batch()
 	{
-		if (!scheduler.gather(policy, now))
-			return;
-		version++;
-		for (Task &task : scheduler)
-		{
-			const std::string name(table.name(task.actor));
+		if (scheduler.gather(policy, now))
+			finish_batch();
+	}
 
-			task.obstacle = locked.count(name) != 0 ? Obstacle::row_locked : Obstacle::none;
-			task.decide(rows[name], table.stride());
-			if (task.obstacle == Obstacle::none && task.write != Write::nothing)
-				rows[name] = task.write == Write::put
-								 ? Row{version, task.reserved, task.leased_from}
-								 : Row{};
-		}
-		scheduler.publish(version, version);
+	// That many counters, which the next sweep will settle.
+	void make_idle(CallerIndex count)
+	{
+		submit_one_name_each(count);
+		work();
+		pass(tick);
+		now += policy.settle_after;
+		woken.clear();
 	}
 
 	// Until the worker would sleep.
@@ -147,7 +164,7 @@ TEST_F(SchedulerTest, AFailedCommitIsNotRetriedAtOnceBecauseOneRowWasLocked)
 	submit(0, "a");
 	submit(1, "b");
 	ASSERT_TRUE(scheduler.gather(policy, now));
-	scheduler.begin()->obstacle = Obstacle::row_locked;
+	scheduler.next_task()->obstacle = Obstacle::row_locked;
 	scheduler.abandon();
 	work();
 	EXPECT_EQ(reply(1).outcome, Outcome::pending);
@@ -202,6 +219,38 @@ TEST_F(SchedulerTest, AnIdleCounterIsSettledAndLeavesMemory)
 	EXPECT_EQ(table.free_actors(), actors);
 }
 
+TEST_F(SchedulerTest, SettlesShareATransactionWhileNobodyAsks)
+{
+	make_idle(tasks_per_source + 1);
+	write_batch();
+	EXPECT_EQ(scheduler.tally()[Event::settle], tasks_per_source);
+}
+
+TEST_F(SchedulerTest, ACallerJoinsABatchOfSettlesAndEndsIt)
+{
+	make_idle(100);
+	ASSERT_TRUE(scheduler.gather(policy, now));
+	for (int settles = 0; settles < 5; settles++)
+		write(*scheduler.next_task());
+	submit(0, "late");
+	finish_batch();
+	EXPECT_EQ(woken, Callers{0});
+	EXPECT_EQ(reply(0).value, 1);
+	EXPECT_EQ(scheduler.tally()[Event::settle], 5U);
+}
+
+TEST_F(SchedulerTest, SettlesOutpaceCallersThatNeverPause)
+{
+	make_idle(100);
+	for (int batch = 0; batch < 50; batch++)
+	{
+		submit(0, "new " + std::to_string(batch));
+		write_batch();
+	}
+	EXPECT_EQ(woken.size(), 50U);
+	EXPECT_EQ(scheduler.tally()[Event::settle], 100U);
+}
+
 TEST_F(SchedulerTest, EvictionMakesRoomAndSkipsNothing)
 {
 	make_busy("a");
@@ -252,7 +301,7 @@ TEST_F(SchedulerTest, ALeaseThatCannotBePublishedYetHoldsUpNoOtherName)
 	submit(0, "a");
 	look_up("a", handle);
 	ASSERT_TRUE(scheduler.gather(policy, now));
-	scheduler.begin()->decide({}, table.stride());
+	scheduler.next_task()->decide({}, table.stride());
 	{
 		const SpinLock::Guard stopped(handle.actor->lock());
 

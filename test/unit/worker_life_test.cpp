@@ -34,12 +34,12 @@ protected:
 			 now += retry_interval)
 		{
 			scheduler.gather({10 * longest_idle, 0}, now);
-			for (Task &task : scheduler)
+			while (Task *task = scheduler.next_task())
 			{
-				task.obstacle = obstacle;
-				task.decide(row, {});
+				task->obstacle = obstacle;
+				task->decide(row, {});
 				if (obstacle == Obstacle::none)
-					row = {row.version + 1, task.reserved, task.leased_from};
+					row = {row.version + 1, task->reserved, task->leased_from};
 			}
 			scheduler.publish(row.version, row.version);
 			life.advance(circumstances, now);

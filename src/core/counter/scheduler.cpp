@@ -21,7 +21,10 @@ Scheduler::gather(const LeasePolicy &policy, Microseconds now)
 
 	// Read before any row is, so that an edit that commits during the batch outdates its leases.
 	edit_count_ = slot_.edit_count.load();
+	policy_ = policy;
 	now_ = now;
+	handed_out_ = visits_ = 0;
+	has_mail_ = false;
 	if (now_ >= next_sweep_ && !(departing() && sweeping()))
 	{
 		unvisited_ = table_.dimensions().actors;
@@ -30,17 +33,34 @@ Scheduler::gather(const LeasePolicy &policy, Microseconds now)
 	}
 	if (!departing())
 	{
-		read_mail(policy);
+		read_mail();
 		start_extra_sweep();
 	}
-	sweep(policy);
+
+	// Each lease calls for a settle later on, so the sweep must stay ahead of the mail.
+	sweep(std::min(2 * batch_size() + 1, tasks_per_source));
 	wake_all();
-	return begin() != end();
+	return batch_size() > 0;
+}
+
+Task *
+Scheduler::next_task()
+{
+	if (handed_out_ == batch_size() && !has_mail_ && batch_size() < tasks_per_source)
+	{
+		if (!departing())
+			read_mail();
+		if (!has_mail_)
+			sweep(1);
+		wake_all();
+	}
+	return handed_out_ < batch_size() ? begin() + handed_out_++ : nullptr;
 }
 
 void
 Scheduler::publish(RowVersion version, Lsn lsn)
 {
+	assert(handed_out_ == batch_size());
 	for (Task &task : *this)
 	{
 		task.committed = task.obstacle == Obstacle::none;
@@ -118,13 +138,13 @@ Scheduler::count(Event event)
 }
 
 void
-Scheduler::read_mail(const LeasePolicy &policy)
+Scheduler::read_mail()
 {
 	ActorIndex index = no_actor;
 
 	for (std::size_t read = 0; read < tasks_per_source && slot_.mailbox.receive(index); read++)
 		if (table_.belongs(index, slot_index_))
-			visit(index, Visit::mail, policy);
+			visit(index, Visit::mail);
 }
 
 void
@@ -144,13 +164,12 @@ Scheduler::start_extra_sweep()
 }
 
 void
-Scheduler::sweep(const LeasePolicy &policy)
+Scheduler::sweep(std::size_t tasks_wanted)
 {
 	const std::uint32_t actors = table_.dimensions().actors;
-	const std::size_t task_limit = task_count_ + tasks_per_source;
-	std::size_t visits = 0;
+	const std::size_t task_limit = task_count_ + tasks_wanted;
 
-	for (; unvisited_ > 0 && visits < visits_per_batch && task_count_ < task_limit; unvisited_--)
+	for (; unvisited_ > 0 && visits_ < visits_per_batch && task_count_ < task_limit; unvisited_--)
 	{
 		if (++hand_ == actors)
 			hand_ = 0;
@@ -158,8 +177,8 @@ Scheduler::sweep(const LeasePolicy &policy)
 			continue;
 		if (reason_ == Visit::eviction && table_.free_actors() > actors / roomy_from)
 			reason_ = Visit::sweep;
-		visit(hand_, reason_, policy);
-		visits++;
+		visit(hand_, reason_);
+		visits_++;
 	}
 	if (reason_ == Visit::eviction && !sweeping())
 		reason_ = Visit::sweep;
@@ -178,13 +197,13 @@ Scheduler::crowded() const
 }
 
 void
-Scheduler::visit(ActorIndex index, Visit reason, const LeasePolicy &policy)
+Scheduler::visit(ActorIndex index, Visit reason)
 {
 	// Only unfinished tasks can fill the array.
 	if (task_count_ == tasks_.size())
 		return retry_soon(Obstacle::spinlock_held);
 
-	Task task = table_.actor(index).plan(reason, table_.requests(), policy, table_.stride(), now_);
+	Task task = table_.actor(index).plan(reason, table_.requests(), policy_, table_.stride(), now_);
 
 	task.actor = index;
 	used_at_ = std::max(used_at_, task.used_at);
@@ -198,7 +217,10 @@ Scheduler::visit(ActorIndex index, Visit reason, const LeasePolicy &policy)
 	else if (task.goal == Goal::retire)
 		retire(index, departing() ? Retire::if_settled : Retire::if_unused);
 	else if (task.goal != Goal::none)
+	{
 		tasks_[task_count_++] = task;
+		has_mail_ |= reason == Visit::mail;
+	}
 }
 
 void

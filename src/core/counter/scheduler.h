@@ -1,11 +1,15 @@
 // What a worker writes, and when. It works in batches, each one transaction:
 //
-//   gather() -> for each task: read the row, decide(), write -> commit -> publish()
-//                                                 or, if nothing committed, abandon()
+//   gather() -> for each next_task(): read the row, decide(), write -> commit -> publish()
+//                                                        or, if nothing committed, abandon()
 //
 // Tasks come from the mailbox and from the sweep, which walks over the slot's actors like a clock
 // hand. The sweep settles idle actors, evicts when few are free, and finds the callers whose mail
 // was dropped or whose tasks were held up.
+//
+// The sweep is in no hurry, so its tasks are planned one at a time, with a look at the mailbox in
+// between. They fill the moments in which no caller is asking, and a caller that comes joins the
+// open transaction and ends it.
 #pragma once
 
 #include <array>
@@ -27,8 +31,13 @@ public:
 
 	Scheduler(ActorTable &table, SlotIndex slot, Wake wake);
 
-	// Plans a batch, and returns whether it has tasks.
+	// Starts a batch, and returns whether it has tasks.
 	bool gather(const LeasePolicy &policy, Microseconds now);
+
+	// The task to write next, or null when it is time to commit.
+	Task *next_task();
+
+	// The tasks of the batch so far.
 	Task *begin() { return tasks_.data() + unfinished_; }
 	Task *end() { return tasks_.data() + task_count_; }
 
@@ -58,11 +67,12 @@ public:
 
 private:
 	bool departing() const { return reason_ == Visit::departure; }
-	void read_mail(const LeasePolicy &policy);
+	std::size_t batch_size() const { return task_count_ - unfinished_; }
+	void read_mail();
 	void start_extra_sweep();
-	void sweep(const LeasePolicy &policy);
+	void sweep(std::size_t tasks_wanted);
 	bool crowded() const;
-	void visit(ActorIndex index, Visit reason, const LeasePolicy &policy);
+	void visit(ActorIndex index, Visit reason);
 	void retry_soon(Obstacle obstacle);
 
 	void finish_tasks(std::size_t first);
@@ -79,11 +89,15 @@ private:
 	Wake wake_;
 
 	// The current batch. Before it come the tasks of earlier ones whose actors could not be locked.
+	LeasePolicy policy_{};
 	Microseconds now_ = 0;
 	EditCount edit_count_ = never_leased;
 	std::array<Task, 2 * tasks_per_source> tasks_{};
 	std::size_t unfinished_ = 0;
 	std::size_t task_count_ = 0;
+	std::size_t handed_out_ = 0; // by next_task()
+	std::size_t visits_ = 0;     // by the sweep
+	bool has_mail_ = false;      // a task came from the mailbox, so the batch takes no more
 	std::array<CallerIndex, tasks_per_source> answered_{};
 	std::size_t answered_count_ = 0;
 

@@ -56,10 +56,10 @@ write_tasks(Scheduler &scheduler, Oid table)
 	// If writing a row raises an error, only its task is left with that obstacle. The others are
 	// then tried again without it.
 	set_obstacles(scheduler, Obstacle::none);
-	for (Task &task : scheduler)
+	while (Task *task = scheduler.next_task())
 	{
-		task.obstacle = Obstacle::error;
-		task.obstacle = write_task(store, task);
+		task->obstacle = Obstacle::error;
+		task->obstacle = write_task(store, *task);
 	}
 	store.close();
 	PopActiveSnapshot();
@@ -76,7 +76,8 @@ write_batch(Scheduler &scheduler, Oid table)
 	if (try_lock_table(Table::counters, RowExclusiveLock) == table)
 		write_tasks(scheduler, table);
 	else
-		set_obstacles(scheduler, Obstacle::table_locked);
+		while (Task *task = scheduler.next_task())
+			task->obstacle = Obstacle::table_locked;
 
 	const TransactionId xid = GetTopTransactionIdIfAny();
 
