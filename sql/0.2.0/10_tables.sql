@@ -9,6 +9,8 @@ COMMENT ON COLUMN serialgrain.gapless_counters.first IS
 COMMENT ON COLUMN serialgrain.gapless_counters.last_date IS
     'the latest date of a document in the series, if that is known';
 
-ALTER TABLE serialgrain.counters ADD leased_from bigint;
+-- Clearing leased_from writes every new row a second time, perhaps before anything can be pruned.
+-- So a page keeps room for two versions of each row, which spares the index.
+ALTER TABLE serialgrain.counters ADD leased_from bigint, SET (fillfactor = 50);
 COMMENT ON COLUMN serialgrain.counters.leased_from IS
     'while the counter is busy, its position when the lease was taken';
