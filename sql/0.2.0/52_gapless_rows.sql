@@ -2,7 +2,8 @@
 --
 -- The functions that read are STABLE, so all their queries share the snapshot of the statement that
 -- calls them. They run with the caller's rights, and with row_security off, under which a policy
--- that could hide a row is an error.
+-- that could hide a row is an error. An owner under FORCE ROW LEVEL SECURITY can turn that off and
+-- on again around the call, in one transaction.
 
 CREATE FUNCTION serialgrain.base_type(relation regclass, column_name name) RETURNS regtype
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$

@@ -1,4 +1,4 @@
-"""Turns results into Markdown. Only the console is shown the targets."""
+"""Turns results into Markdown. Only the console is shown the targets and the peers' own rates."""
 
 import os
 import re
@@ -8,13 +8,10 @@ from pathlib import Path
 
 from .footprint import Footprint
 from .measure import Bench, Result
-from .workload import FLOOR, OURS, Target
+from .workload import OURS, Target
 
 # The page has these blocks, and one for each section of workloads.
-COMMON_BLOCKS = ("conditions", "losses", "footprint")
-
-# A ratio above this is within the noise of 1.
-LOSS = 0.9
+COMMON_BLOCKS = ("conditions", "footprint")
 
 
 def rounded(value: float) -> str:
@@ -62,15 +59,19 @@ def targets(results: Sequence[Result]) -> str:
     )
 
 
+def spread(result: Result, label: str) -> str:
+    rates = result.rates(label)
+    return f"{(max(rates) - min(rates)) / result.rate(label):.0%}" if len(rates) > 1 else ""
+
+
 def figures(results: Sequence[Result]) -> str:
     def row(result: Result, label: str) -> list[str]:
-        rate, rates = result.rate(label), result.rates(label)
         one_a_pass = result.workload.contenders[label].numbers_a_pass == 1
         return [
             result.workload.title if label == OURS else "",
             label,
-            rounded(rate),
-            f"{(max(rates) - min(rates)) / rate:.0%}" if len(rates) > 1 else "",
+            rounded(result.rate(label)),
+            spread(result, label),
             duration(result.p99(label)) if one_a_pass else "",
             "" if label == OURS else f"{result.advantage(label):.2f}x",
         ]
@@ -81,12 +82,15 @@ def figures(results: Sequence[Result]) -> str:
     )
 
 
-def losses(results: Sequence[Result]) -> str:
-    return table(["Workload", "Against", "Our ratio"], (
-        [result.workload.title, label, f"{result.advantage(label):.2f}x"]
-        for result in results for label in result.rounds
-        if label != FLOOR and result.advantage(label) < LOSS
-    ))
+def summary(results: Sequence[Result]) -> str:
+    """A row for each workload, where figures() has one for each method."""
+    def row(result: Result) -> list[str]:
+        peers = [f"{result.advantage(label):.2f}x {label}" for label in result.rounds
+                 if label != OURS]
+        return [result.workload.title, rounded(result.rate(OURS)), spread(result, OURS),
+                "; ".join(peers)]
+
+    return table(["Workload", "Numbers a second", "Spread", "Times as fast as"], map(row, results))
 
 
 def footprint_with_target(footprint: Footprint) -> str:
@@ -124,7 +128,6 @@ class Findings:
     def for_page(self) -> dict[str, str]:
         return {
             "conditions": self.conditions,
-            "losses": losses(self.headlines),
             "footprint": bullets(footprint.text for footprint in self.footprints),
-            **{section: figures(results) for section, results in self.sections.items()},
+            **{section: summary(results) for section, results in self.sections.items()},
         }

@@ -1,6 +1,6 @@
 """Seeded random programs: lists of statements, good and bad, for both editions to run.
 
-They keep clear of the differences that docs/portable.md lists. Mainly, an ordinary counter is only
+They keep clear of the differences in test_differences.py. Mainly, an ordinary counter is only
 used by a statement that is a transaction of its own, as a rollback would give its numbers back.
 """
 

@@ -1,10 +1,11 @@
-"""Each difference that docs/portable.md lists, shown on both editions."""
+"""Each difference that docs/portable.md or the top of the SQL file lists, shown on both editions."""
 
 import re
 
 import pytest
 
 from editions import INVOICES, NUMBERS, OWNER, documented, outcome
+from harness import CHECKOUT
 
 INSERT = "INSERT INTO invoice (id) VALUES (1), (2)"
 DRAW = "SELECT serial_next('a')"
@@ -72,9 +73,11 @@ def last_outcome(db, steps):
 
 
 def test_the_documented_differences_are_these():
-    topics = re.findall(r"^\| (.*?) \|", documented("Differences"), re.MULTILINE)
+    _, _, *main = re.findall(r"^\| (.*?) \|", documented("Differences"), re.MULTILINE)
+    rare = re.findall(
+        r"^-- \* (.*?):", (CHECKOUT / "sql/portable/head.in").read_text(), re.MULTILINE)
 
-    assert topics == ["Topic", "---", *DIFFERENCES]
+    assert sorted(main + rare) == sorted(DIFFERENCES)
 
 
 @pytest.mark.parametrize("topic", DIFFERENCES)

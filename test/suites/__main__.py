@@ -15,6 +15,17 @@ from harness.system import run_main
 
 from . import Suite
 
+VARIABLES = """
+variables:
+  PG_CONFIG          the server to build against; by default the system's newest from 15 to 19
+  COPT               extra compiler flags; by default -Werror
+  PYTHON             an interpreter that has psycopg 3 and pytest; by default the system's
+  SERIALGRAIN_CACHE  where private servers are kept; by default /var/tmp/serialgrain-UID
+  SEEDS              how many random programs the portable suite compares"""
+
+# How the list of suites shows when each one runs.
+MARKS = {"always": "*", "ci": "+", "release": "r", "request": " "}
+
 
 def discover() -> dict[str, ModuleType]:
     names = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
@@ -24,17 +35,18 @@ def discover() -> dict[str, ModuleType]:
 
 def parse_arguments(modules: dict[str, ModuleType]) -> argparse.Namespace:
     listing = [
-        f" {'*' if module.SUITE.when == 'always' else ' '}{name:11}"
-        f"{(module.__doc__ or '').splitlines()[0]}"
+        f" {MARKS[module.SUITE.when]} {name:11}{(module.__doc__ or '').splitlines()[0]}"
         for name, module in modules.items()
     ]
     parser = argparse.ArgumentParser(
         prog="scripts/test", description=__doc__,
-        epilog="\n".join(["suites (* runs by default):", *listing]),
+        epilog="\n".join(["suites (* by default, + with --extra, r with --release):", *listing,
+                          VARIABLES]),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--pg", type=int, choices=(*MAJORS, NEXT_MAJOR),
-                        help="the system's PostgreSQL of this version, or else a private one")
+                        help="the system's PostgreSQL of this version, or else conda-forge's, or "
+                             "for 19 Debian experimental's; leaves out suites that need no server")
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--extra", dest="when", action="store_const", const="ci",
                         help="run the suites that CI runs beyond the default ones")
@@ -43,7 +55,8 @@ def parse_arguments(modules: dict[str, ModuleType]) -> argparse.Namespace:
     choice.add_argument("suite", nargs="?", choices=modules, metavar="suite",
                         help="run only this suite")
     parser.add_argument("arguments", nargs=argparse.REMAINDER,
-                        help="for that suite: options of pytest or GoogleTest, or names of tests")
+                        help="for that suite: options of pytest or GoogleTest, or names of tests; "
+                             "pytest then runs in one process, unless you add -n 3")
     parser.set_defaults(when="always")
     return parser.parse_args()
 

@@ -76,6 +76,7 @@ struct Task
 	void decide(const Row &row, const Stride &stride);
 
 	// If the table of skips is locked, the row keeps the skip's start, and a later task records it.
+	// It may be wider by then, and is lost if the counter is lowered, deleted or edited first.
 	void postpone_skip();
 
 private:

@@ -99,7 +99,7 @@ SQL_FUNCTION(serialgrain_peek)
 	PG_RETURN_INT64(counter.position);
 }
 
-// This database's actors, and no other's.
+// This database's actors, and no other's. Their `used_at` is as of the worker's last visit.
 SQL_FUNCTION(serialgrain_actors)
 {
 	require_preloaded();

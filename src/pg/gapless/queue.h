@@ -2,6 +2,9 @@
 //
 // The queue follows savepoints: rolling one back forgets the writes made since, and hands out again
 // the earlier ones that were taken since.
+//
+// The order is that of the triggers' firing. So COPY queues a partitioned table partition by
+// partition, and a row that moves to another partition counts as written then.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,15 @@
 // Runs a table's own code, such as its triggers and checks, as another role than the session's.
+//
+// A fixed search_path does not close every way in which a writer can borrow that role's rights:
+// - With TRIGGER on the table, it adds an UPDATE trigger.
+// - With CREATE on public, it makes a function that matches one of a trigger's calls better.
+// - It makes a temporary table named like one that a trigger writes to and the path does not find.
+//   That table's defaults then run.
+// - It makes a temporary domain named like a type that a PL/pgSQL trigger function declares. If the
+//   function serves INSERT too, it is compiled then, and the domain's check runs in the stamp.
+// - From PostgreSQL 18 on, it calls serial_gapless_now(). A deferrable UPDATE trigger then runs as
+//   the other role, under the session's path.
+// That is why add_gapless stamps as the writer.
 #pragma once
 
 #include "pg/server.h"

@@ -56,6 +56,7 @@ SQL_FUNCTION(serial_gapless)
 	PreventCommandIfReadOnly("serial_gapless()");
 
 	// Like a deferred trigger, the stamp would run after the restriction has been lifted.
+	// So from PostgreSQL 16 on, a subscription needs run_as_owner to fire this trigger.
 	if (InSecurityRestrictedOperation())
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("cannot ask for a gapless number within a security-restricted operation"));

@@ -38,7 +38,7 @@ note_truncate()
 }
 
 // With several writable nodes, each keeps its own counters: another node's `reserved` says nothing
-// about what this one has issued.
+// about what this one has issued. A publication that leaves our tables out saves that traffic.
 bool
 applying_another_nodes_writes()
 {

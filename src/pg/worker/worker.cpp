@@ -116,6 +116,7 @@ flush_commits()
 }
 
 // DROP, RENAME, SET TABLESPACE and use as a template lock the database, then wait for us to go.
+// They wait 5 seconds for any other session too, and until then no successor of ours can connect.
 bool
 database_is_locked()
 {
