@@ -10,6 +10,7 @@ class FreshCounters:
         super().setUp()
         with connection.cursor() as cursor:
             cursor.execute("SELECT serialgrain.forget(name) FROM serialgrain.counters")
+            # For tests that commit, and then empty only the application's tables.
             cursor.execute("DELETE FROM serialgrain.gapless_counters")
 
 
