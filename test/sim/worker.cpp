@@ -75,21 +75,20 @@ Worker::lock_table()
 	if (!locked)
 		while (Task *task = scheduler_->next_task())
 			task->obstacle = Obstacle::table_locked;
-	next_ = locked ? &Worker::write_row : &Worker::commit;
+	next_ = locked ? &Worker::take_task : &Worker::commit;
+}
+
+void
+Worker::take_task()
+{
+	task_ = scheduler_->next_task();
+	next_ = task_ != nullptr ? &Worker::write_row : &Worker::commit;
 }
 
 void
 Worker::write_row()
 {
-	Task *next = scheduler_->next_task();
-
-	if (next == nullptr)
-	{
-		next_ = &Worker::commit;
-		return;
-	}
-
-	Task &task = *next;
+	Task &task = *task_;
 	const CounterId counter = counter_of(task);
 
 	if (world_.strikes(world_.odds.error))
@@ -114,6 +113,7 @@ Worker::write_row()
 	else
 		task.obstacle = Obstacle::row_locked;
 	world_.trace("worker", slot_, "on counter", counter, task);
+	next_ = &Worker::take_task;
 }
 
 void

@@ -27,6 +27,7 @@ private:
 	void start();
 	void gather();
 	void lock_table();
+	void take_task();
 	void write_row();
 	void commit();
 	void publish();
@@ -51,6 +52,7 @@ private:
 	Circumstances circumstances_{};
 	Microseconds departed_at_ = 0;
 	std::optional<Transaction> transaction_;
+	Task *task_ = nullptr;
 	Lsn commit_lsn_ = 0;
 };
 

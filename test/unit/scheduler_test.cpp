@@ -101,6 +101,22 @@ protected:
 		woken.clear();
 	}
 
+	// As when the table cannot be opened.
+	int failed_batches_in_a_sweep()
+	{
+		int failures = 0;
+
+		do
+		{
+			if (scheduler.gather(policy, now))
+			{
+				scheduler.abandon();
+				failures++;
+			}
+		} while (scheduler.sweeping());
+		return failures;
+	}
+
 	// Until the worker would sleep.
 	void work()
 	{
@@ -239,16 +255,31 @@ TEST_F(SchedulerTest, ACallerJoinsABatchOfSettlesAndEndsIt)
 	EXPECT_EQ(scheduler.tally()[Event::settle], 5U);
 }
 
-TEST_F(SchedulerTest, SettlesOutpaceCallersThatNeverPause)
+TEST_F(SchedulerTest, SettlesKeepPaceWithCallersThatJoinEveryBatch)
 {
 	make_idle(100);
-	for (int batch = 0; batch < 50; batch++)
+	for (int batch = 0; batch < 5; batch++)
 	{
-		submit(0, "new " + std::to_string(batch));
-		write_batch();
+		ASSERT_TRUE(scheduler.gather(policy, now));
+		for (CallerIndex caller = 0; caller < 10; caller++)
+			submit(caller, std::to_string(batch) + " new " + std::to_string(caller));
+		finish_batch();
 	}
 	EXPECT_EQ(woken.size(), 50U);
-	EXPECT_EQ(scheduler.tally()[Event::settle], 100U);
+	EXPECT_GE(scheduler.tally()[Event::settle], 40U);
+}
+
+TEST_F(SchedulerTest, ASweepWhoseBatchesFailAtOnceNeedsFewOfThem)
+{
+	make_idle(2 * tasks_per_source);
+	EXPECT_EQ(failed_batches_in_a_sweep(), 3);
+}
+
+TEST_F(SchedulerTest, ADepartureWhoseBatchesFailAtOnceNeedsFewOfThem)
+{
+	make_idle(2 * tasks_per_source);
+	scheduler.depart();
+	EXPECT_EQ(failed_batches_in_a_sweep(), 2);
 }
 
 TEST_F(SchedulerTest, EvictionMakesRoomAndSkipsNothing)

@@ -1,6 +1,7 @@
 #include "core/counter/scheduler.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/checks.h"
 
@@ -23,8 +24,7 @@ Scheduler::gather(const LeasePolicy &policy, Microseconds now)
 	edit_count_ = slot_.edit_count.load();
 	policy_ = policy;
 	now_ = now;
-	handed_out_ = visits_ = 0;
-	has_mail_ = false;
+	handed_out_ = visits_ = mail_tasks_ = 0;
 	if (now_ >= next_sweep_ && !(departing() && sweeping()))
 	{
 		unvisited_ = table_.dimensions().actors;
@@ -36,9 +36,7 @@ Scheduler::gather(const LeasePolicy &policy, Microseconds now)
 		read_mail();
 		start_extra_sweep();
 	}
-
-	// Each lease calls for a settle later on, so the sweep must stay ahead of the mail.
-	sweep(std::min(2 * batch_size() + 1, tasks_per_source));
+	sweep(departing() ? tasks_per_source : std::exchange(share_, 1));
 	wake_all();
 	return batch_size() > 0;
 }
@@ -46,11 +44,11 @@ Scheduler::gather(const LeasePolicy &policy, Microseconds now)
 Task *
 Scheduler::next_task()
 {
-	if (handed_out_ == batch_size() && !has_mail_ && batch_size() < tasks_per_source)
+	if (handed_out_ == batch_size() && mail_tasks_ == 0 && batch_size() < tasks_per_source)
 	{
 		if (!departing())
 			read_mail();
-		if (!has_mail_)
+		if (mail_tasks_ == 0)
 			sweep(1);
 		wake_all();
 	}
@@ -61,6 +59,9 @@ void
 Scheduler::publish(RowVersion version, Lsn lsn)
 {
 	assert(handed_out_ == batch_size());
+
+	// Each lease calls for a settle later on, so the sweep must keep pace with the mail.
+	share_ = std::max<std::size_t>(mail_tasks_, 1);
 	for (Task &task : *this)
 	{
 		task.committed = task.obstacle == Obstacle::none;
@@ -76,6 +77,10 @@ Scheduler::publish(RowVersion version, Lsn lsn)
 void
 Scheduler::abandon()
 {
+	// The next batch may fail too, before it has grown. Each failure can take a lock timeout, so a
+	// sweep must not need one for each actor.
+	share_ = tasks_per_source;
+
 	// A task with no obstacle is tried again at once. If no task is to blame, the commit failed,
 	// and would fail again: then they all wait.
 	if (std::none_of(begin(), end(),
@@ -219,7 +224,8 @@ Scheduler::visit(ActorIndex index, Visit reason)
 	else if (task.goal != Goal::none)
 	{
 		tasks_[task_count_++] = task;
-		has_mail_ |= reason == Visit::mail;
+		if (reason == Visit::mail)
+			mail_tasks_++;
 	}
 }
 

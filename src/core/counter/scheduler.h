@@ -97,7 +97,7 @@ private:
 	std::size_t task_count_ = 0;
 	std::size_t handed_out_ = 0; // by next_task()
 	std::size_t visits_ = 0;     // by the sweep
-	bool has_mail_ = false;      // a task came from the mailbox, so the batch takes no more
+	std::size_t mail_tasks_ = 0; // once there are any, the batch takes no more tasks
 	std::array<CallerIndex, tasks_per_source> answered_{};
 	std::size_t answered_count_ = 0;
 
@@ -105,6 +105,7 @@ private:
 	Visit reason_ = Visit::sweep;
 	ActorIndex hand_ = 0;
 	std::uint32_t unvisited_ = 0;
+	std::size_t share_ = 1; // of tasks, which the next batch begins with
 	Microseconds next_sweep_ = 0;
 	Microseconds next_eviction_ = 0;
 	bool met_lock_ = false;
