@@ -108,7 +108,7 @@ def headlines(size: Sizer) -> list[Workload]:
                                     size(2_000_000)),
              "serial_next": in_one_statement(ONE_NAME[OURS], size(2_000_000))},
             [Target("serial_next", 0.9)],
-            clients=1,
+            clients=1, slices=10,
         ),
     ]
 

@@ -67,7 +67,8 @@ class Bench:
                 for index, (label, contender) in enumerate(workload.contenders.items())
             }
             self.server.sql("CHECKPOINT")
-            for number in range(min(self.rounds, workload.max_rounds or self.rounds)):
+            rounds = min(self.rounds, workload.max_rounds or self.rounds) * workload.slices
+            for number in range(rounds):
                 for label in reversed(labels) if number % 2 else labels:
                     result.rounds[label].append(self.sample(workload, label, databases[label]))
                 rates = (f"{label} {result.rates(label)[-1]:,.0f}/s" for label in labels)
@@ -101,7 +102,8 @@ class Bench:
             database.sql("SELECT serial_next('warm-up ' || gen_random_uuid())")
         output = json.loads(run(
             self._load, self.server.conninfo(database.name), self._redis_socket, workload.clients,
-            0 if workload.single_pass else self.seconds, workload.names, *contender.steps,
+            0 if workload.single_pass else self.seconds / workload.slices, workload.names,
+            *contender.steps,
         ).stdout)
         faults = output["repeats"] + database.value(
             "SELECT count(*) - count(DISTINCT concat(name, ' ', number))"

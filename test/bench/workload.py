@@ -62,6 +62,9 @@ class Workload:
     names: int = 1
     single_pass: bool = False  # a round is one pass, however long that takes
     max_rounds: int | None = None
+    # Cuts each round into this many short ones. The machine's speed swings within seconds, and by
+    # more than two close contenders differ.
+    slices: int = 1
     slow_disk: bool = False  # each flush of the WAL takes 1 ms longer
 
 
