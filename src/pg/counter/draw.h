@@ -37,8 +37,9 @@ enum class Bound : std::uint8_t
 Number run_command(const char *function, std::string_view name, const Command &command,
 				   DrawSite *site = nullptr, Bound bound = Bound::width);
 
-// Takes the next number, no lower than `floor`, unless it is above `ceiling`.
-inline Number
+// Takes the next number, no lower than `floor`, unless it is above `ceiling`. A draw is so short
+// that one more call would show in its speed.
+[[gnu::always_inline]] inline Number
 draw(const char *function, DrawSite &site, std::string_view name, Number ceiling = max_number,
 	 Number floor = 1, Bound bound = Bound::width)
 {
