@@ -1,4 +1,4 @@
-"""Each difference that docs/portable.md or the top of the SQL file lists, shown on both editions."""
+"""Each difference that the manual or the top of the SQL file lists, shown on both editions."""
 
 import re
 
