@@ -210,6 +210,26 @@ def test_only_a_writer_with_a_grant_draws(coordinator, shards):
             coordinator.sql(f"SELECT serialgrain.{call}")
 
 
+@pytest.mark.parametrize("source", [None, RELEASED], indirect=True, ids=["current", "released"])
+def test_a_shard_refuses_renames_and_allows_deletes(coordinator, shards):
+    """Renamed here, a counter would stay on this shard and its new name start at 1 on another."""
+    document = "SELECT serial_next_text('{#}', 'acme')"
+    assert coordinator.value(NEXT, NAMES[:1]) == 1
+    assert coordinator.value(document) == "1"
+
+    for shard, user in itertools.product(shards, ["shopkeeper", "postgres"]):
+        with raises_sqlstate("0A000") as error:
+            shard.sql("SELECT serialgrain.rename(%s, %s)", NAMES[:2], user=user)
+        assert "on a shard" in error.diag.message_primary
+        with raises_sqlstate("0A000"):
+            shard.sql("SELECT serialgrain.rename_scope('acme', 'apex')", user=user)
+    assert coordinator.value(NEXT, NAMES[:1]) == 2
+    assert coordinator.value(document) == "2"
+
+    assert sum(shard.value("SELECT serialgrain.delete_scope('acme')") for shard in shards) == 1
+    assert coordinator.value(document) == "1"
+
+
 def test_a_shards_crash_repeats_nothing(coordinator, shards):
     first = coordinator.value(NEXT, NAMES[:1])
     shards[0].server.crash()

@@ -11,8 +11,10 @@
 extern "C"
 {
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
+#include "utils/lsyscache.h"
 }
 
 using namespace serialgrain;
@@ -42,8 +44,15 @@ scope_argument(FunctionCallInfo fcinfo, int position, const char *argument)
 	return scope;
 }
 
+// sharding/shard.sql creates this table.
+bool
+is_shard()
+{
+	return OidIsValid(get_relname_relid("place", get_namespace_oid("sharding", true)));
+}
+
 void
-check_allowed(const char *function)
+check_allowed(const char *function, const Renaming &renaming)
 {
 	require_preloaded();
 	PreventCommandIfReadOnly(function);
@@ -53,6 +62,12 @@ check_allowed(const char *function)
 				errmsg("cannot execute %s when serialgrain.node_count is above 1", function),
 				errdetail("It would change this node's counters only."),
 				errhint("On every node, advance the new name and forget the old one."));
+	if (!renaming.deletes() && is_shard())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot execute %s on a shard", function),
+				errdetail("The new name may live on another shard, where it would start at 1."),
+				errhint("Stop the counter's writers, peek at it here, and advance the new name on "
+						"its own shard."));
 }
 
 // Does nearly all the waiting, and finds a new name that cannot be given, before anything changes.
@@ -105,7 +120,7 @@ carry_out(const char *function, const Renaming &renaming)
 	HeldCounters gapless;
 	HeldCounters ordinary;
 
-	check_allowed(function);
+	check_allowed(function, renaming);
 
 	// First, so that no draw is held up while we wait for a lock on this table.
 	LockRelationOid(require_table(Table::skips), RowExclusiveLock);
