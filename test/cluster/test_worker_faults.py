@@ -4,7 +4,8 @@ import pytest
 
 from harness import raises_sqlstate, wait_until
 from support import (
-    Load, assert_one_to_n, draw, in_background, paused, reserved, value, wait_for_wait, worker_pid,
+    Load, assert_one_to_n, draw, in_background, make_busy, paused, reserved, value, wait_for_wait,
+    worker_pid,
 )
 
 IMPATIENT = {"options": "-c serialgrain.wait_timeout=500ms"}
@@ -151,6 +152,21 @@ def test_a_failure_that_repeats_is_logged_once_and_spares_other_names(start_serv
     assert db.server.log().count("division by zero") == 1
     db.sql("DROP INDEX serialgrain.poison")
     assert draw(db, "bad") == 1
+
+
+def test_a_locked_catalog_costs_no_lease(start_server):
+    db = start_server({"serialgrain.settle_after": "1h"}).create_database("shop")
+    last, worker, locker = make_busy(db), worker_pid(db), db.connect()
+
+    # A change to the store's options makes the idle worker look it up again, in pg_depend.
+    with paused(worker):
+        locker.execute("ALTER TABLE serialgrain.counters SET (fillfactor = 60)")
+        locker.execute("BEGIN; LOCK pg_depend")
+    wait_until(lambda: "lock timeout" in db.server.log())
+    locker.execute("COMMIT")
+
+    assert db.value("SELECT serialgrain.advance('a', 0)") == last
+    assert worker_pid(db) == worker
 
 
 def test_maintenance_of_the_store_skips_nothing(db):
