@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import raises_sqlstate, wait_until
+from harness import raises_sqlstate, run_concurrently, wait_until
 from support import draw, in_background
 
 STORE = "serialgrain.counters (name, reserved)"
@@ -33,6 +33,32 @@ def test_a_row_that_is_not_yet_committed_is_waited_for(db):
     first.commit()
     copying.result()
     assert draw(db) == 501
+
+
+def test_a_row_that_keeps_moving_is_not_taken_for_absent(db):
+    """A lookup reads the index before the table, and misses a version committed in between."""
+    # The index makes each update move its row. The snapshot keeps the old versions, which a lookup
+    # must then visit, and with many sessions some lookups are interrupted while they do.
+    db.sql("CREATE INDEX ON serialgrain.counters (reserved)")
+    old_snapshot = db.connect()
+    old_snapshot.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
+
+    def copy_while_it_moves(name):
+        db.sql("INSERT INTO serialgrain.counters VALUES (%s, 0)", [name])
+        updating = in_background(db.sql, f"""
+            DO $$ BEGIN
+                FOR turn IN 1..1000 LOOP
+                    UPDATE serialgrain.counters SET reserved = turn WHERE name = '{name}';
+                    COMMIT;
+                END LOOP;
+            END $$""")
+        connection = db.connect()
+        while not updating.done():
+            copy_in(connection, [(name, 0)])
+        updating.result()
+        return draw(db, name)
+
+    assert run_concurrently(8, lambda index: copy_while_it_moves(str(index))) == [1001] * 8
 
 
 def test_a_name_may_come_twice(db):
