@@ -11,7 +11,7 @@ from invoicing import (
     ADD_GAPLESS, INVOICES, ISSUE, LEVELS, TABLE, assert_whole, audit, documented, faults, issue,
     new_role, numbers,
 )
-from support import LAZY_WAL, Load, in_background
+from support import LAZY_WAL, Load, draw, in_background
 
 SERVICE = """
     CREATE TABLE tenant (name text PRIMARY KEY, layout text NOT NULL);
@@ -164,6 +164,39 @@ def test_the_series_continues_after_a_logical_cut_over(start_server):
         load.progress()
     wait_until(lambda: new.value("SELECT count(*) FROM invoice") == len(load.numbers), timeout=120)
     assert_goes_on(new, len(load.numbers))
+
+
+def test_a_subscription_needs_no_superuser_if_it_runs_as_its_owner(installation, start_server):
+    if installation.postgres.major < 16:
+        pytest.skip("only a superuser can subscribe before PostgreSQL 16")
+    old = start_server({"wal_level": "logical"}).create_database("shop")
+    old.sql(f"{ORDERED}; CREATE PUBLICATION everything FOR ALL TABLES")
+    server = start_server({"wal_retrieve_retry_interval": "50ms"})
+    server.sql("CREATE ROLE shopkeeper LOGIN IN ROLE pg_create_subscription")
+    new = server.create_database("shop", owner="shopkeeper")
+    new.sql(ORDERED, user="shopkeeper")
+
+    # Such an owner must have the publisher ask for a password.
+    old.sql("CREATE ROLE sender LOGIN REPLICATION PASSWORD 'secret' IN ROLE pg_read_all_data")
+    rules = old.server.data_dir / "pg_hba.conf"
+    rules.write_text("local all sender scram-sha-256\n" + rules.read_text())
+    old.server.configure({})
+
+    issue(old, 2)
+    new.sql("CREATE SUBSCRIPTION everything"
+            f" CONNECTION '{old.server.conninfo('shop', 'sender')} password=secret'"
+            " PUBLICATION everything", user="shopkeeper")
+    wait_until(lambda: "cannot SET ROLE" in server.log())
+    new.sql("ALTER SUBSCRIPTION everything SET (run_as_owner = true)", user="shopkeeper")
+    wait_until(lambda: new.value("SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel"),
+               timeout=120)
+
+    issue(old)
+    assert draw(old, count=100) == 100
+    wait_until(lambda: new.sql("SELECT reserved, leased_from FROM serialgrain.counters")
+               == [(100, None)])
+    assert draw(new) == 101
+    assert_goes_on(new, 3)
 
 
 @pytest.mark.parametrize("level", LEVELS)
