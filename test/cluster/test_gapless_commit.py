@@ -31,6 +31,22 @@ def test_a_stamps_trigger_can_write_a_foreign_table(start_server):
     assert server.sql("SELECT * FROM audit") == [(1,)]
 
 
+def test_a_remote_lock_timeout_ends_a_wait_for_oneself_through_a_foreign_table(db):
+    db.sql(f"""
+        {INVOICE};
+        CREATE EXTENSION postgres_fdw;
+        CREATE SERVER itself FOREIGN DATA WRAPPER postgres_fdw OPTIONS (
+            host '{db.server.host}', port '{db.server.port}', dbname '{db.name}',
+            options '-c lock_timeout=200ms');
+        CREATE USER MAPPING FOR CURRENT_USER SERVER itself OPTIONS (user 'postgres');
+        CREATE FOREIGN TABLE same (id int) SERVER itself OPTIONS (table_name 'invoice')""")
+
+    with raises_sqlstate("55P03"):
+        db.sql("INSERT INTO invoice VALUES (1); INSERT INTO same VALUES (2)")
+    db.sql("INSERT INTO invoice VALUES (3)")
+    assert db.sql("SELECT * FROM invoice") == [(3, 1)]
+
+
 @pytest.mark.parametrize("script", [
     "BEGIN; INSERT INTO invoice VALUES (1), (2); CLOSE ALL; SELECT serial_gapless_now(); COMMIT",
     "BEGIN; INSERT INTO invoice VALUES (1); CLOSE ALL; INSERT INTO invoice VALUES (2); COMMIT",
