@@ -35,6 +35,16 @@ COMMENT ON FUNCTION serialgrain.require_one_expression(text) IS
 CREATE FUNCTION serialgrain.is_plain_condition(trigger_id oid) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT NOT EXISTS (
+        -- The checks below know these kinds of expression. Others, such as those of SQL/JSON, can
+        -- reach a cast or a domain without a trace in the tree or in pg_depend.
+        SELECT FROM pg_trigger AS t
+        CROSS JOIN regexp_matches(t.tgqual::text, '[{]([A-Z]+)', 'g') AS node (kind)
+        WHERE t.oid = trigger_id AND node.kind[1] <> ALL ('{
+            ARRAYCOERCEEXPR, ARRAYEXPR, BOOLEANTEST, BOOLEXPR, CASEEXPR, CASETESTEXPR, CASEWHEN,
+            COALESCEEXPR, COERCEVIAIO, COLLATEEXPR, CONST, DISTINCTEXPR, FIELDSELECT, FUNCEXPR,
+            MINMAXEXPR, NAMEDARGEXPR, NULLIFEXPR, NULLTEST, OPEXPR, RELABELTYPE, ROWCOMPAREEXPR,
+            ROWEXPR, SCALARARRAYOPEXPR, SQLVALUEFUNCTION, SUBSCRIPTINGREF, VAR}')
+    ) AND NOT EXISTS (
         SELECT FROM pg_trigger AS t
         CROSS JOIN regexp_matches(
             t.tgqual::text, ':(?:op)?funcid ([0-9]+)([^{]*:funcformat [12])?', 'g') AS called (part)
@@ -98,7 +108,8 @@ CREATE FUNCTION serialgrain.meets_condition(new_row anyelement, condition text, 
     RETURNS boolean
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    query text := format('SELECT %s FROM (SELECT ($1).*) AS new', condition);
+    -- From a subquery, "new" would be a mere record, and match no function for the table's type.
+    query text := format('SELECT %s FROM pg_catalog.unnest(ARRAY[$1]) AS new', condition);
     is_met boolean;
 BEGIN
     PERFORM set_config('search_path', path, true);

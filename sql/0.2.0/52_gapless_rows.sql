@@ -259,3 +259,29 @@ END $$;
 COMMENT ON FUNCTION serialgrain.warn_of_unreadable(regclass, numeric) IS
     'internal: says that catching up passed over some numbers';
 
+-- A query on a table shows the rows of its partitions and of the tables that inherit from it.
+CREATE FUNCTION serialgrain.warn_of_uncovered(relation regclass) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    uncovered regclass := (
+        WITH RECURSIVE part (id) AS (
+            SELECT inhrelid FROM pg_inherits WHERE inhparent = relation
+            UNION
+            SELECT inhrelid FROM pg_inherits JOIN part ON inhparent = id)
+        SELECT min(id) FROM part JOIN pg_class AS c ON c.oid = id
+        WHERE c.relkind <> 'p' AND id NOT IN (
+            SELECT unnest(serialgrain.with_partitions(on_table))
+            FROM serialgrain.triggers_sharing(relation)));
+BEGIN
+    IF uncovered IS NOT NULL THEN
+        RAISE WARNING USING
+            MESSAGE = format('tables that are part of %s, such as %s, are not covered',
+                             relation, uncovered),
+            DETAIL = 'Its series does not number, count or audit their rows, so the numbers that '
+                     'they hold could repeat.',
+            HINT = 'Call serialgrain.add_gapless() on each, with the same series.';
+    END IF;
+END $$;
+COMMENT ON FUNCTION serialgrain.warn_of_uncovered(regclass) IS
+    'internal: says that a table shows rows which are outside its series';
+

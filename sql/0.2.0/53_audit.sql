@@ -22,6 +22,7 @@ BEGIN
     -- Whoever we waited for may have replaced the triggers.
     PERFORM serialgrain.require_traceable(id)
     FROM serialgrain.triggers_sharing(relation) WHERE has_same_owner;
+    PERFORM serialgrain.warn_of_uncovered(relation);
     PERFORM serialgrain.save_gapless_counters();
 END $$;
 COMMENT ON FUNCTION serialgrain.prepare_audit(regclass) IS
@@ -123,6 +124,7 @@ BEGIN
         END IF;
     END LOOP;
     PERFORM serialgrain.warn_of_unreadable(relation, unreadable);
+    PERFORM serialgrain.warn_of_uncovered(relation);
     RETURN raised;
 END $$;
 COMMENT ON FUNCTION serialgrain.catch_up(regclass) IS

@@ -177,6 +177,35 @@ def test_catch_up_waits_for_writers_and_refuses_a_snapshot_that_could_miss_them(
             db.sql(f"SELECT serialgrain.{function}(NULL)")
 
 
+@pytest.mark.parametrize("function", ["audit", "catch_up"])
+@pytest.mark.parametrize("tables", [
+    """CREATE TABLE invoice (number int); CREATE TABLE early () INHERITS (invoice);
+    CREATE TABLE late () INHERITS (early);
+    SELECT serialgrain.add_gapless(t, 'number', series => 'all')
+    FROM unnest('{invoice, early}'::regclass[]) AS t""",
+    """CREATE TABLE invoice (year int, number int) PARTITION BY LIST (year);
+    CREATE TABLE early PARTITION OF invoice FOR VALUES IN (2025);
+    CREATE TABLE late PARTITION OF invoice DEFAULT;
+    SELECT serialgrain.add_gapless('early', 'number', series => 'all')""",
+], ids=["inherited", "partitioned"])
+def test_rows_that_the_table_shows_and_the_call_does_not_read_are_warned_of(db, tables, function):
+    db.sql(tables)
+    with messages(db) as (connection, heard):
+        connection.execute(f"SELECT serialgrain.{function}('invoice')")
+        db.sql("SELECT serialgrain.add_gapless('late', 'number', series => 'all')")
+        connection.execute(f"SELECT serialgrain.{function}('invoice')")
+    warning, = heard
+    assert "not covered" in warning and "public.late" in warning
+
+
+def test_a_condition_on_the_whole_row_finds_the_function_for_its_table(db):
+    db.sql(f"""{TABLE}; CREATE TABLE credit (); INSERT INTO invoice (posted) VALUES (true), (false);
+        CREATE FUNCTION is_ready(invoice) RETURNS bool RETURN $1.posted;
+        CREATE FUNCTION is_ready(credit) RETURNS bool RETURN false;
+        SELECT serialgrain.add_gapless('invoice', 'number', condition => 'is_ready(NEW)')""")
+    assert faults(db) == [{"unnumbered": 1}]
+
+
 def test_a_policy_that_could_hide_a_row_fails_the_call(db):
     owner, auditor = new_owner(db), new_role(db, "auditor")
     table = f"{owner}.invoice"
@@ -237,6 +266,36 @@ def test_a_superusers_audit_runs_no_code_of_the_owners(db, tenant):
     set_condition(db, tenant, "NEW.state IN ('draft', 'posted') AND lower(NEW.note) LIKE 'n%'"
                               " AND coalesce(NEW.word, 'a') = 'A'"
                               " AND NEW.day > '2026-01-01Z'::timestamptz")
+    assert faults(db, f"{tenant}.invoice") == [{"unnumbered": 1}]
+
+
+@pytest.mark.parametrize("condition", [
+    "JSON_VALUE(NEW.body, '$.posted' RETURNING checked) = 'yes'",
+    "JSON_ARRAY(NEW.state) IS NULL",
+])
+def test_sql_json_runs_no_code_of_the_owners_in_a_superusers_audit(
+    installation, db, tenant, condition
+):
+    if installation.postgres.major < 17:
+        pytest.skip("JSON_VALUE came with PostgreSQL 17")
+    db.sql("""
+        ALTER TABLE invoice ADD body jsonb DEFAULT '{"posted": "no"}';
+        CREATE FUNCTION as_json(state) RETURNS json LANGUAGE sql RETURN to_json(is_mine('no'));
+        CREATE CAST (state AS json) WITH FUNCTION as_json""", user=tenant)
+    set_condition(db, tenant, condition)
+    with raises_sqlstate("42501"):
+        audit(db, f"{tenant}.invoice")
+    assert faults(db, user=tenant) == []
+
+
+def test_anyone_can_audit_under_each_common_form_of_condition(db, tenant):
+    set_condition(db, tenant, """
+        NEW.posted IS TRUE AND NOT NEW.note COLLATE "C" IS DISTINCT FROM 'no'
+        AND (ARRAY[NEW.id, 7])[2] = greatest(7, nullif(NEW.id, 0))
+        AND CASE NEW.id WHEN 1 THEN NEW.day <= CURRENT_DATE + 36500 END
+        AND (NEW.id, NEW.note) < (2, '') AND ROW(NEW.id, NEW.note) IS NOT NULL
+        AND NEW.id::text::varchar = ANY (ARRAY[NEW.id]::text[])
+        AND NEW.day > NEW.day - make_interval(days => 1)""")
     assert faults(db, f"{tenant}.invoice") == [{"unnumbered": 1}]
 
 
