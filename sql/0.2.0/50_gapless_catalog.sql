@@ -36,7 +36,7 @@ EXCEPTION WHEN invalid_parameter_value THEN
 END $$;
 COMMENT ON FUNCTION serialgrain.column_named(regclass, text) IS 'internal: finds a column';
 
--- The next two read a trigger without checking it or locking its table, as gapless_declaration()
+-- The next three read a trigger without checking it or locking its table, as gapless_declaration()
 -- would. So a misdeclared trigger can be dropped, and fails no call about another table.
 
 -- Each argument ends in a zero byte.
@@ -56,6 +56,14 @@ CREATE FUNCTION serialgrain.trigger_option(arguments text[], key text) RETURNS t
 $$;
 COMMENT ON FUNCTION serialgrain.trigger_option(text[], text) IS
     'internal: an option of a gapless trigger, or the empty text';
+
+CREATE FUNCTION serialgrain.sample_scopes(arguments text[]) RETURNS text[]
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ARRAY(SELECT 'x' FROM unnest(arguments[3:]) AS option
+                 WHERE option COLLATE "C" ~* '^ *scope[2-8]? *=')
+$$;
+COMMENT ON FUNCTION serialgrain.sample_scopes(text[]) IS
+    'internal: a value for each scope column of a gapless trigger';
 
 CREATE FUNCTION serialgrain.with_partitions(relation regclass) RETURNS regclass[]
     LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
@@ -126,8 +134,7 @@ CREATE FUNCTION serialgrain.series_key(arguments text[]) RETURNS text[]
         serialgrain.try_series_name('', arguments[2], scopes, '2134-11-25', counter)] END
     FROM serialgrain.trigger_option(arguments, 'series') AS series,
         serialgrain.trigger_option(arguments, 'counter') AS counter,
-        (SELECT ARRAY(SELECT 'x' FROM unnest(arguments[3:]) AS option
-                      WHERE option COLLATE "C" ~* '^ *scope[2-8]? *=')) AS sample (scopes)
+        serialgrain.sample_scopes(arguments) AS scopes
 $$;
 COMMENT ON FUNCTION serialgrain.series_key(text[]) IS 'internal: identifies a trigger''s series';
 

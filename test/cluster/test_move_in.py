@@ -2,10 +2,10 @@
 
 import pytest
 
-from harness import raises_sqlstate
+from harness import raises_sqlstate, wait_until
 from invoicing import (
-    ADD_GAPLESS, ISSUE, LEVELS, TABLE, assert_whole, faults, issue, messages, numbers,
-    wait_until_blocked,
+    ACME, ADD_GAPLESS, ISSUE, LEVELS, TABLE, assert_whole, documented, faults, issue, messages,
+    numbers, wait_until_blocked,
 )
 from support import Load, in_background, reserved
 
@@ -64,12 +64,103 @@ def test_an_earlier_counter_is_continued_past_deleted_rows_but_only_once(db):
     issue(db, 3), issue(db, 2, "zeta")
     db.sql(f"""{DROP_GAPLESS}; DELETE FROM invoice WHERE id > 2;
         INSERT INTO invoice (tenant, posted) VALUES ('zeta', false); {ADD_GAPLESS}""")
-    assert faults(db) == [{"scope": "acme", "missing": "{[3,4)}"}]
+    assert faults(db) == [{"scope": "acme", "missing": "{[3,4)}"},
+                          {"scope": "zeta", "missing": "{[1,3)}"}]
 
     db.sql(f"UPDATE serialgrain.gapless_counters SET last = 50 WHERE name LIKE 'INV%';"
            f" {DROP_GAPLESS}; {ADD_GAPLESS}; UPDATE invoice SET posted = true")
     issue(db)
     assert numbers(db)[2:] == ["INV-2026-003", "INV-2026-004"]
+
+
+def test_a_first_number_that_was_missing_stays_missing(db):
+    db.sql(f"{TABLE}; {BY_HAND}")
+    issue(db, 5)
+    db.sql("DELETE FROM invoice WHERE id < 3")
+    before = faults(db)
+    db.sql(f"{DROP_GAPLESS}; {ADD_GAPLESS}")
+    assert faults(db) == before == [{"scope": "acme", "missing": "{[1,3)}"}]
+
+
+@pytest.mark.parametrize("held, expected", [("'INV-2026-001'", "INV-2026-002"),
+                                            ("NULL", "INV-2026-001")])
+def test_a_strangers_counter_is_warned_of_and_the_hint_undoes_it(db, held, expected):
+    db.sql(f"""{TABLE}; SELECT {DRAW} FROM generate_series(1, 500);
+        INSERT INTO invoice (posted, number) VALUES (false, {held})""")
+    with messages(db) as (connection, heard), connection.transaction():
+        connection.execute(ADD_GAPLESS)
+        warning, = heard
+        assert "ahead of its rows" in warning and f'such as "{ACME}"' in warning
+        connection.execute("DELETE FROM serialgrain.gapless_counters WHERE name = %s", [ACME])
+        connection.execute("SELECT serialgrain.catch_up('invoice')")
+    issue(db)
+    assert numbers(db)[-1] == expected
+    assert_whole(db)
+
+
+def test_a_table_that_is_left_on_a_shared_counter_is_warned_of(db):
+    def as_credit(query):
+        return query.replace("invoice", "credit")
+
+    into_series = ADD_GAPLESS[:-1] + ", series => 'documents')"
+    db.sql(f"{TABLE}; {BY_HAND}; {as_credit(TABLE)}; {as_credit(BY_HAND)}")
+    db.sql(f"{TABLE}; {BY_HAND}".replace("invoice", "a_stranger").replace("INV", "S"))
+    db.sql(f"{as_credit(ISSUE)}; {ISSUE}")
+
+    with messages(db) as (connection, heard), connection.transaction():
+        connection.execute(f"{DROP_GAPLESS}; {into_series}")
+        db.sql(as_credit(ISSUE))
+        connection.execute(as_credit(f"{DROP_GAPLESS}; {into_series}"))
+    warning, = [message for message in heard if "are kept" not in message]
+    assert "table public.credit" in warning and "series => 'documents'" in warning
+    db.sql(f"{as_credit(ISSUE)}; {ISSUE}")
+    assert assert_whole(db) == 5
+
+
+@pytest.mark.parametrize("change, unused", [
+    ("scope => 'tenant'", 0),
+    ("scope => 'tenant', counter => 'y{YYYY}'", 3),
+    ("scope => 'tenant, note'", 2),
+])
+def test_counters_that_new_arguments_leave_behind_are_warned_of(db, change, unused):
+    add = ("SELECT serialgrain.add_gapless('{}', 'number', '{}', date_column => 'day',"
+           " series => 'documents', protect => false, {})").format
+    db.sql(f"""{TABLE}; {add('invoice', 'INV-{YYYY}-{#}', "scope => 'tenant'")};
+        {TABLE.replace("invoice", "credit")}; {add('credit', 'C{#}', "scope => 'tenant'")};
+        INSERT INTO credit DEFAULT VALUES;
+        INSERT INTO invoice (tenant, day, note)
+        VALUES ('acme', '2025-01-01', ''), ('acme', '2026-01-01', ''), ('', '2026-01-01', '')""")
+    db.sql(f"DELETE FROM invoice WHERE day < '2026-01-01'; {DROP_GAPLESS}")
+
+    heard = warnings_of(db, add('invoice', 'INV-{YYYY}-{###}', change))
+    assert len(heard) == bool(unused)
+    assert all("no longer uses" in each and f"Counters: {unused}," in each for each in heard)
+
+
+@pytest.mark.parametrize("keys, stops_repeats", [
+    ("(number) INCLUDE (day)", True),
+    ("(lower(tenant), number)", True),
+    ("(tenant, number, day)", False),
+])
+def test_an_index_counts_only_if_it_stops_repeats(db, keys, stops_repeats):
+    db.sql(f"""{TABLE}; ALTER TABLE invoice DROP CONSTRAINT invoice_tenant_number_key;
+        CREATE UNIQUE INDEX ON invoice {keys}""")
+    heard = warnings_of(db, ADD_GAPLESS)
+    assert ["no unique index" in message for message in heard] == [True] * (not stops_repeats)
+
+
+def test_the_manuals_import_is_safe_beside_a_writer(db):
+    db.sql("""CREATE TABLE invoice (tenant text, issued_on date, number text);
+        SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{YYYY}-{#####}',
+            scope => 'tenant', date_column => 'issued_on')""")
+    before, call, after = documented("BEGIN;\n").partition("SELECT serialgrain.catch_up")
+    importer, writer = db.connect(), db.connect()
+    importer.execute(before)
+    written = in_background(writer.execute, "INSERT INTO invoice VALUES ('beta', '2026-02-01')")
+    wait_until(lambda: written.done() or db.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+    importer.execute(call + after)
+    written.result()
+    assert db.value("SELECT number FROM invoice WHERE issued_on = '2026-02-01'") == "INV-2026-00043"
 
 
 def test_the_rows_of_a_writer_whom_it_waited_for_count(db):
@@ -138,7 +229,7 @@ def test_inheritance_children_are_warned_of(db):
     db.sql(f"{TABLE}; CREATE TABLE heir () INHERITS (invoice);"
            " INSERT INTO heir (id, number) VALUES (1, 'INV-2026-001')")
     warning, = warnings_of(db, ADD_GAPLESS)
-    assert "inherit" in warning and "heir" in warning
+    assert "not covered" in warning and "public.heir" in warning
 
 
 def test_a_scope_of_citext_in_pg_catalog_is_continued_in_lower_case(db):

@@ -120,8 +120,8 @@ refuse_own_number(Relation relation, AttrNumber column)
 				   get_attname(RelationGetRelid(relation), column, false),
 				   RelationGetRelationName(relation)),
 			errdetail("Leave it null, and it is filled when the transaction commits."),
-			errhint("For an import, the table's owner can SET serialgrain.protect = off, and then "
-					"call serialgrain.catch_up()."),
+			errhint("For an import, the table's owner can lock the table, SET serialgrain.protect "
+					"= off, and then call serialgrain.catch_up()."),
 			errtablecol(relation, column));
 }
 
