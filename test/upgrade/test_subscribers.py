@@ -31,6 +31,10 @@ def test_a_subscriber_follows(shop, start_server, released, installation, subscr
         server.start()
         subscriber.sql("ALTER EXTENSION serialgrain UPDATE")
 
+    # Equal rows do not show that the first copy has ended. If PostgreSQL 15 is stopped just after
+    # it has dropped the copy's slot, it asks for that slot for ever.
+    wait_until(lambda: subscriber.value(
+        "SELECT bool_and(srsubstate IN ('s', 'r')) FROM pg_subscription_rel"), timeout=120)
     wait_for_subscriber()
     if subscriber_first:
         update_subscriber()
