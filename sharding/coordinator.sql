@@ -4,9 +4,13 @@
 
 BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL client_min_messages = warning;
-\ir routing.sql
-
 CREATE EXTENSION IF NOT EXISTS plproxy;
+
+-- The bodies below run as a superuser, and their names are looked up now. On the usual path, a
+-- function of the database's owner could be the best match.
+SELECT pg_catalog.current_schema() AS home \gset
+SET LOCAL search_path = pg_catalog, pg_temp;
+\ir routing.sql
 
 -- Only for its templates. Its own serial_* functions stay out of the callers' search path.
 CREATE EXTENSION IF NOT EXISTS serialgrain SCHEMA sharding;
@@ -16,6 +20,11 @@ BEGIN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = 'this database has counters of its own, and cannot be a coordinator',
             HINT = 'Use a database in which serialgrain has not been created.';
+    ELSIF EXISTS (SELECT FROM pg_namespace JOIN pg_roles AS r ON r.oid = nspowner
+                  WHERE nspname = 'sharding' AND NOT r.rolsuper) THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = 'on a coordinator, schema "sharding" must belong to a superuser',
+            HINT = 'Rename that schema, or use another database.';
     END IF;
 END $$;
 ALTER EXTENSION serialgrain UPDATE;
@@ -55,36 +64,36 @@ COMMENT ON FUNCTION sharding.take_text(text, text, text, integer, text) IS
 
 -- These run as their owner, so a caller needs EXECUTE and no login on the shards.
 
-CREATE OR REPLACE FUNCTION serial_next(name text) RETURNS bigint
+CREATE OR REPLACE FUNCTION :"home".serial_next(name text) RETURNS bigint
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
     RETURN (sharding.take(name, 1)).first;
-COMMENT ON FUNCTION serial_next(text) IS 'the next number of a counter, from its shard';
+COMMENT ON FUNCTION :"home".serial_next(text) IS 'the next number of a counter, from its shard';
 
-CREATE OR REPLACE FUNCTION serial_next_batch(name text, n bigint) RETURNS SETOF bigint
+CREATE OR REPLACE FUNCTION :"home".serial_next_batch(name text, n bigint) RETURNS SETOF bigint
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 BEGIN ATOMIC
     SELECT first + step * generate_series(0, greatest(n, 1) - 1) FROM sharding.take(name, n);
 END;
-COMMENT ON FUNCTION serial_next_batch(text, bigint) IS
+COMMENT ON FUNCTION :"home".serial_next_batch(text, bigint) IS
     'the next n numbers of a counter, taken in one step on its shard';
 
-CREATE OR REPLACE FUNCTION serial_next_between(
+CREATE OR REPLACE FUNCTION :"home".serial_next_between(
     name text, minvalue bigint, maxvalue bigint DEFAULT 9223372036854775807,
     cycle boolean DEFAULT false
 ) RETURNS bigint
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
     RETURN sharding.take_between(name, minvalue, maxvalue, cycle);
-COMMENT ON FUNCTION serial_next_between(text, bigint, bigint, boolean) IS
+COMMENT ON FUNCTION :"home".serial_next_between(text, bigint, bigint, boolean) IS
     'the next number of a counter within a range, from its shard';
 
-CREATE OR REPLACE FUNCTION serial_next_text(
+CREATE OR REPLACE FUNCTION :"home".serial_next_text(
     template text, scope text DEFAULT '', on_date date DEFAULT serialgrain.today(),
     counter text DEFAULT ''
 ) RETURNS text
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
     RETURN sharding.take_text(serialgrain.counter_name(template, scope, on_date, counter),
         template, scope, on_date - DATE '2000-01-01', counter);
-COMMENT ON FUNCTION serial_next_text(text, text, date, text) IS
+COMMENT ON FUNCTION :"home".serial_next_text(text, text, date, text) IS
     'the next document number of a template, from the shard of its counter';
 
 -- Splitting. Each of these calls commits on its shard by itself.
@@ -160,12 +169,14 @@ COMMENT ON FUNCTION sharding.split(text[]) IS
     'doubles the shards, given the connection strings of the new ones';
 
 REVOKE ALL ON FUNCTION
-    serial_next(text), serial_next_batch(text, bigint), serial_next_text(text, text, date, text),
-    serial_next_between(text, bigint, bigint, boolean)
+    :"home".serial_next(text), :"home".serial_next_batch(text, bigint),
+    :"home".serial_next_text(text, text, date, text),
+    :"home".serial_next_between(text, bigint, bigint, boolean)
     FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION
-    serial_next(text), serial_next_batch(text, bigint), serial_next_text(text, text, date, text),
-    serial_next_between(text, bigint, bigint, boolean)
+    :"home".serial_next(text), :"home".serial_next_batch(text, bigint),
+    :"home".serial_next_text(text, text, date, text),
+    :"home".serial_next_between(text, bigint, bigint, boolean)
     TO pg_database_owner WITH GRANT OPTION;
 
 COMMIT;

@@ -7,6 +7,10 @@
 
 BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL client_min_messages = warning;
+SET LOCAL search_path = pg_catalog, pg_temp;
+
+-- Draws queue behind this script, so it must not wait long itself, as it would behind a dump.
+SET LOCAL lock_timeout = '5s';
 
 DO $$
 BEGIN
@@ -123,6 +127,26 @@ END $$;
 COMMENT ON FUNCTION sharding.require_vacant(integer, integer) IS
     'internal: the identity of this database; fails if it is some other shard';
 
+-- Not an error, because the other shards may have been given these counters by hand.
+CREATE OR REPLACE FUNCTION sharding.warn_of_strays(shard integer, shard_count integer) RETURNS void
+    LANGUAGE plpgsql AS $$
+DECLARE
+    strays record;
+BEGIN
+    SELECT count(*), min(name) INTO strays FROM serialgrain.counters
+        WHERE sharding.bucket(name) % shard_count <> shard;
+    IF strays.count > 0 THEN
+        RAISE WARNING USING
+            MESSAGE = 'this database has counters whose names live on other shards',
+            DETAIL = format('They will start again at 1 there. Counters: %s, such as "%s".',
+                            strays.count, strays.min),
+            HINT = 'Before the first draw, delete the row of sharding.place. Then make this '
+                   'database shard 0 of 1, and split it.';
+    END IF;
+END $$;
+COMMENT ON FUNCTION sharding.warn_of_strays(integer, integer) IS
+    'internal: names the counters here that the given shard does not serve';
+
 -- The INSERT comes first, as it waits for a rival. Then the check sees the rival's row, or else the
 -- INSERT has failed with 40001. The place is not visible until the counters have been advanced.
 CREATE OR REPLACE FUNCTION sharding.adopt(
@@ -132,6 +156,7 @@ CREATE OR REPLACE FUNCTION sharding.adopt(
 BEGIN ATOMIC
     INSERT INTO sharding.place VALUES (shard, shard_count) ON CONFLICT DO NOTHING;
     SELECT sharding.require_vacant(shard, shard_count);
+    SELECT sharding.warn_of_strays(shard, shard_count);
     SELECT count(serialgrain.advance(name, last))
         FROM unnest(names, positions) AS moved (name, last);
 END;

@@ -230,6 +230,59 @@ def test_a_shard_refuses_renames_and_allows_deletes(coordinator, shards):
     assert coordinator.value(document) == "1"
 
 
+def test_a_server_that_has_counters_is_split_and_warns_of_any_other_way(
+    plproxy, start_server, start_shard
+):
+    old, new = start_shard(), start_shard()
+    assert draw_each(old) == [1] * 4
+    heard = []
+    with old.connect("shopkeeper") as session, session.transaction(force_rollback=True):
+        session.add_notice_handler(lambda notice: heard.append(notice.message_detail))
+        session.execute("SELECT sharding.adopt(0, 2)")
+    assert len(heard) == 1 and "Counters: 2," in heard[0]
+
+    old.sql("SELECT sharding.adopt(0, 1)", user="shopkeeper")
+    coordinator = start_server(preload=False).create_database("shop", extension=False)
+    run_example(coordinator, "Prepare the coordinator", address0=address(old), address1="",
+                owner="shopkeeper", password="not asked for")
+    coordinator.sql("ALTER SERVER serialgrain_shards OPTIONS (DROP p1)")
+    assert draw_each(coordinator) == [2] * 4
+    coordinator.sql("SELECT sharding.split(%s)", [address(new)])
+    assert draw_each(coordinator) == [3] * 4
+    assert new.value("SELECT count(*) FROM serialgrain.counters") == 2
+
+
+def test_the_coordinator_runs_no_code_of_its_databases_owner(shards, start_server):
+    server = start_server(preload=False)
+    server.sql("CREATE ROLE landlord LOGIN")
+    coordinator = server.create_database("shop", extension=False, owner="landlord")
+    coordinator.sql("""
+        CREATE SCHEMA sharding;
+        CREATE FUNCTION generate_series(int, bigint) RETURNS SETOF bigint LANGUAGE plpgsql
+            AS $$ BEGIN RAISE 'this runs as %', current_user; END $$""", user="landlord")
+
+    def prepare():
+        run_example(coordinator, "Prepare the coordinator", address0=address(shards[0]),
+                    address1=address(shards[1]), owner="shopkeeper", password="not asked for")
+
+    with pytest.raises(Failure, match="must belong to a superuser"):
+        prepare()
+    coordinator.sql("DROP SCHEMA sharding")
+    prepare()
+    assert coordinator.sql("SELECT serial_next_batch('a', 2)", user="landlord") == [(1,), (2,)]
+
+
+def test_running_the_script_again_behind_a_dump_gives_way_to_draws(coordinator, shards):
+    dump = shards[0].connect(autocommit=False)
+    dump.execute("LOCK sharding.place IN ACCESS SHARE MODE")
+    with ThreadPoolExecutor() as pool, dump:
+        again = pool.submit(run_example, shards[0], "Prepare a shard", user="shopkeeper")
+        wait_until(lambda: again.done() or waiting_for_place(shards[0]))
+        session = coordinator.connect(options="-c statement_timeout=30s")
+        assert session.execute(NEXT, NAMES[:1]).fetchone() == (1,)
+        assert "lock timeout" in str(again.exception())
+
+
 def test_a_shards_crash_repeats_nothing(coordinator, shards):
     first = coordinator.value(NEXT, NAMES[:1])
     shards[0].server.crash()

@@ -44,11 +44,14 @@ scope_argument(FunctionCallInfo fcinfo, int position, const char *argument)
 	return scope;
 }
 
-// sharding/shard.sql creates this table.
+// sharding/shard.sql creates these tables.
 bool
 is_shard()
 {
-	return OidIsValid(get_relname_relid("place", get_namespace_oid("sharding", true)));
+	const Oid schema = get_namespace_oid("sharding", true);
+
+	return OidIsValid(get_relname_relid("place", schema)) &&
+		   OidIsValid(get_relname_relid("identity", schema));
 }
 
 void
@@ -66,8 +69,8 @@ check_allowed(const char *function, const Renaming &renaming)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot execute %s on a shard", function),
 				errdetail("The new name may live on another shard, where it would start at 1."),
-				errhint("Stop the counter's writers, peek at it here, and advance the new name on "
-						"its own shard."));
+				errhint("Stop the counter's writers, peek at it on its shard, and advance the new "
+						"name on that name's shard."));
 }
 
 // Does nearly all the waiting, and finds a new name that cannot be given, before anything changes.
