@@ -31,7 +31,11 @@ def test_a_stamps_trigger_can_write_a_foreign_table(start_server):
     assert server.sql("SELECT * FROM audit") == [(1,)]
 
 
-def test_a_remote_lock_timeout_ends_a_wait_for_oneself_through_a_foreign_table(db):
+@pytest.mark.parametrize("script", [
+    "INSERT INTO invoice VALUES (1); INSERT INTO same VALUES (2)",
+    "SET lock_timeout = '200ms'; INSERT INTO drawn VALUES (1); SELECT serial_gapless_text('{#}')",
+], ids=["the remote session waits", "the local session waits"])
+def test_a_lock_timeout_ends_a_wait_for_oneself_through_a_foreign_table(db, script):
     db.sql(f"""
         {INVOICE};
         CREATE EXTENSION postgres_fdw;
@@ -39,10 +43,12 @@ def test_a_remote_lock_timeout_ends_a_wait_for_oneself_through_a_foreign_table(d
             host '{db.server.host}', port '{db.server.port}', dbname '{db.name}',
             options '-c lock_timeout=200ms');
         CREATE USER MAPPING FOR CURRENT_USER SERVER itself OPTIONS (user 'postgres');
-        CREATE FOREIGN TABLE same (id int) SERVER itself OPTIONS (table_name 'invoice')""")
+        CREATE FOREIGN TABLE same (id int) SERVER itself OPTIONS (table_name 'invoice');
+        CREATE TABLE voucher (id int, no text DEFAULT serial_gapless_text('{{#}}'));
+        CREATE FOREIGN TABLE drawn (id int) SERVER itself OPTIONS (table_name 'voucher')""")
 
     with raises_sqlstate("55P03"):
-        db.sql("INSERT INTO invoice VALUES (1); INSERT INTO same VALUES (2)")
+        db.sql(script)
     db.sql("INSERT INTO invoice VALUES (3)")
     assert db.sql("SELECT * FROM invoice") == [(3, 1)]
 

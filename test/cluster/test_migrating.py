@@ -1,4 +1,4 @@
-"""Runs the recipes of docs/migrating.md beside writers that know nothing of the move."""
+"""Runs the recipes for moving in and out beside writers that know nothing of the move."""
 
 import itertools
 import re
@@ -13,10 +13,10 @@ from support import assert_one_to_n, in_background, value
 LEVELS = ["read committed", "repeatable read", "serializable"]
 
 
-def blocks_of(heading):
-    page = (CHECKOUT / "docs/migrating.md").read_text()
+def blocks_of(heading, name="migrating.md"):
+    page = (CHECKOUT / "docs" / name).read_text()
     section = page.split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    return re.findall(r"```sql\n(.*?)```", section, re.DOTALL)
+    return re.findall(r"```(?:pg)?sql\n(.*?)```", section, re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -112,6 +112,19 @@ def test_a_column_moves_beside_its_writers_with_no_repeat_and_no_gap(shop, headi
     assert shop.value("SELECT serialgrain.peek(%s)", [table]) == max(numbers)
 
 
+def test_a_column_moves_back_to_a_sequence_beside_its_writers(shop):
+    before, move_in, insert = blocks_of("From a sequence")
+    move_out, drop = blocks_of("Uninstalling", "upgrading.md")
+    as_owner(shop, before)
+    as_owner(shop, move_in)
+
+    with Writers(shop, insert) as writers:
+        move_behind(shop, move_out, insert)
+        as_owner(shop, drop)
+        writers.progress()
+    assert_one_to_n([no for no, in shop.sql("SELECT no FROM orders")])
+
+
 def test_old_and_new_code_share_the_counters_of_a_counter_table(shop):
     before, old_code, move, _, clean_up = blocks_of("From a counter table")
     old_code = old_code.replace("'order'", "'acme'")
@@ -175,6 +188,16 @@ def test_a_counter_table_becomes_gapless_numbers_with_no_repeat_and_no_gap(shop)
     assert shop.value("SELECT bool_and(ok) FROM serialgrain.audit('invoice')")
     with raises_sqlstate("428C9"):
         shop.sql("INSERT INTO invoice VALUES ('acme', 1000000)", user="app")
+
+
+def test_old_and_new_code_agree_on_the_counter_of_an_empty_tenant(shop):
+    before, old_code, add, share, *_ = blocks_of("From a counter table to gapless numbers")
+    old_code = old_code.replace("'acme'", "''")
+    for block in [before, old_code, add, old_code, share]:
+        as_owner(shop, block)
+    for query in [old_code, "INSERT INTO invoice (tenant) VALUES ('')", old_code]:
+        shop.sql(query, user="app")
+    assert_one_to_n([number for number, in shop.sql("SELECT number FROM invoice")])
 
 
 def test_two_old_writers_that_begin_a_tenant_together_leave_no_gap(shop):
