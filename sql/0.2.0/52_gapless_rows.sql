@@ -263,24 +263,39 @@ COMMENT ON FUNCTION serialgrain.warn_of_unreadable(regclass, numeric) IS
 CREATE FUNCTION serialgrain.warn_of_uncovered(relation regclass) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    uncovered regclass := (
+    parts regclass[] := ARRAY(
         WITH RECURSIVE part (id) AS (
             SELECT inhrelid FROM pg_inherits WHERE inhparent = relation
             UNION
             SELECT inhrelid FROM pg_inherits JOIN part ON inhparent = id)
-        SELECT min(id) FROM part JOIN pg_class AS c ON c.oid = id
-        WHERE c.relkind <> 'p' AND id NOT IN (
-            SELECT unnest(serialgrain.with_partitions(on_table))
-            FROM serialgrain.triggers_sharing(relation)));
+        SELECT id FROM part JOIN pg_class AS c ON c.oid = id WHERE c.relkind <> 'p');
+    numbered record;
+    uncovered regclass;
 BEGIN
-    IF uncovered IS NOT NULL THEN
+    IF parts = '{}' THEN
+        RETURN;
+    END IF;
+    FOR numbered IN
+        SELECT number_column, array_agg(id) AS triggers,
+               min(serialgrain.trigger_option(serialgrain.trigger_arguments(t.tgargs), 'series'))
+                   AS series
+        FROM serialgrain.gapless_triggers(relation) JOIN pg_trigger AS t ON t.oid = id
+        GROUP BY number_column ORDER BY number_column
+    LOOP
+        SELECT min(part) INTO uncovered FROM unnest(parts) AS part
+        WHERE part NOT IN (
+            SELECT unnest(serialgrain.with_partitions(on_table))
+            FROM unnest(numbered.triggers) AS own, serialgrain.triggers_in_series(own));
+        CONTINUE WHEN uncovered IS NULL;
+
         RAISE WARNING USING
             MESSAGE = format('tables that are part of %s, such as %s, are not covered',
                              relation, uncovered),
-            DETAIL = 'Its series does not number, count or audit their rows, so the numbers that '
-                     'they hold could repeat.',
-            HINT = 'Call serialgrain.add_gapless() on each, with the same series.';
-    END IF;
+            DETAIL = format('The series of column "%s" does not number, count or audit their rows, '
+                            'so the numbers that they hold could repeat.', numbered.number_column),
+            HINT = CASE numbered.series WHEN '' THEN 'Create the same trigger on each.' ELSE format(
+                'Call serialgrain.add_gapless() on each, with series => %L.', numbered.series) END;
+    END LOOP;
 END $$;
 COMMENT ON FUNCTION serialgrain.warn_of_uncovered(regclass) IS
     'internal: says that a table shows rows which are outside its series';

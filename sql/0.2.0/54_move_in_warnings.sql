@@ -2,53 +2,28 @@
 -- What add_gapless() finds and cannot decide. Counters are known only by their names, so whether
 -- one belongs to the table is for its owner to say.
 
-CREATE FUNCTION serialgrain.warn_of_counters_ahead(relation regclass, counters text[]) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    IF counters <> '{}' THEN
-        RAISE WARNING USING
-            MESSAGE = format('the series of %s continues counters that are ahead of its rows',
-                             relation),
-            DETAIL = format('Their latest numbers are not in this table. Counters: %s, such as '
-                            '"%s".', cardinality(counters), counters[1]),
-            HINT = 'If this table never drew from them, delete those names from '
-                   'serialgrain.gapless_counters and call serialgrain.catch_up(), in one '
-                   'transaction and before the next number is given.';
-    END IF;
-END $$;
-COMMENT ON FUNCTION serialgrain.warn_of_counters_ahead(regclass, text[]) IS
-    'internal: says that a new series starts above the numbers that its table holds';
-
--- A series copies the counters that it continues, and a hand-written trigger keeps the originals.
-CREATE FUNCTION serialgrain.warn_of_table_left_behind(relation regclass, trigger_id oid)
+-- A series copies the counters that it continues. Whatever else drew from them keeps the originals.
+CREATE FUNCTION serialgrain.warn_of_shared_counters(relation regclass, series text, copies text[])
     RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    arguments text[] := (
-        SELECT serialgrain.trigger_arguments(tgargs) FROM pg_trigger WHERE oid = trigger_id);
-    series text := serialgrain.trigger_option(arguments, 'series');
-    key_without_series text[] := serialgrain.series_key(
-        arguments[:2] || array_remove(arguments[3:], 'series=' || series));
-    left_behind regclass := (
-        WITH gapless AS MATERIALIZED (
-            SELECT tgrelid, tgargs FROM pg_trigger
-            WHERE tgfoid = serialgrain.gapless_function() AND tgparentid = 0
-                -- Spares the test below the triggers of add_gapless(), which may be thousands.
-                AND position(decode('00', 'hex') || 'series='::bytea IN tgargs) = 0)
-        SELECT min(tgrelid) FROM gapless
-        WHERE serialgrain.series_key(serialgrain.trigger_arguments(tgargs)) = key_without_series);
 BEGIN
-    IF left_behind IS NOT NULL THEN
+    IF copies <> '{}' THEN
         RAISE WARNING USING
-            MESSAGE = format('table %s draws from counters that the series of %s continues',
-                             left_behind, relation),
-            DETAIL = 'From now on the two count apart, and give the same numbers.',
-            HINT = format('If they share one series, move that table in too, in the same '
-                          'transaction and with series => %L.', series);
+            MESSAGE = format('series "%s" continues counters that have issued numbers which %s '
+                             'does not hold', series, relation),
+            DETAIL = format('Anything that still draws from them will give the same numbers as '
+                            'this table. Counters: %s, continued as "%s"%s.', cardinality(copies),
+                            array_to_string(copies[:10], '", "'),
+                            CASE WHEN cardinality(copies) > 10 THEN ' and so on' END),
+            HINT = format('If another table shares them, move it in too, in the same transaction '
+                          'and with series => %L. If this table never drew from them, have the '
+                          'database''s owner delete those names from serialgrain.gapless_counters '
+                          'and call serialgrain.catch_up(), before the next number is given.',
+                          series);
     END IF;
 END $$;
-COMMENT ON FUNCTION serialgrain.warn_of_table_left_behind(regclass, oid) IS
-    'internal: names a table that shared its counters with one that has moved in';
+COMMENT ON FUNCTION serialgrain.warn_of_shared_counters(regclass, text, text[]) IS
+    'internal: says that the counters which a new series continues may be somebody else''s too';
 
 -- Such a counter belongs to another table, or to a period or scope whose rows have been removed.
 CREATE FUNCTION serialgrain.warn_of_other_counters(
@@ -97,7 +72,8 @@ COMMENT ON FUNCTION serialgrain.warn_of_other_counters(regclass, oid, boolean) I
 
 -- A changed template, counter or scope gives the counters other names. Those that rows belong to
 -- have been raised under their new names, and the others would start again.
-CREATE FUNCTION serialgrain.warn_of_unused_counters(trigger_id oid, series text) RETURNS void
+CREATE FUNCTION serialgrain.warn_of_unused_counters(trigger_id oid, series text, in_use text[])
+    RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     prefix text := serialgrain.series_prefix(series);
@@ -111,11 +87,12 @@ DECLARE
                 serialgrain.trigger_arguments(t.tgargs) AS arguments,
                 serialgrain.trigger_option(arguments, 'counter') AS counter)
         SELECT name
-        FROM serialgrain.list_counters(prefix), serialgrain.without_prefix(name, prefix) AS plain
-        WHERE is_gapless AND plain IS NOT NULL AND NOT EXISTS (
-            -- An empty first scope leaves no trace in a name.
-            SELECT FROM declared WHERE has_own_templates OR serialgrain.could_name(
-                source, plain, CASE WHEN serialgrain.scope_of(name) <> '' THEN scope_count END))
+        FROM (SELECT name FROM serialgrain.list_counters(prefix) WHERE is_gapless
+              EXCEPT SELECT unnest(in_use)) AS rowless,
+            serialgrain.without_prefix(name, prefix) AS plain
+        WHERE plain IS NOT NULL AND NOT EXISTS (
+            SELECT FROM declared
+            WHERE has_own_templates OR serialgrain.could_name(source, plain, scope_count))
         ORDER BY name COLLATE "C");
 BEGIN
     IF unused <> '{}' THEN
@@ -128,7 +105,7 @@ BEGIN
                    'serialgrain.gapless_counters.';
     END IF;
 END $$;
-COMMENT ON FUNCTION serialgrain.warn_of_unused_counters(oid, text) IS
+COMMENT ON FUNCTION serialgrain.warn_of_unused_counters(oid, text, text[]) IS
     'internal: names the counters of a series that none of its triggers can draw from';
 
 CREATE FUNCTION serialgrain.warn_of_unnumbered(relation regclass, trigger_id oid, path text)
@@ -175,7 +152,8 @@ BEGIN
             MESSAGE = format('no unique index covers column "%s" of %s', number_column, relation),
             DETAIL = 'After an import or an edit of a counter, a number could repeat unnoticed.',
             HINT = 'Create a unique index on the scope columns and the number alone. In a '
-                   'partitioned table, each partition can have its own.';
+                   'partitioned table each partition can have its own, which guards the counters '
+                   'whose rows all lie in that partition.';
     END IF;
 END $$;
 COMMENT ON FUNCTION serialgrain.warn_of_no_unique_index(regclass, name, name[]) IS

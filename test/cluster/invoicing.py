@@ -1,5 +1,6 @@
 """What the tests of add_gapless, the audit and the protection share."""
 
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -62,10 +63,11 @@ def new_role(db: Database, name: str) -> str:
     return role
 
 
-def documented(beginning: str) -> str:
-    """The block of docs/gapless.md that begins so."""
-    page = (CHECKOUT / "docs/gapless.md").read_text()
-    return beginning + page.split(f"```sql\n{beginning}")[1].split("```")[0]
+def documented(part: str) -> str:
+    """The one block of docs/gapless.md that has this text in it."""
+    blocks = re.findall(r"```sql\n(.*?)```", (CHECKOUT / "docs/gapless.md").read_text(), re.DOTALL)
+    [block] = [block for block in blocks if part in block]
+    return block
 
 
 def new_owner(db: Database, name: str = "owner") -> str:

@@ -8,8 +8,8 @@ import pytest
 
 from harness import Database, raises_sqlstate, run_concurrently, wait_until
 from invoicing import (
-    ADD_GAPLESS, INVOICES, ISSUE, LEVELS, TABLE, assert_whole, audit, documented, faults, issue,
-    new_role, numbers,
+    ADD_GAPLESS, INVOICES, ISSUE, LEVELS, LIFT, TABLE, assert_whole, audit, documented, faults,
+    issue, new_role, numbers,
 )
 from support import LAZY_WAL, Load, draw, in_background
 
@@ -233,17 +233,14 @@ def test_the_manuals_hash_chain_does_not_fork(db, level):
     assert db.value("SELECT count(*) FROM ledger WHERE hash IS NULL") == 0
 
 
-@pytest.mark.parametrize("held, raised, next_number", [(2, 0, "002"), (3, 1, "004")])
-def test_the_manuals_way_to_free_a_number_frees_only_the_latest(db, held, raised, next_number):
+@pytest.mark.parametrize("issued, held, next_number", [(2, 2, "002"), (3, 3, "004"), (3, 2, "004")])
+def test_the_manuals_way_to_free_a_number_frees_only_the_latest(db, issued, held, next_number):
     db.sql(INVOICES.replace("{###}", "{#####}"))
-    issue(db, held)
-    recipe = documented("BEGIN ISOLATION LEVEL READ COMMITTED;\nLOCK").partition("COMMIT;")[0]
-    connection = db.connect()
-    results = connection.execute(recipe)
-    while results.nextset():
-        pass
-    assert results.fetchone() == (raised,)
-    connection.execute("ROLLBACK" if raised else "COMMIT")
+    issue(db, issued)
+    db.sql(f"{LIFT}; DELETE FROM invoice WHERE id > {held}")
+    before = faults(db)
+
+    db.sql(documented("UPDATE serialgrain.gapless_counters").partition("COMMIT;")[0] + "COMMIT")
     issue(db)
     assert numbers(db)[-1] == f"INV-2026-00{next_number}"
-    assert faults(db) == []
+    assert faults(db) == before

@@ -90,7 +90,7 @@ def test_a_strangers_counter_is_warned_of_and_the_hint_undoes_it(db, held, expec
     with messages(db) as (connection, heard), connection.transaction():
         connection.execute(ADD_GAPLESS)
         warning, = heard
-        assert "ahead of its rows" in warning and f'such as "{ACME}"' in warning
+        assert "does not hold" in warning and f'"{ACME}"' in warning
         connection.execute("DELETE FROM serialgrain.gapless_counters WHERE name = %s", [ACME])
         connection.execute("SELECT serialgrain.catch_up('invoice')")
     issue(db)
@@ -98,41 +98,48 @@ def test_a_strangers_counter_is_warned_of_and_the_hint_undoes_it(db, held, expec
     assert_whole(db)
 
 
-def test_a_table_that_is_left_on_a_shared_counter_is_warned_of(db):
-    def as_credit(query):
-        return query.replace("invoice", "credit")
+@pytest.mark.parametrize("earlier", ["a hand-written trigger", "serial_next_text"])
+@pytest.mark.parametrize("turns", [("credit", "invoice"), ("invoice", "credit"),
+                                   ("invoice", "credit", "invoice")], ids=" ".join)
+def test_a_shared_counter_is_warned_of_and_both_tables_can_move(db, earlier, turns):
+    def on(table, query):
+        return query.replace("invoice", table)
 
-    into_series = ADD_GAPLESS[:-1] + ", series => 'documents')"
-    db.sql(f"{TABLE}; {BY_HAND}; {as_credit(TABLE)}; {as_credit(BY_HAND)}")
-    db.sql(f"{TABLE}; {BY_HAND}".replace("invoice", "a_stranger").replace("INV", "S"))
-    db.sql(f"{as_credit(ISSUE)}; {ISSUE}")
+    set_up, remove = EARLIER[earlier]
+    move = f"{remove}; {ADD_GAPLESS[:-1]}, series => 'documents')"
+    for table in "invoice", "credit":
+        db.sql(on(table, f"{TABLE}; {set_up}"))
+    for table in turns:
+        db.sql(on(table, ISSUE))
 
     with messages(db) as (connection, heard), connection.transaction():
-        connection.execute(f"{DROP_GAPLESS}; {into_series}")
-        db.sql(as_credit(ISSUE))
-        connection.execute(as_credit(f"{DROP_GAPLESS}; {into_series}"))
+        connection.execute(move)
+        db.sql(on("credit", ISSUE))
+        connection.execute(on("credit", move))
     warning, = [message for message in heard if "are kept" not in message]
-    assert "table public.credit" in warning and "series => 'documents'" in warning
-    db.sql(f"{as_credit(ISSUE)}; {ISSUE}")
-    assert assert_whole(db) == 5
+    assert "public.invoice does not hold" in warning and "series => 'documents'" in warning
+    db.sql(f"{on('credit', ISSUE)}; {ISSUE}")
+    assert assert_whole(db) == len(turns) + 3
 
 
-@pytest.mark.parametrize("change, unused", [
-    ("scope => 'tenant'", 0),
-    ("scope => 'tenant', counter => 'y{YYYY}'", 3),
-    ("scope => 'tenant, note'", 2),
+@pytest.mark.parametrize("before, after, unused", [
+    ("scope => 'tenant'", "scope => 'tenant'", 0),
+    ("scope => 'tenant'", "scope => 'tenant', counter => 'y{YYYY}'", 3),
+    ("scope => 'tenant'", "scope => 'tenant, note'", 3),
+    ("scope => ''", "scope => 'id'", 2),
 ])
-def test_counters_that_new_arguments_leave_behind_are_warned_of(db, change, unused):
+def test_counters_that_new_arguments_leave_behind_are_warned_of(db, before, after, unused):
     add = ("SELECT serialgrain.add_gapless('{}', 'number', '{}', date_column => 'day',"
            " series => 'documents', protect => false, {})").format
-    db.sql(f"""{TABLE}; {add('invoice', 'INV-{YYYY}-{#}', "scope => 'tenant'")};
+    db.sql(f"""{TABLE}; CREATE UNIQUE INDEX ON invoice (id, number);
+        {add('invoice', 'INV-{YYYY}-{#}', before)};
         {TABLE.replace("invoice", "credit")}; {add('credit', 'C{#}', "scope => 'tenant'")};
         INSERT INTO credit DEFAULT VALUES;
         INSERT INTO invoice (tenant, day, note)
         VALUES ('acme', '2025-01-01', ''), ('acme', '2026-01-01', ''), ('', '2026-01-01', '')""")
     db.sql(f"DELETE FROM invoice WHERE day < '2026-01-01'; {DROP_GAPLESS}")
 
-    heard = warnings_of(db, add('invoice', 'INV-{YYYY}-{###}', change))
+    heard = warnings_of(db, add('invoice', 'INV-{YYYY}-{###}', after))
     assert len(heard) == bool(unused)
     assert all("no longer uses" in each and f"Counters: {unused}," in each for each in heard)
 
@@ -153,8 +160,9 @@ def test_the_manuals_import_is_safe_beside_a_writer(db):
     db.sql("""CREATE TABLE invoice (tenant text, issued_on date, number text);
         SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{YYYY}-{#####}',
             scope => 'tenant', date_column => 'issued_on')""")
-    before, call, after = documented("BEGIN;\n").partition("SELECT serialgrain.catch_up")
+    before, call, after = documented("INV-2026-00040").partition("SELECT serialgrain.catch_up")
     importer, writer = db.connect(), db.connect()
+    importer.execute("SET default_transaction_isolation = 'repeatable read'")
     importer.execute(before)
     written = in_background(writer.execute, "INSERT INTO invoice VALUES ('beta', '2026-02-01')")
     wait_until(lambda: written.done() or db.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
@@ -230,6 +238,20 @@ def test_inheritance_children_are_warned_of(db):
            " INSERT INTO heir (id, number) VALUES (1, 'INV-2026-001')")
     warning, = warnings_of(db, ADD_GAPLESS)
     assert "not covered" in warning and "public.heir" in warning
+    assert "series => 'public.invoice.number'" in warning
+
+
+def test_a_child_is_covered_only_by_its_parents_series_for_each_column(db):
+    add = "SELECT serialgrain.add_gapless('{}', '{}', series => '{}')".format
+    db.sql(f"""CREATE TABLE invoice (number int UNIQUE, code int UNIQUE);
+        {add('invoice', 'number', 'numbers')};
+        CREATE TABLE heir (UNIQUE (number), UNIQUE (code)) INHERITS (invoice)""")
+
+    warning, = warnings_of(db, f"BEGIN; {add('heir', 'number', '')}; ROLLBACK")
+    assert "series => 'numbers'" in warning
+    assert warnings_of(db, add('heir', 'number', 'numbers')) == []
+    warning, = warnings_of(db, add('invoice', 'code', 'codes'))
+    assert "series => 'codes'" in warning
 
 
 def test_a_scope_of_citext_in_pg_catalog_is_continued_in_lower_case(db):
