@@ -91,16 +91,20 @@ BEGIN
             WHERE xact = pg_current_xact_id() AND id = pending_id AND is_claimed);
 END $$;
 
--- Tells a stamp from a number written by hand. Anyone can set the setting, but only while a pass is
--- running does it lead to a claimed row.
-CREATE FUNCTION serialgrain_portable.is_stamp(on_table oid, old_version tid) RETURNS boolean
+-- Tells a stamp from a number written by hand, for which it returns null. Anyone can set the
+-- setting, but only while a pass is running does it lead to a claimed row.
+CREATE FUNCTION serialgrain_portable.number_being_stamped(
+    on_table oid, old_version tid, number_column name
+) RETURNS text
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 DECLARE
-    stamping text[] := string_to_array(current_setting('serialgrain_portable.stamping', true), ' ');
+    -- The pending row, its version, the column and the number.
+    stamping text[] := nullif(current_setting('serialgrain_portable.stamping', true), '');
 BEGIN
-    RETURN EXISTS (
-        SELECT FROM serialgrain_portable.pending
+    RETURN (
+        SELECT stamping[4] FROM serialgrain_portable.pending
         WHERE xact = pg_current_xact_id() AND id = stamping[1]::bigint AND is_claimed
-            AND relation = on_table AND old_version = stamping[2]::tid AND old_number IS NULL);
+            AND relation = on_table AND old_version = stamping[2]::tid
+            AND number_column = stamping[3] AND old_number IS NULL);
 END $$;

@@ -202,7 +202,8 @@ BEGIN
                         coalesce(job.view, job.relation::text), (job.declaration).number_column,
                         w.number);
     PERFORM set_config('serialgrain_portable.stamping',
-                       format('%s %s', (w.pending).id, latest.version), true),
+                       ARRAY[(w.pending).id::text, latest.version::text,
+                             (job.declaration).number_column::text, w.number]::text, true),
             set_config('search_path', job.path, true);
     EXECUTE statement USING latest.version;
     GET DIAGNOSTICS stamped = ROW_COUNT;

@@ -96,6 +96,52 @@ def test_a_row_that_moves_to_another_partition_is_numbered_once(either):
         either.sql("UPDATE invoice SET id = 12 WHERE id = 2", user="app")
 
 
+def before_stamp(action):
+    return f"""
+        CREATE FUNCTION edit() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN {action}; RETURN NEW; END $$;
+        CREATE TRIGGER edit BEFORE UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION edit();"""
+
+
+@pytest.mark.parametrize("action, expected", [
+    ("NEW.tenant := lower(NEW.tenant)", "23001"),
+    ("NEW.day := NEW.day + 1", "23001"),
+    ("NEW.form := 'B{#}'", "23001"),
+    ("NEW.number := 'A2'", "23001"),
+    ("NEW.note := 'sent'", ["A1|sent"]),
+], ids=["scope", "day", "template", "number", "other column"])
+def test_a_trigger_on_the_stamp_is_subject_to_the_protection(either, action, expected):
+    owner = either.connect(OWNER)
+    owner.execute("""
+        CREATE TABLE invoice (tenant text, day date, form text, number char(2), note text);
+        SELECT serialgrain.add_gapless('invoice', 'number', scope => 'tenant', date_column => 'day',
+                                       template_column => 'form');""" + before_stamp(action))
+    write = """BEGIN; INSERT INTO invoice VALUES ('Acme', '2026-12-31', 'A{#}'); COMMIT;
+               SELECT number, note FROM invoice"""
+
+    assert outcome(owner, write) == expected
+    assert isinstance(outcome(owner, f"SET serialgrain.protect = off; {write}"), list)
+
+
+@pytest.mark.parametrize("column, expected", [("int", "1"), ("char(5)", "001  ")])
+def test_the_protection_lets_a_column_store_its_number_in_its_own_way(either, column, expected):
+    either.sql(f"""
+        CREATE TABLE invoice (id int, number {column});
+        SELECT serialgrain.add_gapless('invoice', 'number', '{{###}}');
+        {before_stamp("NEW.id := 2")} INSERT INTO invoice VALUES (1)""", user=OWNER)
+
+    assert outcome(either.connect(), NUMBERS) == [f"2|{expected}"]
+
+
+def test_the_stamp_of_one_column_cannot_fill_another(either):
+    either.sql(INVOICES + """
+        ALTER TABLE invoice ADD second int;
+        SELECT serialgrain.add_gapless('invoice', 'second', condition => 'NOT NEW.posted');
+        """ + before_stamp("NEW.second := NEW.number"), user=OWNER)
+
+    assert outcome(either.connect(OWNER), INSERT) == "428C9"
+
+
 def test_a_prepared_transaction_has_its_numbers(either):
     either.sql(INVOICES + "GRANT INSERT ON invoice TO app", user=OWNER)
 

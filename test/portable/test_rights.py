@@ -57,7 +57,7 @@ def test_what_runs_as_the_owner_has_a_pinned_path_and_little_of_it_is_public(por
     assert all(is_pinned for _, is_pinned, _ in definers)
     # These only read the caller's own pending rows.
     assert {name for name, _, is_public in definers if is_public} == {
-        "begins_run", "is_stamp", "latest_version"}
+        "begins_run", "latest_version", "number_being_stamped"}
 
 
 @pytest.mark.parametrize("statement", [
@@ -116,7 +116,7 @@ def test_a_number_by_hand_cannot_pass_for_a_stamp(portable):
     with raises_sqlstate("428C9"):
         portable.sql("""
             INSERT INTO invoice (id) VALUES (1);
-            SET LOCAL serialgrain_portable.stamping = '1 (0,1)';
+            SET LOCAL serialgrain_portable.stamping = '{1, "(0,1)", number, 9}';
             UPDATE invoice SET number = 9""", user="app")
 
 

@@ -217,19 +217,28 @@ BEGIN
         new_number := serialgrain_portable.text_of(NEW, number_column);
     END IF;
 
+    -- A BEFORE trigger can change what a stamp writes. So the stamp is judged like an update of a
+    -- row that has the drawn number already, spelled as the column stores it.
+    IF TG_OP = 'UPDATE' AND old_number IS NULL AND new_number IS NOT NULL THEN
+        OLD := jsonb_populate_record(OLD, jsonb_strip_nulls(jsonb_build_object(number_column,
+            serialgrain_portable.number_being_stamped(TG_RELID, OLD.ctid, number_column))));
+        IF OLD *= NEW THEN
+            RETURN NULL;
+        END IF;
+        old_number := serialgrain_portable.text_of(OLD, number_column);
+    END IF;
+
     IF TG_OP = 'TRUNCATE' THEN
         is_refused := serialgrain_portable.may_hold_numbers(TG_RELID, number_column);
     ELSIF old_number IS NULL THEN
         IF new_number IS NULL THEN
             RETURN NULL;
-        ELSIF TG_OP = 'UPDATE' AND serialgrain_portable.is_stamp(TG_RELID, OLD.ctid) THEN
-            RETURN NULL;
         END IF;
         RAISE generated_always USING
             MESSAGE = format('cannot write a number into gapless column "%s" of table "%s"',
                              number_column, TG_TABLE_NAME),
-            HINT = 'For an import, the table''s owner can SET serialgrain.protect = off, and then '
-                   'call serialgrain.catch_up().';
+            HINT = 'For an import, the table''s owner can lock the table, SET serialgrain.protect '
+                   '= off, and then call serialgrain.catch_up().';
     ELSIF new_number IS DISTINCT FROM old_number THEN
         is_refused := true;
     ELSE
