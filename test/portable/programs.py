@@ -23,6 +23,7 @@ FAULTS = ["{", "}", "{}", "{X}", "{#", "{#:}", "{#:..}", "{#:0..}", "{#:3..2}", 
           "{#!:10..}", "{#:1...2}", "{#:9223372036854775808..}", "{YYYY:feb29}", "{YY:apr0}",
           "{MM:apr}", "{YYYY:apr+2}", "{YYYY+10000}", "{MM+1}", "{scope:9}", "{scope:}", "{#}",
           "{ıw}", "{#!!}", "x" * 512]
+LEVELS = ["READ COMMITTED"] * 3 + ["REPEATABLE READ"]
 
 COUNTERS = [
     "SELECT name, last_issued, scope FROM serialgrain.status ORDER BY name",
@@ -118,21 +119,25 @@ def draws(v: Values) -> Iterator[str]:
         lambda: call("serial_gapless_batch", v.name(), v.count(), *v.range()),
         lambda: call("serial_gapless_text", *document()),
         lambda: call("serialgrain.gapless_advance", v.name(), v.number()),
+    ]
+    renames: list[Callable[[], str]] = [
         lambda: call("serialgrain.rename", v.name(), v.name()),
         lambda: v.choice([call("serialgrain.rename_scope", v.scope(), v.scope()),
                           call("serialgrain.delete_scope", v.scope())]),
     ]
     for step in range(300):
         if v.random() < 0.1:
-            yield from transaction(v, lambda: "SELECT " + v.choice(transactional)())
+            level = v.choice(LEVELS)
+            calls = transactional + renames * (level == "READ COMMITTED")
+            yield from transaction(v, level, lambda: "SELECT " + v.choice(calls)())
         else:
-            yield "SELECT " + v.choice(ordinary + transactional)()
+            yield "SELECT " + v.choice(ordinary + transactional + renames)()
         if step % 20 == 19:
             yield from COUNTERS
 
 
-def transaction(v: Values, statement: Callable[[], str]) -> Iterator[str]:
-    yield "BEGIN" + v.choice(["", "", "", " ISOLATION LEVEL REPEATABLE READ"])
+def transaction(v: Values, level: str, statement: Callable[[], str]) -> Iterator[str]:
+    yield f"BEGIN ISOLATION LEVEL {level}"
     yield "SAVEPOINT s"
     for _ in range(v.randint(1, 6)):
         yield v.choice(["SAVEPOINT s", "ROLLBACK TO s"]) if v.random() < 0.2 else statement()
@@ -223,7 +228,7 @@ def tables(v: Values) -> Iterator[str]:
         yield from declaration(v, table, column)
         for _ in range(10):
             yield f"SET ROLE {v.choice(['owner', 'owner', 'app', 'app', 'other'])}"
-            yield from transaction(v, lambda: write(table))
+            yield from transaction(v, v.choice(LEVELS), lambda: write(table))
         yield "SET ROLE owner"
         yield f"SELECT id, number, no FROM {table} ORDER BY id"
         yield from COUNTERS

@@ -9,9 +9,11 @@ from harness import CHECKOUT
 
 INSERT = "INSERT INTO invoice (id) VALUES (1), (2)"
 DRAW = "SELECT serial_next('a')"
+OLD_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1"
 
 # The steps, each a session and its statements, and how the last ends with the extension and
-# without. A session is named for its role, and a digit tells two of one role apart.
+# without. A session is named for its role, and a digit tells two of one role apart. A topic's
+# further cases have a colon after its name.
 DIFFERENCES = {
     "Rollback": ([(OWNER, f"BEGIN; {DRAW}; ROLLBACK; {DRAW}")], ["2"], ["1"]),
     "Waiting": (
@@ -20,6 +22,12 @@ DIFFERENCES = {
     "Isolation": (
         [(OWNER, INVOICES), (OWNER, f"BEGIN ISOLATION LEVEL REPEATABLE READ; {INSERT}"),
          ("owner2", INSERT), (OWNER, "COMMIT")], [], "40001"),
+    "Snapshots": (
+        [(OWNER, OLD_SNAPSHOT), ("owner2", DRAW),
+         (OWNER, "SELECT serialgrain.peek('a'), serialgrain.forget('a')")], ["1|t"], ["NULL|f"]),
+    "Snapshots: renaming": (
+        [(OWNER, DRAW), (OWNER, OLD_SNAPSHOT), (OWNER, "SELECT serialgrain.rename('a', 'b')")],
+        ["t"], "0A000"),
     "Monitoring": (
         [(OWNER, DRAW), (OWNER, "SELECT leases > 0 FROM serialgrain.stats")], ["t"], ["f"]),
     "Settings": ([(OWNER, "SET serialgrain.time_zone = 'Nowhere'")], "22023", []),
@@ -77,7 +85,7 @@ def test_the_documented_differences_are_these():
     rare = re.findall(
         r"^-- \* (.*?):", (CHECKOUT / "sql/portable/head.in").read_text(), re.MULTILINE)
 
-    assert sorted(main + rare) == sorted(DIFFERENCES)
+    assert sorted(main + rare) == sorted({topic.split(":")[0] for topic in DIFFERENCES})
 
 
 @pytest.mark.parametrize("topic", DIFFERENCES)

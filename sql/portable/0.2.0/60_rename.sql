@@ -1,4 +1,7 @@
 
+-- An old snapshot would miss a newer counter, whose numbers would start again under the new name.
+-- So the public functions here all require READ COMMITTED.
+
 -- Renames the counters and skips of a name, or with null deletes them. Returns how many counters.
 CREATE FUNCTION serialgrain_portable.rename(old text, new text) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
@@ -28,6 +31,9 @@ BEGIN
             || ' WHERE name = $1' USING old, new;
     END LOOP;
     RETURN counters;
+EXCEPTION WHEN unique_violation THEN
+    -- The first draw of the new name had not committed when we looked.
+    RAISE duplicate_object USING MESSAGE = format('counter "%s" already exists', new);
 END $$;
 
 CREATE FUNCTION serialgrain_portable.check_scope(scope text)
@@ -67,6 +73,7 @@ CREATE FUNCTION serialgrain.rename(old text, new text) RETURNS boolean
 AS $$
 BEGIN
     PERFORM serialgrain_portable.check_name(old), serialgrain_portable.check_name(new);
+    PERFORM serialgrain.require_read_committed('serialgrain.rename()');
     RETURN serialgrain_portable.rename(old COLLATE "C", new) > 0;
 END $$;
 
@@ -75,6 +82,7 @@ CREATE FUNCTION serialgrain.rename_scope(old text, new text) RETURNS bigint
 AS $$
 BEGIN
     PERFORM serialgrain_portable.check_scope(old), serialgrain_portable.check_scope(new);
+    PERFORM serialgrain.require_read_committed('serialgrain.rename_scope()');
     RETURN serialgrain_portable.rename_scope(old COLLATE "C", new);
 END $$;
 
@@ -83,5 +91,6 @@ CREATE FUNCTION serialgrain.delete_scope(scope text) RETURNS bigint
 AS $$
 BEGIN
     PERFORM serialgrain_portable.check_scope(scope);
+    PERFORM serialgrain.require_read_committed('serialgrain.delete_scope()');
     RETURN serialgrain_portable.rename_scope(scope COLLATE "C", NULL);
 END $$;
