@@ -1,4 +1,4 @@
-"""Drawing from counters and renaming them, where a plain table could go wrong."""
+"""Drawing from counters, renaming and loading them, where a plain table could go wrong."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -6,6 +6,8 @@ import pytest
 
 from editions import OWNER, outcome
 from harness import wait_until
+
+LIKE_A_COPY = "'; COPY serialgrain.counters FROM stdin; COPY serialgrain.gapless_counters FROM'"
 
 
 @pytest.mark.parametrize("isolation", ["REPEATABLE READ", "SERIALIZABLE"])
@@ -31,3 +33,58 @@ def test_a_rename_is_refused_a_name_whose_first_draw_commits_meanwhile(portable,
         wait_until(lambda: portable.value(blockers))
 
     assert renamed.result() == "42710"
+
+
+@pytest.mark.parametrize("call, expected", [
+    ("serial_next('a')", 51), ("serialgrain.advance('a', 70)", 70), ("serialgrain.reset('a')", 0)])
+def test_a_counter_works_in_a_commit_that_has_no_query(either, call, expected):
+    either.sql(f"""
+        SELECT serialgrain.advance('a', 50);
+        CREATE TABLE event (id int); CREATE TABLE result (n bigint);
+        CREATE FUNCTION late() RETURNS trigger LANGUAGE plpgsql
+            AS $$ BEGIN INSERT INTO result VALUES ({call}); RETURN NULL; END $$;
+        CREATE CONSTRAINT TRIGGER late AFTER INSERT ON event INITIALLY DEFERRED
+            FOR EACH ROW EXECUTE FUNCTION late()""")
+
+    # With a parameter, it is the protocol's Sync message that commits.
+    either.sql("INSERT INTO event VALUES (%s)", [1])
+
+    assert either.sql("SELECT n, serial_next('a') FROM result") == [(expected, expected + 1)]
+
+
+def test_a_query_that_mentions_a_copy_is_not_taken_for_one(either):
+    owner = either.connect(OWNER)
+    owner.execute("SELECT serial_next('a'), serial_gapless_next('a')")
+
+    assert outcome(owner, f"""SELECT serial_next('a'), serialgrain.reset('a'), serial_next('a')
+                              WHERE {LIKE_A_COPY} <> ''""") == ["2|0|1"]
+    for table in ("counters", "gapless_counters"):
+        assert outcome(owner, f"""INSERT INTO serialgrain.{table}
+                                  SELECT 'a', 9 WHERE {LIKE_A_COPY} <> ''""") == "23505"
+
+
+def test_draws_do_not_call_the_trigger_that_reads_the_query(portable):
+    assert portable.sql("""
+        SET track_functions = 'pl';
+        SELECT serial_next('a'), serialgrain.advance('b', 1), serial_gapless_next('c');
+        SELECT funcname FROM pg_stat_xact_user_functions
+        WHERE funcname IN ('draw', 'merge_copy')""") == [("draw",)]
+
+
+@pytest.mark.parametrize("command", [
+    r"\copy serialgrain.{table} (name, {column}) from pstdin",
+    '/* a; b */ -- c\n copy "serialgrain"."{table}"(name, {column}) from stdin',
+    f"/* {'long ' * 2000} */COPY serialgrain.{{table}} (name, {{column}}) FROM stdin",
+    "SET search_path = serialgrain; COPY {table} (name, {column}) FROM stdin",
+    """SELECT serial_next('b'), serial_gapless_next('b'), serialgrain.reset('c');
+       COPY serialgrain.{table} (name, {column}) FROM stdin""",
+], ids=["psql", "comments", "long comment", "unqualified", "after draws"])
+def test_a_copy_merges_however_it_is_written(either, command):
+    either.sql("SELECT serial_next('a'), serial_gapless_next('a')")
+
+    for table, column in (("counters", "reserved"), ("gapless_counters", "last")):
+        either.server.run("psql", "-X", "-U", OWNER, "-c",
+                          command.format(table=table, column=column), either.name,
+                          input="a\t5000\n")
+
+    assert either.sql("SELECT serial_next('a'), serial_gapless_next('a')") == [(5001, 5001)]

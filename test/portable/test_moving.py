@@ -4,6 +4,8 @@ import os
 import re
 import shutil
 
+import pytest
+
 from editions import OWNER, documented
 from harness import raises_sqlstate, run, wait_until
 
@@ -103,17 +105,19 @@ def test_the_portable_edition_is_dumped_and_restored_like_any_schema(portable, n
     sell_and_check(copy, 2)
 
 
-def test_restored_counters_merge_with_those_that_exist(portable, new_database):
+@pytest.mark.parametrize("form, restore", [
+    ("plain", ["psql", "-X", "-v", "ON_ERROR_STOP=1", "-f"]), ("custom", ["pg_restore"])])
+def test_restored_counters_merge_with_those_that_exist(portable, tmp_path, form, restore):
     portable.sql("SELECT serialgrain.advance(name, 5), serialgrain.gapless_advance(name, 5)"
                  " FROM unnest('{low, high, new}'::text[]) AS name")
-    dump = portable.server.run("pg_dump", "--data-only", "-n", "serialgrain", portable.name).stdout
+    portable.server.run("pg_dump", "--data-only", "-n", "serialgrain", "--format", form,
+                        "-f", tmp_path / "dump", portable.name)
     portable.sql("""
         TRUNCATE serialgrain.counters, serialgrain.gapless_counters;
         INSERT INTO serialgrain.counters VALUES ('low', 1), ('high', 9);
         INSERT INTO serialgrain.gapless_counters VALUES ('low', 1), ('high', 9)""")
 
-    portable.server.run("psql", "-X", "-U", OWNER, "-v", "ON_ERROR_STOP=1", portable.name,
-                        input=dump)
+    portable.server.run(*restore, tmp_path / "dump", "-U", OWNER, "-d", portable.name)
 
     assert portable.sql("SELECT serial_next(name), serial_gapless_next(name)"
                         " FROM unnest('{low, high, new}'::text[]) AS name") == [

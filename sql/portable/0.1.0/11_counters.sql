@@ -1,5 +1,8 @@
 
 -- Counters are rows that their callers update, so reserved is always the exact position.
+--
+-- This edition sets serialgrain_portable.own_insert around its inserts into the counters' tables,
+-- which keeps the trigger merge_copy out of them.
 
 -- Returns the position after n more numbers, the first of which is at least minvalue.
 CREATE FUNCTION serialgrain_portable.draw(
@@ -11,12 +14,14 @@ DECLARE
     last bigint;
 BEGIN
     PERFORM serialgrain_portable.check_name(counter);
+    PERFORM set_config('serialgrain_portable.own_insert', 'on', true);
     INSERT INTO serialgrain.counters AS c (name, reserved) VALUES (counter, minvalue - 1 + n)
     ON CONFLICT (name) DO UPDATE
         SET reserved = greatest(c.reserved, minvalue - 1) + n, used_at = clock_timestamp()
         WHERE c.reserved <= maxvalue - n
     RETURNING reserved INTO last;
-    IF NOT FOUND OR last > maxvalue THEN
+    PERFORM set_config('serialgrain_portable.own_insert', '', true);
+    IF last IS NULL OR last > maxvalue THEN
         RAISE sequence_generator_limit_exceeded USING
             MESSAGE = format('counter "%s" is exhausted', counter),
             DETAIL = format('No number above %s can be issued.', maxvalue);
@@ -90,10 +95,12 @@ AS $$
 BEGIN
     PERFORM serialgrain_portable.check_position(counter, last),
             serialgrain_portable.warn_of_mix_up(counter);
+    PERFORM set_config('serialgrain_portable.own_insert', 'on', true);
     INSERT INTO serialgrain.counters AS c (name, reserved) VALUES (counter, last)
     ON CONFLICT (name) DO UPDATE SET used_at = clock_timestamp(),
         reserved = CASE WHEN may_lower THEN last ELSE greatest(c.reserved, last) END
     RETURNING reserved INTO last;
+    PERFORM set_config('serialgrain_portable.own_insert', '', true);
     RETURN last;
 END $$;
 
@@ -120,8 +127,16 @@ END $$;
 CREATE FUNCTION serialgrain.merge_copy() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
 AS $$
+DECLARE
+    context text;
 BEGIN
-    IF current_query() !~* format('\mCOPY\s+"?serialgrain"?\."?%s\M[^;]*\mFROM\M', TG_TABLE_NAME)
+    -- A COPY adds a line to the context, and a client's own INSERT does not. A function's INSERT
+    -- does too, and only the query tells that from a COPY, as the context may be in any language.
+    GET DIAGNOSTICS context = PG_CONTEXT;
+    IF strpos(context, E'\n') = 0 THEN
+        RETURN NEW;
+    ELSIF coalesce(current_query(), '') !~* format(
+        '(^|[;\n]|\*/)\s*COPY\s+("?serialgrain"?\.)?"?%s\M[^;]*\mFROM\M', TG_TABLE_NAME)
     THEN
         RETURN NEW;
     ELSIF TG_TABLE_NAME = 'counters' THEN
@@ -142,7 +157,9 @@ BEGIN
 END $$;
 
 CREATE TRIGGER merge_copy BEFORE INSERT ON serialgrain.counters
-    FOR EACH ROW EXECUTE FUNCTION serialgrain.merge_copy();
+    FOR EACH ROW WHEN (pg_catalog.current_setting('serialgrain_portable.own_insert', true)
+                       OPERATOR(pg_catalog.=) 'on' IS NOT TRUE)
+    EXECUTE FUNCTION serialgrain.merge_copy();
 ALTER TABLE serialgrain.counters ENABLE ALWAYS TRIGGER merge_copy;
 
 -- There are no other nodes, actors or workers. The shared views and grants name these functions.

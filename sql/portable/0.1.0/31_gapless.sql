@@ -1,6 +1,8 @@
 
 CREATE TRIGGER merge_copy BEFORE INSERT ON serialgrain.gapless_counters
-    FOR EACH ROW EXECUTE FUNCTION serialgrain.merge_copy();
+    FOR EACH ROW WHEN (pg_catalog.current_setting('serialgrain_portable.own_insert', true)
+                       OPERATOR(pg_catalog.=) 'on' IS NOT TRUE)
+    EXECUTE FUNCTION serialgrain.merge_copy();
 ALTER TABLE serialgrain.gapless_counters ENABLE ALWAYS TRIGGER merge_copy;
 
 -- It only notes the row, which is numbered as its transaction commits.

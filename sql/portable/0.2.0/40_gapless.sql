@@ -11,8 +11,10 @@ BEGIN
         SELECT * INTO held FROM serialgrain.gapless_counters
         WHERE name = counter COLLATE "C" FOR UPDATE;
         EXIT WHEN FOUND;
+        PERFORM set_config('serialgrain_portable.own_insert', 'on', true);
         INSERT INTO serialgrain.gapless_counters (name, last) VALUES (counter, 0)
         ON CONFLICT DO NOTHING;
+        PERFORM set_config('serialgrain_portable.own_insert', '', true);
     END LOOP;
     RETURN held;
 END $$;
