@@ -10,9 +10,29 @@ CREATE UNLOGGED TABLE serialgrain_portable.pass (
     path text,
     caller name DEFAULT current_user,
     jobs serialgrain_portable.job[],
-    writes serialgrain_portable.write[]
+    writes serialgrain_portable.write[],
+    takes_turns boolean  -- some stamps need the owner's rights, and some a writer's
 );
 GRANT INSERT (is_commit, path) ON serialgrain_portable.pass TO PUBLIC;
+
+-- Stamps must come in the order of their numbers, whatever rights they need. So in a pass that has
+-- both kinds, the writer's step calls for each of the owner's when its turn comes. Anyone can make
+-- that call, and so the work waits here, where nobody can make any up.
+CREATE UNLOGGED TABLE serialgrain_portable.turns (
+    pending_id bigint PRIMARY KEY,
+    job serialgrain_portable.job,
+    write serialgrain_portable.write
+);
+
+CREATE FUNCTION serialgrain_portable.stamp_in_turn(id bigint) RETURNS void
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+AS $$
+DECLARE
+    turn serialgrain_portable.turns;
+BEGIN
+    DELETE FROM serialgrain_portable.turns WHERE pending_id = id RETURNING * INTO STRICT turn;
+    PERFORM serialgrain_portable.stamp(turn.job, turn.write);
+END $$;
 
 -- Returns how many rows it numbered, and a search_path that is safe for their deferred triggers.
 CREATE FUNCTION serialgrain_portable.number_rows(
@@ -113,7 +133,11 @@ DECLARE
 BEGIN
     FOREACH w IN ARRAY pass.writes LOOP
         job := pass.jobs[w.job];
-        IF job.as_owner = as_owner THEN
+        IF pass.takes_turns AND job.as_owner AND w.number IS NOT NULL THEN
+            IF NOT as_owner THEN
+                PERFORM serialgrain_portable.stamp_in_turn((w.pending).id);
+            END IF;
+        ELSIF job.as_owner = as_owner THEN
             IF job.stamper <> current_user THEN
                 PERFORM set_config('role', job.stamper, true);
             END IF;
@@ -146,18 +170,33 @@ CREATE FUNCTION serialgrain_portable.visit_as_owner() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$ BEGIN RETURN serialgrain_portable.visit(NEW, TG_ARGV[0], true); END $$;
 
--- One write for each row that is to be stamped, in the order in which the rows were first written.
--- A row's last write speaks for it, and one whose number was overwritten gets that number back.
-CREATE FUNCTION serialgrain_portable.rows_to_stamp(writes serialgrain_portable.write[])
-    RETURNS SETOF serialgrain_portable.write LANGUAGE sql SET search_path = pg_catalog, pg_temp
+-- One write for each number that is to be stamped, with its place in the order of the stamps. That
+-- is the order in which the rows were first written, but those that go by day trade places.
+--
+-- A row's last write speaks for it, and one whose number was overwritten gets that number back. Of
+-- two triggers on one column, the first to have fired gives the number.
+CREATE FUNCTION serialgrain_portable.rows_to_stamp(
+    jobs serialgrain_portable.job[], writes serialgrain_portable.write[]
+) RETURNS TABLE (write serialgrain_portable.write, place bigint)
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp
 AS $$
-    SELECT (last).pending, (last).job, (last).version, true, (last).document,
-           (last).pending.old_number
-    FROM (SELECT min((pending).id) AS place,
-                 (array_agg(w ORDER BY (pending).old_number IS NULL, (pending).id DESC))[1] AS last
-          FROM unnest(writes) AS w WHERE version IS NOT NULL
-          GROUP BY (pending).trigger_id, version) AS r
-    WHERE (last).is_wanted ORDER BY place
+    WITH by_trigger AS (
+        SELECT min((pending).id) AS place,
+               (array_agg(w ORDER BY (pending).old_number IS NULL, (pending).id DESC))[1] AS last
+        FROM unnest(writes) AS w WHERE version IS NOT NULL GROUP BY (pending).trigger_id, version
+    ), by_column AS (
+        SELECT DISTINCT ON (j.relation, (j.declaration).number_column, (last).version) last, place,
+               (j.declaration).in_date_order AND (last).pending.old_number IS NULL AS goes_by_day
+        FROM by_trigger, unnest(jobs[(last).job:(last).job]) AS j WHERE (last).is_wanted
+        ORDER BY j.relation, (j.declaration).number_column, (last).version, place
+    )
+    SELECT ((last).pending, (last).job, (last).version, true, (last).document,
+            (last).pending.old_number)::serialgrain_portable.write,
+           CASE WHEN NOT goes_by_day THEN place
+                ELSE (ARRAY(SELECT place FROM by_column WHERE goes_by_day ORDER BY place))[
+                    row_number() OVER (PARTITION BY goes_by_day
+                                       ORDER BY (last).document.day, place)] END
+    FROM by_column
 $$;
 
 CREATE FUNCTION serialgrain_portable.counter_of(
@@ -193,10 +232,8 @@ DECLARE
 BEGIN
     FOR r IN
         WITH rows AS MATERIALIZED (
-            SELECT (pending, job, version, is_wanted, document, number)::serialgrain_portable.write
-                       AS write, place, job, document, number
-            FROM serialgrain_portable.rows_to_stamp(NEW.writes)
-                WITH ORDINALITY AS s (pending, job, version, is_wanted, document, number, place)
+            SELECT write, place, (write).job, (write).document, (write).number
+            FROM serialgrain_portable.rows_to_stamp(NEW.jobs, NEW.writes)
         ), documents AS MATERIALIZED (
             SELECT job, document, serialgrain_portable.counter_of(
                 (NEW.jobs[job]).declaration, document) AS named
@@ -205,8 +242,7 @@ BEGIN
         )
         SELECT write, place, (named).*, (document).day, j.relation, j.writer, (j.declaration).*
         FROM rows LEFT JOIN documents USING (job, document), unnest(NEW.jobs[job:job]) AS j
-        ORDER BY (named).name COLLATE "C",
-            CASE WHEN (j.declaration).in_date_order THEN (document).day END, place
+        ORDER BY (named).name COLLATE "C", place
     LOOP
         w := r.write;
         IF w.number IS NOT NULL THEN
@@ -238,6 +274,13 @@ BEGIN
         places := array_append(places, r.place);
     END LOOP;
     PERFORM serialgrain_portable.save(counter);
+
+    NEW.takes_turns := (SELECT bool_or(as_owner) AND NOT every(as_owner) FROM unnest(NEW.jobs));
+    IF NEW.takes_turns THEN
+        INSERT INTO serialgrain_portable.turns
+        SELECT (pending).id, NEW.jobs[job], stamp FROM unnest(numbered) AS stamp
+        WHERE (NEW.jobs[job]).as_owner;
+    END IF;
 
     -- Last comes a write without a number for each table that has got a new file.
     NEW.writes := ARRAY(

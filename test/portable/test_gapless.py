@@ -142,6 +142,57 @@ def test_the_stamp_of_one_column_cannot_fill_another(either):
     assert outcome(either.connect(OWNER), INSERT) == "428C9"
 
 
+LEDGER = """
+    CREATE TABLE ledger (no int, book text DEFAULT 'a', entry text, day date);
+    SELECT serialgrain.add_gapless('ledger', 'no', scope => 'book', date_column => 'day',
+                                   in_date_order => true);
+    CREATE TABLE stamps (place int GENERATED ALWAYS AS IDENTITY, stamp text);
+    CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        INSERT INTO stamps (stamp) VALUES (concat_ws(' ', NEW.book, NEW.no, NEW.entry, user));
+        RETURN NEW;
+    END $$;
+    CREATE TRIGGER note BEFORE UPDATE ON ledger FOR EACH ROW EXECUTE FUNCTION note();
+    CREATE FUNCTION enter(entry text) RETURNS void SECURITY DEFINER LANGUAGE sql
+        AS $$ INSERT INTO ledger (entry, day) VALUES (entry, '2026-01-02') $$;
+    GRANT INSERT ON ledger, stamps TO app"""
+STAMPS = "SELECT array_agg(stamp ORDER BY place) FROM stamps"
+
+
+def test_rows_in_date_order_are_stamped_in_the_order_of_their_numbers(either):
+    either.sql(LEDGER, user=OWNER)
+
+    either.sql("""INSERT INTO ledger (book, entry, day) VALUES
+        ('a', 'z', '2026-01-03'), ('b', 'x', '2026-01-02'), ('a', 'y', '2026-01-02'),
+        ('a', 'w', '2026-01-01')""", user="app")
+
+    assert either.value(STAMPS) == ["a 1 w app", "b 1 x app", "a 2 y app", "a 3 z app"]
+
+
+def test_rows_of_two_writers_are_stamped_in_the_order_of_their_numbers(either):
+    either.sql(LEDGER, user=OWNER)
+    write = "INSERT INTO ledger (entry, day) VALUES ('%s', '2026-01-02')"
+
+    either.sql(f"SELECT enter('v'); {write % 'w'}; SELECT enter('x'); {write % 'y'};"
+               "SELECT enter('z')", user="app")
+
+    assert either.value(STAMPS) == [
+        "a 1 v owner", "a 2 w app", "a 3 x owner", "a 4 y app", "a 5 z owner"]
+
+
+def test_two_triggers_on_one_column_give_a_row_one_number(either):
+    either.sql("""
+        CREATE TABLE invoice (id int, number int);
+        CREATE TRIGGER added AFTER INSERT ON invoice FOR EACH ROW
+            EXECUTE FUNCTION serial_gapless('number', '{#}');
+        CREATE TRIGGER changed AFTER UPDATE ON invoice FOR EACH ROW WHEN (NEW.number IS NULL)
+            EXECUTE FUNCTION serial_gapless('number', '{#}')""", user=OWNER)
+
+    either.sql(f"{INSERT}; UPDATE invoice SET id = 3 WHERE id = 1", user=OWNER)
+    either.sql("INSERT INTO invoice VALUES (4)", user=OWNER)
+
+    assert either.sql(NUMBERS) == [(2, 2), (3, 1), (4, 3)]
+
+
 def test_a_prepared_transaction_has_its_numbers(either):
     either.sql(INVOICES + "GRANT INSERT ON invoice TO app", user=OWNER)
 

@@ -55,9 +55,9 @@ def test_what_runs_as_the_owner_has_a_pinned_path_and_little_of_it_is_public(por
         FROM pg_proc WHERE prosecdef AND pronamespace <> 'pg_catalog'::regnamespace""")
 
     assert all(is_pinned for _, is_pinned, _ in definers)
-    # These only read the caller's own pending rows.
+    # These only read the caller's own pending rows, or stamp one for which a pass has a number.
     assert {name for name, _, is_public in definers if is_public} == {
-        "begins_run", "latest_version", "number_being_stamped"}
+        "begins_run", "latest_version", "number_being_stamped", "stamp_in_turn"}
 
 
 @pytest.mark.parametrize("statement", [
@@ -69,6 +69,7 @@ def test_what_runs_as_the_owner_has_a_pinned_path_and_little_of_it_is_public(por
     "INSERT INTO serialgrain_portable.pass (caller) VALUES ('owner')",
     "INSERT INTO serialgrain_portable.pending (writer) VALUES ('owner')",
     "INSERT INTO serialgrain_portable.pending (is_claimed) VALUES (true)",
+    "INSERT INTO serialgrain_portable.turns (pending_id) VALUES (1)",
     "DELETE FROM serialgrain_portable.pending",
     "TABLE serialgrain_portable.pending",
 ])
