@@ -48,10 +48,12 @@ DECLARE
     d serialgrain_portable.declaration := serialgrain_portable.declaration_of(trigger_id);
     job serialgrain_portable.job;
     t record;
+    condition text := coalesce(serialgrain.trigger_condition(trigger_id), 'true');
     owners_reach integer;
     stampers_reach integer;
 BEGIN
     SELECT tgrelid, tgqual::text LIKE '%{VAR :varno 1 %' AS reads_old,
+           tgqual::text LIKE '%{VAR :varno 2 :varattno 0 %' AS reads_whole_row,
            pg_get_userbyid(relowner) AS owner, relnamespace::regnamespace AS schema INTO t
     FROM pg_trigger JOIN pg_class AS c ON c.oid = coalesce(pg_partition_root(tgrelid), tgrelid)
     WHERE pg_trigger.oid = trigger_id;
@@ -92,10 +94,17 @@ BEGIN
         -- is dropped with the pass, so no other transaction ever sees it.
         job.view := format('serialgrain_portable.rows_%s_%s', pg_current_xact_id(), place);
         EXECUTE format(
-            'CREATE VIEW %1$s WITH (security_barrier) AS SELECT ctid, xmin, tableoid, *
-                 FROM ONLY %2$s WHERE serialgrain_portable.is_own_write(xmin);
+            'CREATE VIEW %1$s WITH (security_barrier) AS
+                 SELECT ctid, xmin, tableoid, *, ARRAY[stored.*] AS "serialgrain whole row"
+                 FROM ONLY %2$s AS stored WHERE serialgrain_portable.is_own_write(xmin);
              GRANT SELECT, UPDATE (%3$I) ON %1$s TO %4$I',
             job.view, job.relation, d.number_column, job.stamper);
+
+        -- The view's own rows have another type than the table's, and more columns.
+        IF t.reads_whole_row THEN
+            condition := format(
+                '(SELECT %s FROM unnest(new."serialgrain whole row") AS new)', condition);
+        END IF;
     END IF;
 
     job.query := format(
@@ -103,8 +112,7 @@ BEGIN
                 CASE WHEN new.%1$I IS NOT NULL THEN false WHEN ($1).old_number IS NOT NULL THEN true
                      ELSE %3$s IS TRUE END AS is_wanted
          FROM ONLY %4$s AS new %5$s WHERE serialgrain_portable.is_own_write(new.xmin)',
-        d.number_column, serialgrain_portable.document_sql(job.relation, d),
-        coalesce(serialgrain.trigger_condition(trigger_id), 'true'),
+        d.number_column, serialgrain_portable.document_sql(job.relation, d), condition,
         coalesce(job.view, job.relation::text),
         CASE WHEN t.reads_old
              THEN format(', unnest(ARRAY[($1).old_row::%s]) AS old', job.relation) END);

@@ -139,6 +139,24 @@ def test_the_stamp_runs_as_the_writer_whatever_its_grants(either, grants):
     assert either.value("SELECT count(*) FROM pg_class") == relations
 
 
+@pytest.mark.parametrize("partitioned", [False, True], ids=["plain", "partitioned"])
+@pytest.mark.parametrize("condition", ["ready(NEW)", """to_jsonb(NEW) - 'number' = '{"id": 2}'"""])
+def test_a_condition_on_the_whole_row_needs_no_grant(either, condition, partitioned):
+    owner = either.connect(OWNER)
+    owner.execute("CREATE TABLE invoice (id int, number int)" + partitioned * """
+        PARTITION BY LIST (id); CREATE TABLE rest PARTITION OF invoice DEFAULT""")
+    owner.execute("""
+        CREATE FUNCTION ready(invoice) RETURNS boolean LANGUAGE plpgsql
+            AS 'BEGIN RETURN $1.id = 2; END';
+        GRANT INSERT ON invoice TO app""")
+    owner.execute("SELECT serialgrain.add_gapless('invoice', 'number', condition => %s)",
+                  [condition])
+
+    either.sql("INSERT INTO invoice (id) VALUES (1), (2)", user="app")
+
+    assert either.sql(NUMBERS) == [(1, None), (2, 1)]
+
+
 def test_a_failed_stamp_shows_the_writer_no_hidden_column(either):
     either.sql(INVOICES + """
         ALTER TABLE invoice ADD CHECK (number > 1), ALTER note SET DEFAULT 'secret';
