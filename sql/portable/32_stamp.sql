@@ -49,6 +49,8 @@ DECLARE
     job serialgrain_portable.job;
     t record;
     condition text := coalesce(serialgrain.trigger_condition(trigger_id), 'true');
+    may_become text := CASE WHEN current_setting('server_version_num')::integer >= 160000
+                            THEN 'SET' ELSE 'MEMBER' END;
     owners_reach integer;
     stampers_reach integer;
 BEGIN
@@ -71,7 +73,7 @@ BEGIN
         WHEN job.as_owner THEN current_user
         WHEN writer = caller THEN caller
         WHEN caller <> serialgrain_portable.session_role() THEN NULL
-        WHEN pg_has_role(session_user, writer, 'MEMBER') THEN writer
+        WHEN pg_has_role(session_user, writer, may_become) THEN writer
         ELSE caller END;
     IF job.stamper IS NULL THEN
         RAISE feature_not_supported USING

@@ -187,6 +187,22 @@ def test_a_definers_rows_and_the_callers_are_each_stamped_as_their_writer(either
     assert sorted(either.sql("TABLE history")) == [("app",), (OWNER,), (OWNER,)]
 
 
+def test_a_definers_row_is_numbered_for_a_member_who_may_not_become_the_definer(either, request):
+    if either.value("SHOW server_version_num") < "16":
+        pytest.skip("every member may SET ROLE before PostgreSQL 16")
+    either.sql("GRANT other TO app WITH SET FALSE")
+    request.addfinalizer(lambda: either.sql("REVOKE other FROM app"))
+    either.sql(INVOICES + "GRANT INSERT ON invoice TO app, other", user=OWNER)
+    either.sql("""
+        CREATE FUNCTION bill(int) RETURNS void SECURITY DEFINER LANGUAGE sql
+            AS 'INSERT INTO invoice (id) VALUES ($1)';
+        ALTER FUNCTION bill OWNER TO other""")
+
+    either.sql("SELECT bill(1); INSERT INTO invoice (id) VALUES (2)", user="app")
+
+    assert either.sql(NUMBERS) == [(1, 1), (2, 2)]
+
+
 def test_a_hand_written_trigger_stamps_as_the_owner_and_not_under_the_writers_path(either):
     either.sql(HAND_WRITTEN + WATCH_STAMPS + """
         CREATE CONSTRAINT TRIGGER watch_late AFTER UPDATE ON invoice INITIALLY DEFERRED
