@@ -208,9 +208,11 @@ BEGIN
                              job.relation);
     END IF;
 
-    statement := format('UPDATE ONLY %s SET %I = %L WHERE ctid OPERATOR(pg_catalog.=) $1',
-                        coalesce(job.view, job.relation::text), (job.declaration).number_column,
-                        w.number);
+    -- This is parsed under the job's path, so even a temporary table needs its schema.
+    statement := format(
+        'UPDATE ONLY %s SET %I = %L WHERE ctid OPERATOR(pg_catalog.=) $1',
+        coalesce(job.view, (pg_identify_object('pg_class'::regclass, job.relation, 0)).identity),
+        (job.declaration).number_column, w.number);
     PERFORM set_config('serialgrain_portable.stamping',
                        ARRAY[(w.pending).id::text, latest.version::text,
                              (job.declaration).number_column::text, w.number]::text, true),

@@ -193,6 +193,18 @@ def test_two_triggers_on_one_column_give_a_row_one_number(either):
     assert either.sql(NUMBERS) == [(2, 2), (3, 1), (4, 3)]
 
 
+def test_a_temporary_table_is_stamped_although_another_hides_its_name(either):
+    assert either.sql(f"""
+        CREATE TABLE invoice (id int, number int);
+        INSERT INTO invoice VALUES (9, 77);
+        CREATE TEMP TABLE invoice (id int, number int);
+        CREATE TRIGGER fill AFTER INSERT ON invoice FOR EACH ROW
+            EXECUTE FUNCTION serial_gapless('number', '{{#}}');
+        {INSERT}; SET search_path = public, pg_temp; COMMIT;
+        TABLE invoice UNION TABLE pg_temp.invoice ORDER BY id""", user=OWNER) == [
+        (1, 1), (2, 2), (9, 77)]
+
+
 def test_a_prepared_transaction_has_its_numbers(either):
     either.sql(INVOICES + "GRANT INSERT ON invoice TO app", user=OWNER)
 
