@@ -36,6 +36,18 @@ BEGIN
     RETURN column_name;
 END $$;
 
+-- The server fires a table's latest triggers, and we read the catalog under the snapshot.
+CREATE FUNCTION serialgrain_portable.require_seen(relation regclass, trigger_name name)
+    RETURNS void LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relation AND tgname = trigger_name) THEN
+        RAISE serialization_failure USING
+            MESSAGE = format('trigger "%s" on %s is newer than this transaction''s snapshot',
+                             trigger_name, relation);
+    END IF;
+END $$;
+
 CREATE FUNCTION serialgrain_portable.read_options(relation regclass, arguments text[])
     RETURNS serialgrain_portable.declaration
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp

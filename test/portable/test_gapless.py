@@ -205,6 +205,27 @@ def test_a_temporary_table_is_stamped_although_another_hides_its_name(either):
         (1, 1), (2, 2), (9, 77)]
 
 
+@pytest.mark.parametrize("change, write", [
+    ("CREATE TABLE high PARTITION OF parted DEFAULT", "INSERT INTO parted VALUES (11)"),
+    ("SELECT serialgrain.add_gapless('plain', 'number')", "INSERT INTO plain VALUES (1)"),
+    ("ALTER TABLE plain ADD no int; SELECT serialgrain.add_gapless('plain', 'no')",
+     "UPDATE plain SET id = 1"),
+], ids=["partition", "trigger", "column"])
+def test_a_snapshot_older_than_the_trigger_asks_for_a_retry(portable, change, write):
+    portable.sql("""
+        CREATE TABLE plain (id int, number int); INSERT INTO plain VALUES (0);
+        CREATE TABLE parted (id int, number int) PARTITION BY RANGE (id);
+        SELECT serialgrain.add_gapless('parted', 'number')""", user=OWNER)
+    late = portable.connect(OWNER)
+    begin = "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1"
+    late.execute(begin)
+    portable.sql(change, user=OWNER)
+
+    assert outcome(late, write) == "40001"
+    assert outcome(late, f"ROLLBACK; {begin}; {write}; COMMIT;"
+                   "SELECT last FROM serialgrain.gapless_counters") == ["1"]
+
+
 def test_a_prepared_transaction_has_its_numbers(either):
     either.sql(INVOICES + "GRANT INSERT ON invoice TO app", user=OWNER)
 

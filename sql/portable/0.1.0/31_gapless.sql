@@ -15,6 +15,9 @@ DECLARE
 BEGIN
     SELECT oid, tgqual::text LIKE '%{VAR :varno 1 %' AS reads_old INTO declared
     FROM pg_trigger WHERE tgrelid = TG_RELID AND tgname = TG_NAME;
+    IF NOT FOUND THEN
+        PERFORM serialgrain_portable.require_seen(TG_RELID, TG_NAME);
+    END IF;
 
     -- A misdeclared trigger should fail the statement, and not wait for the commit.
     IF current_setting('serialgrain_portable.checked', true)

@@ -164,6 +164,7 @@ BEGIN
     PERFORM serialgrain_portable.refuse_if(
         (TG_WHEN, TG_OP, TG_LEVEL) <> ('BEFORE', 'UPDATE', 'ROW'),
         '39P01', 'it must fire BEFORE UPDATE, FOR EACH ROW');
+    PERFORM serialgrain_portable.require_seen(TG_RELID, TG_NAME);
     number_column := serialgrain.required_column(TG_RELID, coalesce(TG_ARGV[0], ''));
     IF serialgrain_portable.text_of(NEW, number_column) IS NULL THEN
         RETURN jsonb_populate_record(NEW, jsonb_strip_nulls(
@@ -204,6 +205,7 @@ BEGIN
         CASE TG_OP WHEN 'TRUNCATE' THEN TG_WHEN <> 'BEFORE'
                    ELSE TG_WHEN <> 'AFTER' OR TG_LEVEL <> 'ROW' END,
         '39P01', 'it must fire AFTER each row, or BEFORE TRUNCATE');
+    PERFORM serialgrain_portable.require_seen(TG_RELID, TG_NAME);
     number_column := serialgrain.required_column(TG_RELID, coalesce(TG_ARGV[0], ''));
     IF NOT nullif(current_setting('serialgrain.protect', true), '')::boolean AND pg_has_role(
         serialgrain_portable.session_role(), (SELECT relowner FROM pg_class WHERE oid = TG_RELID),
