@@ -10,6 +10,11 @@ from harness import CHECKOUT
 INSERT = "INSERT INTO invoice (id) VALUES (1), (2)"
 DRAW = "SELECT serial_next('a')"
 OLD_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1"
+TWO_WRITERS = """BEGIN; SET ROLE app; INSERT INTO invoice (id) VALUES (1);
+    SET ROLE other; INSERT INTO invoice (id) VALUES (2); RESET ROLE"""
+ONE_PARTITION = """CREATE TABLE invoice (id int, number int) PARTITION BY HASH (id);
+    CREATE TABLE part PARTITION OF invoice FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+    SELECT serialgrain.add_gapless('invoice', 'number');"""
 
 # The steps, each a session and its statements, and how the last ends with the extension and
 # without. A session is named for its role, and a digit tells two of one role apart. A topic's
@@ -22,6 +27,12 @@ DIFFERENCES = {
     "Isolation": (
         [(OWNER, INVOICES), (OWNER, f"BEGIN ISOLATION LEVEL REPEATABLE READ; {INSERT}"),
          ("owner2", INSERT), (OWNER, "COMMIT")], [], "40001"),
+    "Isolation: unrelated tables": (
+        [(OWNER, INVOICES + INVOICES.replace("invoice", "credit")
+          + f"{INSERT}; INSERT INTO credit DEFAULT VALUES"),
+         (OWNER, f"BEGIN ISOLATION LEVEL SERIALIZABLE; {INSERT}"),
+         ("owner2", "BEGIN ISOLATION LEVEL SERIALIZABLE; INSERT INTO credit DEFAULT VALUES"),
+         (OWNER, "COMMIT"), ("owner2", "COMMIT")], [], "40001"),
     "Snapshots": (
         [(OWNER, OLD_SNAPSHOT), ("owner2", DRAW),
          (OWNER, "SELECT serialgrain.peek('a'), serialgrain.forget('a')")], ["1|t"], ["NULL|f"]),
@@ -37,18 +48,23 @@ DIFFERENCES = {
             EXCEPTION WHEN OTHERS THEN GET STACKED DIAGNOSTICS hint = PG_EXCEPTION_HINT;
             RETURN hint; END $$; SELECT hint() <> ''""")], ["t"], ["f"]),
     "Truncating a partition": (
-        [(OWNER, f"""CREATE TABLE invoice (id int, number int) PARTITION BY HASH (id);
-            CREATE TABLE part PARTITION OF invoice FOR VALUES WITH (MODULUS 1, REMAINDER 0);
-            SELECT serialgrain.add_gapless('invoice', 'number'); {INSERT}"""),
-         (OWNER, "TRUNCATE part")], "23001", []),
+        [(OWNER, ONE_PARTITION + INSERT), (OWNER, "TRUNCATE part")], "23001", []),
     "Truncating unseen rows": (
         [(OWNER, INVOICES + "INSERT INTO invoice (posted) VALUES (false)"),
          (OWNER, "BEGIN ISOLATION LEVEL REPEATABLE READ; TRUNCATE invoice")], [], "23001"),
-    "Forced row-level security": (
+    "Row-level security": (
         [(OWNER, INVOICES + """
             ALTER TABLE invoice ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
             CREATE POLICY add ON invoice FOR INSERT WITH CHECK (true)"""),
          (OWNER, INSERT)], [], "42501"),
+    "Row-level security: a deleted row": (
+        [("postgres", INVOICES + """GRANT ALL ON invoice TO app;
+            ALTER TABLE invoice ENABLE ROW LEVEL SECURITY;
+            CREATE POLICY everything ON invoice USING (true)"""),
+         ("app", f"{INSERT}; DELETE FROM invoice WHERE id = 1")], [], "42501"),
+    "Other owners' tables: partitions": (
+        [("postgres", ONE_PARTITION + f"GRANT ALL ON invoice TO app, {OWNER}"), ("app", INSERT)],
+        [], "42501"),
     "Other owners' tables": (
         [("postgres", INVOICES + "GRANT INSERT ON invoice TO app"), ("app", INSERT)], [], "42501"),
     "Definers' functions": (
@@ -56,11 +72,39 @@ DIFFERENCES = {
             CREATE FUNCTION number_now() RETURNS bigint SECURITY DEFINER
                 RETURN serial_gapless_now()"""),
          ("app", f"{INSERT}; SELECT number_now()")], ["2"], "0A000"),
+    "Two writers": (
+        [(OWNER, INVOICES + "GRANT INSERT ON invoice TO app, other"),
+         ("manager", f"{TWO_WRITERS}; COMMIT")], [], "0A000"),
+    "Two writers: numbered first": (
+        [(OWNER, INVOICES + """GRANT INSERT ON invoice TO app, other;
+            GRANT EXECUTE ON FUNCTION serial_gapless_now TO manager"""),
+         ("manager", f"{TWO_WRITERS}; SELECT serial_gapless_now(); COMMIT"), (OWNER, NUMBERS)],
+        ["1|1", "2|2"], ["1|1", "2|2"]),
     "Conditions on the role": (
         [(OWNER, """CREATE TABLE invoice (id int, number int); GRANT INSERT ON invoice TO app;
             CREATE TRIGGER fill AFTER INSERT ON invoice FOR EACH ROW WHEN (current_user = 'app')
                 EXECUTE FUNCTION serial_gapless('number', '{#}')"""),
          ("app", INSERT)], [], "0A000"),
+    "Schemas in a condition": (
+        [(OWNER, """CREATE SCHEMA private; CREATE TYPE private.state AS ENUM ('posted');
+            CREATE TABLE invoice (id int, state private.state DEFAULT 'posted', number int);
+            SELECT serialgrain.add_gapless('invoice', 'number',
+                                           condition => $$NEW.state = 'posted'$$);
+            GRANT ALL ON invoice TO app"""),
+         ("app", INSERT)], [], "42501"),
+    "Rules": (
+        [(OWNER, INVOICES + f"""CREATE TABLE log (id int);
+            CREATE RULE log AS ON UPDATE TO invoice DO ALSO INSERT INTO log VALUES (OLD.id);
+            {INSERT}"""),
+         (OWNER, "SELECT count(*) FROM log")], ["0"], ["2"]),
+    "Rules: instead": (
+        [(OWNER, INVOICES + "CREATE RULE frozen AS ON UPDATE TO invoice DO INSTEAD NOTHING"),
+         (OWNER, INSERT)], [], "09000"),
+    "Read-only commits": (
+        [(OWNER, INVOICES), (OWNER, f"BEGIN; {INSERT}; SET TRANSACTION READ ONLY; COMMIT")],
+        [], "25006"),
+    "Newer triggers": (
+        [(OWNER, OLD_SNAPSHOT), ("owner2", INVOICES), (OWNER, f"{INSERT}; COMMIT")], [], "40001"),
     "Triggers on the stamp": (
         [(OWNER, INVOICES + """CREATE FUNCTION withdraw() RETURNS trigger LANGUAGE plpgsql
                 AS 'BEGIN DELETE FROM invoice WHERE id = 2; RETURN NULL; END';
@@ -91,5 +135,7 @@ def test_the_documented_differences_are_these():
 @pytest.mark.parametrize("topic", DIFFERENCES)
 def test_the_editions_differ_as_documented(extension, portable, topic):
     steps, *expected = DIFFERENCES[topic]
+    if topic == "Two writers" and int(portable.value("SHOW server_version_num")) < 180000:
+        expected = [[], []]
 
     assert [last_outcome(db, steps) for db in (extension, portable)] == expected

@@ -188,7 +188,7 @@ def test_a_definers_rows_and_the_callers_are_each_stamped_as_their_writer(either
 
 
 def test_a_definers_row_is_numbered_for_a_member_who_may_not_become_the_definer(either, request):
-    if either.value("SHOW server_version_num") < "16":
+    if int(either.value("SHOW server_version_num")) < 160000:
         pytest.skip("every member may SET ROLE before PostgreSQL 16")
     either.sql("GRANT other TO app WITH SET FALSE")
     request.addfinalizer(lambda: either.sql("REVOKE other FROM app"))
