@@ -24,13 +24,20 @@ CREATE UNLOGGED TABLE serialgrain_portable.turns (
     write serialgrain_portable.write
 );
 
+-- Apart from the stamp, so that the table's triggers do not run under this planner setting.
+CREATE FUNCTION serialgrain_portable.take_turn(id bigint, OUT turn serialgrain_portable.turns)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+AS $$
+BEGIN
+    DELETE FROM serialgrain_portable.turns WHERE pending_id = id RETURNING * INTO STRICT turn;
+END $$;
+
 CREATE FUNCTION serialgrain_portable.stamp_in_turn(id bigint) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
 AS $$
 DECLARE
-    turn serialgrain_portable.turns;
+    turn serialgrain_portable.turns := serialgrain_portable.take_turn(id);
 BEGIN
-    DELETE FROM serialgrain_portable.turns WHERE pending_id = id RETURNING * INTO STRICT turn;
     PERFORM serialgrain_portable.stamp(turn.job, turn.write);
 END $$;
 

@@ -70,6 +70,7 @@ def test_what_runs_as_the_owner_has_a_pinned_path_and_little_of_it_is_public(por
     "INSERT INTO serialgrain_portable.pending (writer) VALUES ('owner')",
     "INSERT INTO serialgrain_portable.pending (is_claimed) VALUES (true)",
     "INSERT INTO serialgrain_portable.turns (pending_id) VALUES (1)",
+    "SELECT serialgrain_portable.take_turn(1)",
     "DELETE FROM serialgrain_portable.pending",
     "TABLE serialgrain_portable.pending",
 ])
