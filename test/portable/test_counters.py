@@ -75,16 +75,16 @@ def test_draws_do_not_call_the_trigger_that_reads_the_query(portable):
     r"\copy serialgrain.{table} (name, {column}) from pstdin",
     '/* a; b */ -- c\n copy "serialgrain"."{table}"(name, {column}) from stdin',
     f"/* {'long ' * 2000} */COPY serialgrain.{{table}} (name, {{column}}) FROM stdin",
-    "SET search_path = serialgrain; COPY {table} (name, {column}) FROM stdin",
-    """SELECT serial_next('b'), serial_gapless_next('b'), serialgrain.reset('c');
-       COPY serialgrain.{table} (name, {column}) FROM stdin""",
-], ids=["psql", "comments", "long comment", "unqualified", "after draws"])
+    "COPY {table} (name, {column}) FROM stdin",
+], ids=["psql", "comments", "long comment", "unqualified"])
 def test_a_copy_merges_however_it_is_written(either, command):
     either.sql("SELECT serial_next('a'), serial_gapless_next('a')")
+    earlier = """SELECT serial_next('b'), serialgrain.reset('c'), serial_gapless_next('d');
+                 SET search_path = serialgrain"""
 
     for table, column in (("counters", "reserved"), ("gapless_counters", "last")):
-        either.server.run("psql", "-X", "-U", OWNER, "-c",
-                          command.format(table=table, column=column), either.name,
+        either.server.run("psql", "-X", "-U", OWNER, "--single-transaction", "-c", earlier,
+                          "-c", command.format(table=table, column=column), either.name,
                           input="a\t5000\n")
 
     assert either.sql("SELECT serial_next('a'), serial_gapless_next('a')") == [(5001, 5001)]
