@@ -3,6 +3,12 @@ CREATE EXTENSION serialgrain;
 -- A name needs no declaration, and names are independent.
 SELECT serial_next('orders'), serial_next('orders'), serial_next('tickets');
 
+-- A range ends, unless it goes round.
+SELECT serial_next_between('ranged', 8, 9) FROM generate_series(1, 2);
+SELECT serial_next_between('ranged', 8, 9);
+SELECT serial_next_between('round', 8, 9, cycle => true) FROM generate_series(1, 3);
+SELECT serialgrain.forget('ranged'), serialgrain.forget('round');
+
 -- Names are compared byte for byte.
 SELECT name, serial_next(name)
 FROM unnest(ARRAY['Orders', 'orders ', '订单', U&'\00E9', U&'e\0301', $$'; DROP TABLE x; --$$]) AS name;

@@ -10,9 +10,8 @@ CREATE TABLE invoice (
     number text,
     UNIQUE (tenant, number)
 );
-CREATE TRIGGER invoice_number AFTER INSERT OR UPDATE ON invoice
-    FOR EACH ROW WHEN (NEW.posted AND NEW.number IS NULL)
-    EXECUTE FUNCTION serial_gapless('number', 'INV-{YYYY}-{###}', 'scope=tenant', 'date=issued_on');
+SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{YYYY}-{###}', scope => 'tenant',
+    date_column => 'issued_on', condition => 'NEW.posted', protect => false);
 PREPARE numbers (int) AS SELECT id, number FROM invoice WHERE id >= $1 ORDER BY id;
 
 -- Rows are numbered at commit, in the order written. A rollback leaves no gap.
@@ -47,7 +46,7 @@ EXECUTE numbers(10);
 UPDATE invoice SET posted = true WHERE id = 12;
 SELECT number FROM invoice WHERE id = 12;
 
--- A number that is overwritten with NULL comes back, even if the row then stops meeting WHEN.
+-- A number that is overwritten with NULL comes back, even if the row then leaves the condition.
 UPDATE invoice SET number = NULL WHERE id = 10;
 BEGIN;
 UPDATE invoice SET number = NULL WHERE id IN (12, 16);
@@ -91,8 +90,7 @@ END $$;
 EXECUTE numbers(30);
 
 -- A series is imported with one INSERT, and the other counters know nothing of it.
-INSERT INTO serialgrain.gapless_counters
-VALUES (serialgrain.counter_name('INV-{YYYY}-{###}', 'old', '2026-01-01'), 999);
+INSERT INTO serialgrain.gapless_counters VALUES ('{=public.invoice.number}INV-2026-{#}{@old}', 999);
 INSERT INTO invoice (id, tenant) VALUES (40, 'old');
 EXECUTE numbers(40);
 SELECT count(*) FROM serialgrain.counters;
@@ -111,42 +109,29 @@ CREATE TYPE kind AS ENUM ('credit');
 CREATE TABLE mixed (
     "Small one" smallint, code code, local text,
     kind kind DEFAULT 'credit', shop char(5) DEFAULT 'x', till bigint DEFAULT 7,
-    instant timestamptz DEFAULT '2025-12-31 20:00+00', wall timestamp DEFAULT '2025-12-31 20:00'
+    instant timestamptz DEFAULT '2025-12-31 20:00+00', wall timestamp DEFAULT '2025-12-31 20:00',
+    UNIQUE (kind, "Small one"), UNIQUE (shop, code), UNIQUE (till, local)
 );
-CREATE TRIGGER a AFTER INSERT ON mixed FOR EACH ROW
-    EXECUTE FUNCTION serial_gapless('Small one', '{#}', 'counter=small', 'scope=kind');
-CREATE TRIGGER b AFTER INSERT OR UPDATE ON mixed FOR EACH ROW
-    EXECUTE FUNCTION serial_gapless('code', '{YYYY}-{#}', ' Date = instant ', 'SCOPE=shop');
-CREATE TRIGGER c AFTER INSERT OR UPDATE ON mixed FOR EACH ROW
-    EXECUTE FUNCTION serial_gapless('local', '{YYYY}/{#!}', 'date=wall', 'scope=till');
 SET serialgrain.time_zone = 'Asia/Shanghai';
+SELECT serialgrain.add_gapless('mixed', 'Small one', scope => 'kind', counter => 'small', series => 'a'),
+       serialgrain.add_gapless('mixed', 'code', '{YYYY}-{#}', 'shop', 'instant', series => 'b'),
+       serialgrain.add_gapless('mixed', 'local', '{YYYY}/{#!}', 'till', 'wall', series => 'c');
 INSERT INTO mixed (shop) VALUES ('x'), ('x ');
 UPDATE mixed SET code = NULL, local = NULL;
 SELECT "Small one", code, local FROM mixed ORDER BY 1;
-SELECT name, last FROM serialgrain.gapless_counters WHERE name NOT LIKE 'INV%' ORDER BY name;
+SELECT name, last FROM serialgrain.gapless_counters WHERE name NOT LIKE '%INV%' ORDER BY name;
 
 -- A number that does not fit is never cut.
-UPDATE serialgrain.gapless_counters SET last = 9 WHERE name = '2025/{#}{@7}';
+UPDATE serialgrain.gapless_counters SET last = 9 WHERE name = '{=c}2025/{#}{@7}';
 INSERT INTO mixed DEFAULT VALUES;
-UPDATE serialgrain.gapless_counters SET last = 9999 WHERE name = '2026-{#}{@x}';
+UPDATE serialgrain.gapless_counters SET last = 9999 WHERE name = '{=b}2026-{#}{@x}';
 INSERT INTO mixed DEFAULT VALUES;
-UPDATE serialgrain.gapless_counters SET last = 32767 WHERE name = 'small{@credit}';
+UPDATE serialgrain.gapless_counters SET last = 32767 WHERE name = '{=a}small{@credit}';
 INSERT INTO mixed DEFAULT VALUES;
-UPDATE serialgrain.gapless_counters SET last = 9223372036854775807 WHERE name = 'small{@credit}';
+UPDATE serialgrain.gapless_counters SET last = 9223372036854775807 WHERE name = '{=a}small{@credit}';
 INSERT INTO mixed DEFAULT VALUES;
 
--- A condition on OLD is asked again of the write that met it.
-CREATE TABLE receipt (id int, paid boolean DEFAULT false, number int);
-CREATE TRIGGER number AFTER UPDATE ON receipt FOR EACH ROW WHEN (NEW.paid AND NOT OLD.paid)
-    EXECUTE FUNCTION serial_gapless('number', '{#}');
-INSERT INTO receipt VALUES (1), (2);
-BEGIN;
-UPDATE receipt SET paid = true;
-UPDATE receipt SET paid = (id = 2);
-COMMIT;
-SELECT * FROM receipt ORDER BY id;
-
-DROP TABLE invoice, mixed, receipt;
+DROP TABLE invoice, mixed;
 DROP DOMAIN code;
 DROP TYPE kind;
 DROP EXTENSION serialgrain;

@@ -4,9 +4,8 @@ CREATE EXTENSION serialgrain;
 
 CREATE PROCEDURE number(name text) LANGUAGE plpgsql AS $$
 BEGIN
-    EXECUTE format($f$CREATE TRIGGER number AFTER INSERT OR UPDATE ON %s FOR EACH ROW
-                      EXECUTE FUNCTION serial_gapless('number', '{#}', %L)$f$,
-                   name, 'counter=' || name);
+    EXECUTE format('CREATE UNIQUE INDEX %I ON %I (number)', name || '_number', name);
+    PERFORM serialgrain.add_gapless(name::regclass, 'number', series => name, protect => false);
 END $$;
 
 -- Deferred constraints see the stamped row.
@@ -16,7 +15,7 @@ CREATE TABLE checked (
     number int UNIQUE DEFERRABLE INITIALLY DEFERRED REFERENCES allowed DEFERRABLE INITIALLY DEFERRED,
     doubled int GENERATED ALWAYS AS (number * 2) STORED
 );
-CALL number('checked');
+SELECT serialgrain.add_gapless('checked', 'number', protect => false);
 INSERT INTO checked VALUES (1);
 INSERT INTO checked VALUES (NULL);
 DELETE FROM checked;
@@ -72,6 +71,8 @@ INSERT INTO meddled VALUES ('skip');
 INSERT INTO meddled VALUES ('clear');
 INSERT INTO meddled VALUES ('breed');
 INSERT INTO meddled VALUES ('delete'), ('victim'), ('none');
+
+-- Rules do not see the stamp.
 CREATE RULE frozen AS ON UPDATE TO meddled DO INSTEAD NOTHING;
 INSERT INTO meddled VALUES ('none');
 SELECT * FROM meddled ORDER BY number;
@@ -79,7 +80,9 @@ SELECT * FROM meddled ORDER BY number;
 -- Partitions share the series, whatever their column order, and a row that moves is numbered once.
 CREATE TABLE parted (id int, side text, number int) PARTITION BY LIST (side);
 CREATE TABLE parted_left PARTITION OF parted FOR VALUES IN ('left');
-CALL number('parted');
+CREATE UNIQUE INDEX ON parted_left (number);
+CREATE INDEX ON parted (number);
+SELECT serialgrain.add_gapless('parted', 'number', protect => false);
 CREATE TABLE parted_right (number int, gone int, side text, id int);
 ALTER TABLE parted_right DROP COLUMN gone;
 ALTER TABLE parted ATTACH PARTITION parted_right FOR VALUES IN ('right');
@@ -119,7 +122,7 @@ BEGIN;
 INSERT INTO changed VALUES (4);
 ALTER TABLE changed ADD COLUMN extra int DEFAULT 5;
 ALTER TABLE changed RENAME TO "re named";
-CREATE UNIQUE INDEX changed_number ON "re named" (number);
+CREATE INDEX ON "re named" (id);
 COMMIT;
 ALTER TABLE "re named" RENAME TO changed;
 BEGIN;
@@ -132,17 +135,17 @@ CLUSTER changed USING changed_number;
 COMMIT;
 BEGIN;
 INSERT INTO changed VALUES (5);
-DROP TRIGGER number ON changed;
+SELECT serialgrain.drop_gapless('changed', 'number');
 COMMIT;
 BEGIN;
 INSERT INTO changed VALUES (5);
-CREATE OR REPLACE TRIGGER number AFTER INSERT ON changed FOR EACH ROW
-    EXECUTE FUNCTION tell('number', '{#}', 'counter=sale');
+CREATE OR REPLACE TRIGGER gapless_stamp_number AFTER INSERT ON changed FOR EACH ROW
+    EXECUTE FUNCTION tell('number', '{#}', 'series=sale');
 COMMIT;
 BEGIN;
 INSERT INTO changed VALUES (5);
-CREATE OR REPLACE TRIGGER number AFTER UPDATE ON changed FOR EACH ROW WHEN (NEW.id <> OLD.id)
-    EXECUTE FUNCTION serial_gapless('number', '{#}', 'counter=sale');
+CREATE OR REPLACE TRIGGER gapless_stamp_number AFTER UPDATE ON changed FOR EACH ROW
+    WHEN (NEW.id <> OLD.id) EXECUTE FUNCTION serial_gapless('number', '{#}', 'series=sale');
 COMMIT;
 BEGIN;
 INSERT INTO changed VALUES (6);
@@ -152,14 +155,13 @@ INSERT INTO fresh VALUES (4);
 DROP TABLE fresh;
 COMMIT;
 SELECT * FROM changed ORDER BY id;
-SELECT name, last FROM serialgrain.gapless_counters WHERE name IN ('changed', 'fresh') ORDER BY name;
+SELECT name, last FROM serialgrain.gapless_counters WHERE name ~ 'changed|fresh' ORDER BY name;
 
 -- A caller needs only INSERT, and row-level security does not hide the row from its stamp.
 CREATE ROLE regress_owner;
 CREATE ROLE regress_clerk;
-CREATE TABLE guarded (id int, number int, stamped_by text);
-CREATE TRIGGER number AFTER INSERT ON guarded FOR EACH ROW WHEN (current_user = 'regress_clerk')
-    EXECUTE FUNCTION serial_gapless('number', '{#}', 'counter=guarded');
+CREATE TABLE guarded (id int, number int UNIQUE, stamped_by text);
+SELECT serialgrain.add_gapless('guarded', 'number', condition => $$current_user = 'regress_clerk'$$);
 CREATE FUNCTION signature() RETURNS text LANGUAGE sql AS 'SELECT current_user::text';
 CREATE FUNCTION countersign() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
@@ -176,14 +178,14 @@ SET ROLE regress_clerk;
 INSERT INTO guarded VALUES (1);
 SELECT serial_gapless_now();
 
--- The caller's search_path has no say in what runs as the owner, and is back afterwards.
-CREATE FUNCTION clerk.signature() RETURNS text LANGUAGE sql AS $$SELECT 'look-alike'$$;
+-- The stamp's triggers have the writer's search_path.
+CREATE FUNCTION clerk.signature() RETURNS text LANGUAGE sql AS $$SELECT 'the clerk''s own'$$;
 SET search_path = clerk, public;
 INSERT INTO guarded VALUES (2);
 SELECT current_user, current_setting('search_path');
 RESET search_path;
 
--- WHEN is asked as the role that wrote the row.
+-- The condition is asked as the role that wrote the row, and that role stamps it.
 BEGIN;
 INSERT INTO guarded VALUES (3);
 RESET ROLE;

@@ -23,7 +23,7 @@ FROM unnest('{0001-01-01, 1895-01-01, 2015-01-01, 9989-01-18}'::date[]) AS start
 -- These two zones are 25 hours apart, so they never have the same date.
 BEGIN;
 CREATE TEMP TABLE seen (zone text, today date, document text, counter text) ON COMMIT DROP;
-PREPARE look AS INSERT INTO seen SELECT current_setting('serialgrain.time_zone'),
+PREPARE look AS INSERT INTO seen SELECT serialgrain.time_zone(),
     serialgrain.today(), serial_next_text('{YYYY}{MM}{DD}-{#}'),
     serialgrain.counter_name('{YYYY}{MM}{DD}-{#}');
 SET LOCAL serialgrain.time_zone = 'Pacific/Kiritimati';
@@ -64,6 +64,10 @@ FROM (VALUES ('B{#}', 'x'), ('B{#}{{@x}}', ''), ('B{#}', 'x}{@y'), ('B{#}{{@x}}'
              ('B{{#}}{#}', ''), ('B{#}{{#}}', ''), ($$B'%s\{#}$$, $$'; --$$)) AS v (template, scope);
 
 SELECT serial_next_text('发票{YYYY}年第{###}号', '北京', '2026-03-01');
+
+-- A number is read back only from a text that the template could have printed.
+SELECT text, serialgrain.parse_number('INV-{YYYY}-{###}', text)
+FROM unnest('{INV-2026-042, INV-2026-1234, INV-26-042}'::text[]) AS text;
 
 -- A bad template says where and why, and takes no number.
 CREATE FUNCTION attempt(call text, OUT state text, OUT complaint text) LANGUAGE plpgsql AS $$

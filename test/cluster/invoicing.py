@@ -1,16 +1,11 @@
 """What the tests of add_gapless, the audit and the protection share."""
 
-import re
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from psycopg.rows import dict_row
 
-from harness import CHECKOUT, Connection, Database, wait_until
-
-LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
+from harness import Database, code_block_with
 
 TABLE = """
     CREATE TABLE invoice (
@@ -63,30 +58,10 @@ def new_role(db: Database, name: str) -> str:
     return role
 
 
-def documented(part: str) -> str:
-    """The one block of docs/gapless.md that has this text in it."""
-    blocks = re.findall(r"```sql\n(.*?)```", (CHECKOUT / "docs/gapless.md").read_text(), re.DOTALL)
-    [block] = [block for block in blocks if part in block]
-    return block
-
-
 def new_owner(db: Database, name: str = "owner") -> str:
     """A role with a schema of its name, and the grants that the manual lists."""
     role = new_role(db, name)
     db.sql(f"CREATE SCHEMA AUTHORIZATION {role}")
-    db.sql(documented("CREATE ROLE billing;").partition(";")[2].replace("billing", role))
+    grants = code_block_with("docs/gapless.md", "CREATE ROLE billing;").partition(";")[2]
+    db.sql(grants.replace("billing", role))
     return role
-
-
-@contextmanager
-def messages(db: Database, user: str = "postgres") -> Iterator[tuple[Connection, list[str]]]:
-    """A connection, and the notices and warnings that it gets, with their details and hints."""
-    heard: list[str] = []
-    with db.connect(user) as connection:
-        connection.add_notice_handler(lambda notice: heard.append(
-            f"{notice.message_primary} {notice.message_detail} {notice.message_hint}"))
-        yield connection, heard
-
-
-def wait_until_blocked(db: Database, connection: Connection) -> None:
-    wait_until(lambda: db.value("SELECT pg_blocking_pids(%s)", [connection.info.backend_pid]))

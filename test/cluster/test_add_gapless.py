@@ -3,10 +3,10 @@
 import pytest
 from psycopg.sql import SQL, Identifier
 
-from harness import raises_sqlstate
+from harness import LEVELS, raises_sqlstate
 from invoicing import (
-    ACME, ADD_GAPLESS, INVOICES, LEVELS, LIFT, TABLE, assert_whole, audit, faults, issue, messages,
-    new_owner, new_role, numbers, wait_until_blocked,
+    ACME, ADD_GAPLESS, INVOICES, LIFT, TABLE, assert_whole, audit, faults, issue, new_owner,
+    new_role, numbers,
 )
 from support import in_background
 
@@ -173,17 +173,16 @@ def test_another_owner_cannot_join_or_poison_a_series(db):
     with raises_sqlstate("42710"):
         db.sql(ADD_GAPLESS[:-1] + f", series => '{series}')", user=theirs)
 
-    db.sql("CREATE TRIGGER t AFTER INSERT ON invoice FOR EACH ROW EXECUTE FUNCTION serial_gapless("
+    # A restore can bring any trigger.
+    db.sql("SET check_function_bodies = off;"
+           " CREATE TRIGGER t AFTER INSERT ON invoice FOR EACH ROW EXECUTE FUNCTION serial_gapless("
            f"'number', 'INV-{{YYYY}}-{{###}}', 'scope=tenant', 'date=day', 'series={series}');"
            " CREATE TRIGGER broken AFTER INSERT ON invoice FOR EACH ROW EXECUTE FUNCTION"
            " serial_gapless('nothing', '{oops', 'what')", user=theirs)
     for owner in ours, theirs:
         with raises_sqlstate("42501"):
             db.sql(f"SELECT serialgrain.catch_up('{owner}.invoice')")
-    with messages(db, ours) as (connection, heard):
-        assert connection.execute("SELECT last, ok FROM serialgrain.audit('invoice')"
-                                  ).fetchall() == [(1, True)]
-    assert f"{theirs}.invoice of another owner" in heard[0]
+    assert [(row["last"], row["ok"]) for row in audit(db, user=ours)] == [(1, True)]
 
 
 def test_two_owners_cannot_take_one_series_at_the_same_time(db):
@@ -192,7 +191,7 @@ def test_two_owners_cannot_take_one_series_at_the_same_time(db):
         connection.execute(TABLE)
     add(first, series="s")
     attempt = in_background(lambda: add(second, series="s"))
-    wait_until_blocked(db, second)
+    db.wait_until_blocked(second)
     first.commit()
     with raises_sqlstate("42710"):
         attempt.result()
@@ -244,9 +243,8 @@ def test_dropping_keeps_the_counters_and_other_triggers_even_after_a_column_is_r
     db.sql("ALTER TABLE invoice RENAME number TO no")
     with raises_sqlstate("42704"):
         db.sql("SELECT serialgrain.drop_gapless('invoice', 'no')")
-    with messages(db) as (connection, heard):
-        connection.execute("SELECT serialgrain.drop_gapless('invoice', 'number')")
-    assert len(heard) == 1 and '"public.invoice.number"' in heard[0]
+    [notice] = db.notices("SELECT serialgrain.drop_gapless('invoice', 'number')")
+    assert '"public.invoice.number"' in notice
     assert db.value(TRIGGERS) == 1
     with raises_sqlstate("42704"):
         audit(db)
@@ -260,6 +258,7 @@ def test_dropping_keeps_the_counters_and_other_triggers_even_after_a_column_is_r
 def test_a_partitioned_table_is_one_series(db):
     db.sql("""
         CREATE TABLE invoice (id serial, k int, number int) PARTITION BY LIST (k);
+        CREATE INDEX ON invoice (number);
         CREATE TABLE one PARTITION OF invoice FOR VALUES IN (1);
         INSERT INTO invoice (k, number) VALUES (1, 1);
         SELECT serialgrain.add_gapless('invoice', 'number');
@@ -287,7 +286,7 @@ def test_a_new_table_is_set_up_and_used_in_one_transaction_at_any_level(db):
 
 @pytest.mark.parametrize("zone, instant", [
     ("Pacific/Auckland", "2026-06-30 20:00Z"), ("CET", "2026-06-30 22:30Z"),
-    ("8", "2026-06-30 20:00Z"), ("UTC", "2026-07-01 01:00Z"),
+    ("8", "2026-06-30 20:00Z"), ("<+13>-13", "2026-06-30 20:00Z"), ("UTC", "2026-07-01 01:00Z"),
 ])
 def test_the_time_zone_of_the_call_is_recorded(db, zone, instant):
     db.sql(TABLE.replace("day date", "day timestamptz"))
@@ -302,9 +301,19 @@ def test_the_time_zone_of_the_call_is_recorded(db, zone, instant):
     assert numbers(db) == ["07-1"]
 
 
-def test_several_writers_are_refused(start_server):
-    with raises_sqlstate("0A000"):
-        start_server({"serialgrain.node_count": 2}).create_database("shop").sql(INVOICES)
+def test_several_scopes_and_the_rows_own_template(db):
+    db.sql("CREATE TABLE invoice (id int, tenant text DEFAULT 'a', kind text DEFAULT '',"
+           " format text, number text, UNIQUE (tenant, kind, number))")
+    add(db.connect(), series="s", scope="tenant, kind", template_column="format")
+    db.sql("""INSERT INTO invoice (id, kind, format) VALUES
+              (1, '', 'A{#:7..}'), (2, 'credit', 'A{#}'), (3, '', 'A{##}'),
+              (4, 'x', '{scope:2}/{#}')""")
+    assert numbers(db) == ["A7", "A1", "A08", "x/1"]
+    assert db.value("SELECT name FROM serialgrain.gapless_counters WHERE first = 7") == (
+        "{=s}A{#}{+}{@a}")
+    for template, sqlstate in [(None, "22004"), ("A", "22023"), ("{YYYY}-{#}", "22023")]:
+        with raises_sqlstate(sqlstate):
+            db.sql("INSERT INTO invoice (format) VALUES (%s)", [template])
 
 
 def test_the_default_series_is_the_same_under_quote_all_identifiers(db):

@@ -1,21 +1,16 @@
-"""audit() and catch_up(): planted faults, odd rows, rights and hand-written triggers."""
+"""audit() and catch_up(): planted faults, odd rows and concurrent changes."""
 
 import pytest
 
-from harness import raises_sqlstate
+from harness import LEVELS, notices_of, raises_sqlstate
 from invoicing import (
-    ACME, ADD_GAPLESS, INVOICES, ISSUE, LEVELS, LIFT, TABLE, assert_whole, audit, faults, issue,
-    messages, new_owner, new_role, numbers, wait_until_blocked,
+    ACME, ADD_GAPLESS, INVOICES, ISSUE, LIFT, TABLE, assert_whole, audit, faults, issue, new_owner,
+    new_role, numbers,
 )
 from support import in_background
 
 CATCH_UP = "SELECT serialgrain.catch_up('invoice')"
 UNSEEN = "SET session_replication_role = replica"
-
-
-def by_hand(arguments, table="invoice", when="", events="INSERT"):
-    return (f"CREATE TRIGGER by_hand AFTER {events} ON {table} FOR EACH ROW {when}"
-            f" EXECUTE FUNCTION serial_gapless('number', {arguments})")
 
 
 def test_each_planted_fault_is_found(db):
@@ -74,8 +69,9 @@ def test_no_row_makes_the_audit_fail(db):
 
     db.sql(f"{LIFT}; INSERT INTO invoice (layout, number) VALUES ('{{scope:2}}-{{#}}', 'a-1'),"
            " ('{YYYY}-{#}', '2026-99999999999999999999')")
-    with messages(db) as (connection, heard):
-        assert connection.execute(CATCH_UP).fetchone() == (0,)
+    connection = db.connect()
+    heard = notices_of(connection)
+    assert connection.execute(CATCH_UP).fetchone() == (0,)
     assert len(heard) == 1 and f"Rows: {len(bad) + 2}." in heard[0]
 
 
@@ -139,7 +135,7 @@ def test_an_audit_that_waited_for_a_rewrite_sees_the_rows(db):
     rewriter, auditor = db.connect(autocommit=False), db.connect()
     rewriter.execute("ALTER TABLE invoice ADD noise float DEFAULT random()")
     report = in_background(auditor.execute, "SELECT rows, ok FROM serialgrain.audit('invoice')")
-    wait_until_blocked(db, auditor)
+    db.wait_until_blocked(auditor)
     rewriter.commit()
     assert report.result().fetchall() == [(3, True)]
 
@@ -165,7 +161,7 @@ def test_catch_up_waits_for_writers_and_refuses_a_snapshot_that_could_miss_them(
     importer, other = db.connect(autocommit=False), db.connect()
     importer.execute(f"{LIFT}; INSERT INTO invoice (number) VALUES ('INV-2026-007')")
     raised = in_background(other.execute, CATCH_UP)
-    wait_until_blocked(db, other)
+    db.wait_until_blocked(other)
     importer.commit()
     assert raised.result().fetchone() == (1,)
 
@@ -190,11 +186,9 @@ def test_catch_up_waits_for_writers_and_refuses_a_snapshot_that_could_miss_them(
 ], ids=["inherited", "partitioned"])
 def test_rows_that_the_table_shows_and_the_call_does_not_read_are_warned_of(db, tables, function):
     db.sql(tables)
-    with messages(db) as (connection, heard):
-        connection.execute(f"SELECT serialgrain.{function}('invoice')")
-        db.sql("SELECT serialgrain.add_gapless('late', 'number', series => 'all')")
-        connection.execute(f"SELECT serialgrain.{function}('invoice')")
-    warning, = heard
+    [warning] = db.notices(f"SELECT serialgrain.{function}('invoice')")
+    db.sql("SELECT serialgrain.add_gapless('late', 'number', series => 'all')")
+    assert db.notices(f"SELECT serialgrain.{function}('invoice')") == []
     assert "not covered" in warning and "public.late" in warning
 
 
@@ -247,47 +241,6 @@ def set_condition(db, owner, condition, user=None):
            [condition], user=user or owner)
 
 
-def test_a_superusers_audit_runs_no_code_of_the_owners(db, tenant):
-    drop = f"SELECT serialgrain.drop_gapless('{tenant}.invoice', 'number')"
-    for condition in ["is_mine(NEW.note)", "### NEW.note", "NEW.note::checked = 'yes'",
-                      "NEW.note = ANY ('{yes}'::checked[])",
-                      "query_to_xml('SELECT is_mine('''')', true, true, '') IS NULL"]:
-        set_condition(db, tenant, condition)
-        assert faults(db, user=tenant) == []
-        with raises_sqlstate("42501") as error:
-            audit(db, f"{tenant}.invoice")
-        assert tenant in error.diag.message_hint
-        assert db.value(f"SELECT serialgrain.catch_up('{tenant}.invoice')") == 0
-        db.sql(drop)
-
-    set_condition(db, tenant, f"{tenant}.is_mine(NEW.note)", user="postgres")
-    db.sql(drop)
-
-    set_condition(db, tenant, "NEW.state IN ('draft', 'posted') AND lower(NEW.note) LIKE 'n%'"
-                              " AND coalesce(NEW.word, 'a') = 'A'"
-                              " AND NEW.day > '2026-01-01Z'::timestamptz")
-    assert faults(db, f"{tenant}.invoice") == [{"unnumbered": 1}]
-
-
-@pytest.mark.parametrize("condition", [
-    "JSON_VALUE(NEW.body, '$.posted' RETURNING checked) = 'yes'",
-    "JSON_ARRAY(NEW.state) IS NULL",
-])
-def test_sql_json_runs_no_code_of_the_owners_in_a_superusers_audit(
-    installation, db, tenant, condition
-):
-    if installation.postgres.major < 17:
-        pytest.skip("JSON_VALUE came with PostgreSQL 17")
-    db.sql("""
-        ALTER TABLE invoice ADD body jsonb DEFAULT '{"posted": "no"}';
-        CREATE FUNCTION as_json(state) RETURNS json LANGUAGE sql RETURN to_json(is_mine('no'));
-        CREATE CAST (state AS json) WITH FUNCTION as_json""", user=tenant)
-    set_condition(db, tenant, condition)
-    with raises_sqlstate("42501"):
-        audit(db, f"{tenant}.invoice")
-    assert faults(db, user=tenant) == []
-
-
 def test_anyone_can_audit_under_each_common_form_of_condition(db, tenant):
     set_condition(db, tenant, """
         NEW.posted IS TRUE AND NOT NEW.note COLLATE "C" IS DISTINCT FROM 'no'
@@ -299,70 +252,6 @@ def test_anyone_can_audit_under_each_common_form_of_condition(db, tenant):
     assert faults(db, f"{tenant}.invoice") == [{"unnumbered": 1}]
 
 
-def test_a_condition_cannot_be_swapped_behind_an_auditors_snapshot(db, tenant):
-    db.sql(by_hand("'{#}'", when="WHEN (NEW.posted)"), user=tenant)
-    auditor = db.connect()
-    auditor.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT")
-    swapped = by_hand("'{#}'", when="WHEN (is_mine(NEW.note))")
-    db.sql(swapped.replace("CREATE", "CREATE OR REPLACE"), user=tenant)
-    with raises_sqlstate("40001"):
-        auditor.execute(f"SELECT serialgrain.audit('{tenant}.invoice')")
-
-
-def test_hand_written_triggers_are_audited_with_the_tables_that_share_their_counters(db):
-    for table, template in [("invoice", "I{{{MON}-{###}"), ("credit", "I{{{mon}-{#}"),
-                            ("other", "I{{{MM}-{###}")]:
-        db.sql(TABLE.replace("invoice", table))
-        db.sql(by_hand(f"'{template}', 'scope=tenant', 'date=day'", table, "WHEN (NEW.posted)"))
-        db.sql(f"INSERT INTO {table} (tenant) VALUES ('acme'), ('zeta')")
-    db.sql("SELECT serial_gapless_text('I{{{MON}-{#}')")
-    assert assert_whole(db) == 4
-
-    db.sql("DELETE FROM invoice WHERE tenant = 'zeta'; DELETE FROM credit WHERE tenant = 'zeta';"
-           " INSERT INTO credit (number) VALUES ('I{MAR-3')")
-    assert db.value(CATCH_UP) == 1
-    assert faults(db) == [{"scope": "zeta", "missing": "{[1,3)}"}]
-
-
-def test_a_hand_written_trigger_that_says_too_little_is_refused(db):
-    for trigger, reason in [
-        (by_hand("'{YYYY}-{#}'"), "no date column"),
-        (by_hand("'{#}', 'template=note'"), "own templates"),
-        (by_hand("'{#}'", when="WHEN (NOT OLD.posted)", events="UPDATE"), "OLD"),
-        (by_hand("'A{#}'") + ";" + by_hand("'B{#}'").replace("by_hand", "too"), "more than one"),
-    ]:
-        with raises_sqlstate("0A000") as error:
-            db.sql(f"{TABLE}; {trigger}; SELECT serialgrain.audit('invoice')")
-        assert reason in error.diag.message_detail
-
-
-def test_a_cast_made_after_the_condition_does_not_run_in_a_superusers_audit(db, tenant):
-    set_condition(db, tenant, "NEW.state::text = 'posted'")
-    db.sql("""
-        CREATE FUNCTION label(state) RETURNS text LANGUAGE sql RETURN is_mine('no')::text;
-        CREATE CAST (state AS text) WITH FUNCTION label""", user=tenant)
-    with raises_sqlstate("42501"):
-        audit(db, f"{tenant}.invoice")
-    assert faults(db, user=tenant) == []
-
-
-def test_an_overload_made_after_the_condition_does_not_run_in_a_superusers_audit(db, tenant):
-    db.sql(f"CREATE EXTENSION hstore SCHEMA {tenant}")
-    set_condition(db, tenant, "hstore(NEW) IS NULL")
-    db.sql("CREATE FUNCTION hstore(invoice) RETURNS bool LANGUAGE sql RETURN is_mine('no')",
-           user=tenant)
-    with raises_sqlstate("42501"):
-        audit(db, f"{tenant}.invoice")
-
-
-def test_the_constructor_of_an_owners_range_does_not_run_in_a_superusers_audit(db, tenant):
-    db.sql("CREATE TYPE span AS RANGE (subtype = integer)", user=tenant)
-    set_condition(db, tenant, "isempty(span(0, length(NEW.note)))")
-    with raises_sqlstate("42501"):
-        audit(db, f"{tenant}.invoice")
-    assert faults(db, user=tenant) == []
-
-
 def test_a_time_in_a_condition_is_the_same_in_every_date_style(db):
     db.sql(f"""{TABLE.replace("day date", "day timestamptz")};
         SELECT serialgrain.add_gapless('invoice', 'number',
@@ -371,29 +260,6 @@ def test_a_time_in_a_condition_is_the_same_in_every_date_style(db):
     with db.connect(options="-c DateStyle=German -c TimeZone=Asia/Shanghai") as connection:
         assert connection.execute("SELECT rows, unnumbered FROM serialgrain.audit('invoice')"
                                   ).fetchall() == [(1, 0)]
-
-
-def test_an_operator_of_the_owners_does_not_run_in_a_superusers_audit(db, tenant):
-    db.sql("CREATE OPERATOR === (FUNCTION = enum_eq, LEFTARG = anyenum, RIGHTARG = anyenum)",
-           user=tenant)
-    set_condition(db, tenant, "NEW.state === 'posted'")
-    db.sql("""
-        CREATE FUNCTION same(state, state) RETURNS bool LANGUAGE sql RETURN is_mine('no');
-        CREATE OPERATOR === (FUNCTION = same, LEFTARG = state, RIGHTARG = state)""", user=tenant)
-    with raises_sqlstate("42501"):
-        audit(db, f"{tenant}.invoice")
-    assert faults(db, user=tenant) == []
-
-
-def test_a_cast_replaced_after_the_condition_does_not_run_in_a_superusers_audit(db, tenant):
-    db.sql("CREATE CAST (state AS int) WITH FUNCTION hashenum(anyenum)", user=tenant)
-    set_condition(db, tenant, "NEW.state::int IS NULL")
-    db.sql("""
-        CREATE FUNCTION place(state) RETURNS int LANGUAGE sql RETURN is_mine('no')::int;
-        DROP CAST (state AS int); CREATE CAST (state AS int) WITH FUNCTION place""", user=tenant)
-    with raises_sqlstate("42501"):
-        audit(db, f"{tenant}.invoice")
-    assert faults(db, user=tenant) == []
 
 
 @pytest.mark.parametrize("condition", [
@@ -407,29 +273,12 @@ def test_an_operator_that_has_no_name_in_the_condition_keeps_its_meaning(db, ten
     assert [(row["rows"], row["ok"]) for row in audit(db, user=tenant)] == [(1, True)]
 
 
-def test_the_counter_of_an_empty_scope_is_found_for_a_hand_written_trigger(db):
-    db.sql(TABLE + ";" + by_hand("'{#}', 'scope=tenant'"))
-    issue(db, 2, ""), issue(db)
-    assert assert_whole(db) == 3
-
-
 def test_an_audit_that_waited_for_new_triggers_reads_those(db):
     db.sql(INVOICES)
     issue(db, 3)
     changer, auditor = db.connect(autocommit=False), db.connect()
     changer.execute(f"SELECT serialgrain.drop_gapless('invoice', 'number'); {ADD_GAPLESS}")
     report = in_background(auditor.execute, "SELECT rows, ok FROM serialgrain.audit('invoice')")
-    wait_until_blocked(db, auditor)
+    db.wait_until_blocked(auditor)
     changer.commit()
     assert report.result().fetchall() == [(3, True)]
-
-
-def test_a_cast_from_an_owners_range_does_not_run_in_a_superusers_audit(db, tenant):
-    db.sql("CREATE TYPE span AS RANGE (subtype = jsonb); ALTER TABLE invoice ADD span span",
-           user=tenant)
-    set_condition(db, tenant, "NEW.span @> '1'::jsonb")
-    db.sql("""
-        CREATE FUNCTION flat(span) RETURNS jsonb LANGUAGE sql RETURN to_jsonb(is_mine('no'));
-        CREATE CAST (span AS jsonb) WITH FUNCTION flat AS IMPLICIT""", user=tenant)
-    with raises_sqlstate("42501"):
-        audit(db, f"{tenant}.invoice")

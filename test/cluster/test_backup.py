@@ -65,9 +65,8 @@ def test_data_restored_over_a_live_counter_continues_above_both(shop, live, foll
 
 
 def test_data_restored_in_one_transaction_numbers_older_rows_after_the_rest(shop):
-    table = "CREATE TABLE invoice (id int, number int);"
-    trigger = ("CREATE TRIGGER number AFTER INSERT ON invoice FOR EACH ROW"
-               " EXECUTE FUNCTION serial_gapless('number', '{#}');")
+    table = "CREATE TABLE invoice (id int, number int UNIQUE);"
+    trigger = "SELECT serialgrain.add_gapless('invoice', 'number', protect => false);"
     shop.sql(f"{table} INSERT INTO invoice VALUES (1); {trigger}")
     shop.sql("INSERT INTO invoice VALUES (2), (3)")
     data = shop.server.run("pg_dump", "--data-only", "shop").stdout

@@ -1,9 +1,9 @@
-"""What the built module and the packaging say of themselves."""
+"""What the built module, the packaging and the regression tests say of themselves."""
 
 import json
 import re
 
-from harness import CHECKOUT, run
+from harness import CHECKOUT, page_text, run
 
 
 def test_every_copy_of_the_version_agrees(db):
@@ -29,3 +29,12 @@ def test_module_exports_only_what_the_server_looks_up(db, installation):
         *functions,
         *(f"pg_finfo_{name}" for name in functions),
     }
+
+
+def test_pg_regress_calls_every_function_of_the_reference():
+    """It is all that a packager's `make installcheck` runs."""
+    script = "".join(path.read_text() for path in CHECKOUT.glob("sql/*.sql")
+                     if "--" not in path.name)
+    documented = re.findall(r"`(serial_\w+|serialgrain\.\w+)\(", page_text("docs/reference.md"))
+    assert documented
+    assert {name for name in documented if f"{name}(" not in script} == set()

@@ -10,9 +10,8 @@ import re
 
 import pytest
 
-from harness import CHECKOUT
+from harness import CHECKOUT, code_blocks
 
-SQL_BLOCK = re.compile(r"^ *```sql\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
 STATEMENT = re.compile(
     r"""((?: --[^\n]*\n | '[^']*' | (\$\w*\$).*?\2 | [^;] )*?;) [ ]* (?:--[ ]*([^\n]*))?""",
     re.VERBOSE | re.DOTALL)
@@ -20,11 +19,10 @@ STATEMENT = re.compile(
 # Their examples need frameworks or several servers: see the suites clients and scale.
 RUN_ELSEWHERE = {"clients.md", "scaling.md"}
 
-PAGES = {
-    str(path.relative_to(CHECKOUT)): blocks
-    for path in sorted([*CHECKOUT.glob("README.md"), *CHECKOUT.glob("docs/*.md")])
-    if path.name not in RUN_ELSEWHERE and (blocks := SQL_BLOCK.findall(path.read_text()))
-}
+PAGES = [
+    page for path in sorted([*CHECKOUT.glob("README.md"), *CHECKOUT.glob("docs/*.md")])
+    if path.name not in RUN_ELSEWHERE and code_blocks(page := str(path.relative_to(CHECKOUT)))
+]
 
 
 def statements(block):
@@ -47,7 +45,7 @@ def as_shown(result):
 
 @pytest.mark.parametrize("page", PAGES)
 def test_the_examples_run_and_give_what_is_shown(start_server, page):
-    script = [statement for block in PAGES[page] for statement in statements(block)]
+    script = [statement for block in code_blocks(page) for statement in statements(block)]
     creates_extension = any("CREATE EXTENSION" in query for query, _ in script)
     # A server of its own, as a page may create roles.
     connection = start_server().create_database("shop", extension=not creates_extension).connect()

@@ -1,11 +1,10 @@
 """P7: gapless numbers become visible in order, so the outbox of docs/feeds.md misses nothing."""
 
-import re
 import time
 
 import pytest
 
-from harness import CHECKOUT
+from harness import code_blocks
 from outbox import follow_synchronously, outbox_on
 from support import Load, value
 
@@ -24,8 +23,7 @@ def until_acknowledged(load, commits):
 
 @pytest.mark.parametrize("group_commit", ["off", "on"])
 def test_the_documented_consumer_gets_every_event_once_and_in_order(db, group_commit):
-    create, _, fetch, record, prune, _ = re.findall(
-        r"```sql\n(.*?)```", (CHECKOUT / "docs/feeds.md").read_text(), re.DOTALL)
+    create, _, fetch, record, prune, _ = code_blocks("docs/feeds.md")
     db.sql(create)
     db.sql(f"ALTER DATABASE {db.name} SET serialgrain.group_commit = {group_commit}")
     consumer = db.connect()

@@ -3,16 +3,15 @@
 import datetime
 import importlib
 import random
-import re
 import string
 
 import pytest
 
-from harness import CHECKOUT, install_packages, raises_sqlstate
+from harness import code_blocks, install_packages, notices_of, page_text, raises_sqlstate
 
-PAGE = (CHECKOUT / "docs/formats.md").read_text()
+PAGE = "docs/formats.md"
 TABLE = [[cell.strip(" `") for cell in line.split("|")[1:-1]]
-         for line in PAGE.splitlines() if line.startswith("| ")][2:]
+         for line in page_text(PAGE).splitlines() if line.startswith("| ")][2:]
 RESTART_MONTHS = {"Never": [], "In January": [1], "In April": [4], "Monthly": range(1, 13)}
 
 
@@ -21,7 +20,7 @@ def recipes(server):
     """A connection to a database in which the page's examples have run."""
     database = server.create_database("formats")
     connection = database.connect()
-    for block in re.findall(r"^```sql\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL):
+    for block in code_blocks(PAGE):
         connection.execute(block)
     yield connection
     database.drop()
@@ -80,15 +79,15 @@ def test_a_short_code_gives_its_number_back(recipes):
 
 
 def test_a_range_warns_before_it_runs_out_and_continues_when_extended(recipes):
-    warnings = []
-    recipes.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
+    warnings = notices_of(recipes)
     recipes.execute("INSERT INTO granted VALUES ('note', 'N', 11, 15, 1)")
 
     def draw():
         return recipes.execute("SELECT next_granted('note')").fetchone()[0]
 
     assert [draw() for _ in range(5)] == [f"N0000{number}" for number in range(11, 16)]
-    assert warnings == ["numbers left for note: 1", "numbers left for note: 0"]
+    assert [warning.message for warning in warnings] == [
+        "numbers left for note: 1", "numbers left for note: 0"]
     with raises_sqlstate("2200H"):
         draw()
     recipes.execute("UPDATE granted SET last = 99 WHERE kind = 'note'")
@@ -111,5 +110,10 @@ def test_the_formats_of_other_systems_print_and_restart_as_the_table_says(db):
         assert first_text == example, there
         assert [number == first for _, number in drawn[1:]] == [
             day.month in RESTART_MONTHS[restarts] for day in days[1:]], there
-        assert connection.execute("SELECT counter_is_safe FROM serialgrain.template_facts(%s, %s)",
-                                  [template, counter]).fetchone()[0], there
+
+        # add_gapless() refuses a restart pattern under which a text could be printed twice.
+        with connection.transaction(force_rollback=True):
+            connection.execute(
+                "CREATE TABLE bill (tenant text, day date, no text, UNIQUE (tenant, no))")
+            connection.execute("SELECT serialgrain.add_gapless('bill', 'no', %s, 'tenant', 'day',"
+                               " counter => %s)", [template, counter])

@@ -5,18 +5,17 @@ import random
 import psycopg
 import pytest
 
-from harness import raises_sqlstate, run_concurrently, wait_until
+from harness import LEVELS, raises_sqlstate, run_concurrently, wait_until
+from invoicing import LIFT
 from support import LAZY_WAL, in_background, value
 
 INVOICE = """
     CREATE TABLE invoice (
         id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, tenant int, posted bool DEFAULT true,
         note int, number int, UNIQUE (tenant, number));
-    CREATE TRIGGER number AFTER INSERT OR UPDATE ON invoice
-        FOR EACH ROW WHEN (NEW.posted AND NEW.number IS NULL)
-        EXECUTE FUNCTION serial_gapless('number', '{#}', 'scope=tenant')"""
+    SELECT serialgrain.add_gapless('invoice', 'number', scope => 'tenant',
+        condition => 'NEW.posted', series => 's')"""
 ADD_INVOICE = "INSERT INTO invoice (tenant) VALUES (1)"
-LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
 
 
 def shop_on(server, **options):
@@ -29,16 +28,12 @@ def assert_gapless(db):
     """Every series is exactly 1 to N, and its counter says N. Returns the number of invoices."""
     assert db.sql("""
         SELECT * FROM (
-            SELECT serialgrain.counter_name('{#}', tenant::text) AS name, count(*) AS rows,
-                   count(DISTINCT number) AS numbers, min(number), max(number)
+            SELECT '{=s}' || serialgrain.counter_name('{#}', tenant::text) AS name,
+                   count(*) AS rows, count(DISTINCT number) AS numbers, min(number), max(number)
             FROM invoice GROUP BY tenant) AS series
         FULL JOIN serialgrain.gapless_counters USING (name)
         WHERE (numbers, min, max, last) IS DISTINCT FROM (rows, 1, rows, rows)""") == []
     return db.value("SELECT count(*) FROM invoice")
-
-
-def wait_for_lock_wait(db, connection):
-    wait_until(lambda: db.value("SELECT pg_blocking_pids(%s)", [connection.info.backend_pid]))
 
 
 def pages_touched_by_numbering(connection):
@@ -117,7 +112,7 @@ def test_a_hundred_thousand_rows_over_twenty_thousand_counters_take_linear_work(
     db.sql(INVOICE)
 
     def pages_touched(rows):
-        db.sql("TRUNCATE invoice, serialgrain.gapless_counters")
+        db.sql(f"{LIFT}; TRUNCATE invoice, serialgrain.gapless_counters")
         with db.connect(autocommit=False) as connection:
             connection.execute("INSERT INTO invoice (tenant) SELECT n * 7919 %% (%s / 5)"
                                " FROM generate_series(1::bigint, %s) AS n", [rows, rows])
@@ -149,7 +144,7 @@ def test_a_prepared_transaction_is_numbered_and_holds_its_counter(start_server):
         server.crash()
         connection = db.connect()
         second = in_background(connection.execute, ADD_INVOICE)
-        wait_for_lock_wait(db, connection)
+        db.wait_until_blocked(connection)
         db.sql(f"{ending} PREPARED 'first'")
         second.result()
         assert assert_gapless(db) == total
@@ -165,7 +160,7 @@ def test_a_commit_that_waits_for_a_counter_can_time_out_or_be_cancelled(db, sqls
     waiter.execute(f"SET lock_timeout = {50 if sqlstate == '55P03' else 0}")
     attempt = in_background(waiter.execute, ADD_INVOICE)
     if sqlstate == "57014":
-        wait_for_lock_wait(db, waiter)
+        db.wait_until_blocked(waiter)
         db.sql("SELECT pg_cancel_backend(%s)", [waiter.info.backend_pid])
     with raises_sqlstate(sqlstate):
         attempt.result()
@@ -188,24 +183,23 @@ def test_numbers_that_a_stamp_draws_in_a_migration_are_stored(server):
     db.drop()
 
 
-def test_a_virtual_column_works_in_when_and_is_refused_as_an_argument(db):
+def test_a_virtual_column_works_in_a_condition_and_is_refused_as_an_argument(db):
     if db.connect().info.server_version < 180000:
         pytest.skip("virtual columns came with PostgreSQL 18")
-    db.sql("CREATE TABLE sale (amount int, large bool GENERATED ALWAYS AS (amount > 9), number int,"
-           " tenant int GENERATED ALWAYS AS (amount % 2))")
-    trigger = ("CREATE OR REPLACE TRIGGER number AFTER INSERT ON sale FOR EACH ROW WHEN (NEW.large)"
-               " EXECUTE FUNCTION serial_gapless('number', '{#}'")
+    db.sql("CREATE TABLE sale (amount int, large bool GENERATED ALWAYS AS (amount > 9),"
+           " tenant int GENERATED ALWAYS AS (amount % 2), number text UNIQUE)")
+    add = "SELECT serialgrain.add_gapless('sale', 'number', '{}', '{}', condition => 'NEW.large')"
 
-    db.sql(trigger + "); INSERT INTO sale VALUES (1), (10)")
-    assert db.sql("SELECT number FROM sale ORDER BY amount") == [(None,), (1,)]
     with raises_sqlstate("0A000"):
-        db.sql(trigger + ", 'scope=tenant'); INSERT INTO sale VALUES (10)")
+        db.sql(add.format("{scope}-{#}", "tenant"))
+    db.sql(add.format("{#}", "") + "; INSERT INTO sale VALUES (1), (10)")
+    assert db.sql("SELECT number FROM sale ORDER BY amount") == [(None,), ("1",)]
 
 
 @pytest.mark.parametrize("scope_type, spellings, name", [
-    ("citext", ["Acme", "acme", "ACME"], "{#}{@acme}"),
-    ("numeric", ["10.0", "10", "10.00"], "{#}{@10}"),
-    ("bpchar", ["a  ", "a", "a "], "{#}{@a}"),
+    ("citext", ["Acme", "acme", "ACME"], "{=s}{#}{@acme}"),
+    ("numeric", ["10.0", "10", "10.00"], "{=s}{#}{@10}"),
+    ("bpchar", ["a  ", "a", "a "], "{=s}{#}{@a}"),
 ])
 def test_scopes_that_are_equal_share_a_series(db, scope_type, spellings, name):
     db.sql("CREATE EXTENSION citext;" + INVOICE.replace("tenant int", f"tenant {scope_type}"))
@@ -218,17 +212,17 @@ def test_another_type_in_the_citext_extension_is_not_taken_for_citext(db):
     db.sql("CREATE EXTENSION citext; CREATE TYPE shop AS ENUM ('Acme');"
            " ALTER EXTENSION citext ADD TYPE shop;" + INVOICE.replace("tenant int", "tenant shop"))
     db.sql("INSERT INTO invoice (tenant) VALUES ('Acme')")
-    assert db.sql("SELECT name, last FROM serialgrain.gapless_counters") == [("{#}{@Acme}", 1)]
+    assert db.sql("SELECT name, last FROM serialgrain.gapless_counters") == [
+        ("{=s}{#}{@Acme}", 1)]
 
 
 def test_a_scope_whose_collation_blurs_values_is_refused(db):
     if not db.value("SELECT count(*) FROM pg_collation WHERE collname = 'und-x-icu'"):
         pytest.skip("a server without ICU has no nondeterministic collations")
     db.sql("CREATE COLLATION blurred"
-           " (provider = icu, locale = 'und-u-ks-level2', deterministic = false);"
-           + INVOICE.replace("tenant int", "tenant text COLLATE blurred"))
+           " (provider = icu, locale = 'und-u-ks-level2', deterministic = false)")
     with raises_sqlstate("0A000") as error:
-        db.sql("INSERT INTO invoice (tenant) VALUES ('acme')")
+        db.sql(INVOICE.replace("tenant int", "tenant text COLLATE blurred"))
     assert "nondeterministic" in error.diag.message_primary
 
 
@@ -246,12 +240,14 @@ def test_dump_and_restore_continue_each_series_exactly(start_server, tmp_path, u
     assert assert_gapless(copy) == 6
 
 
-@pytest.mark.parametrize("options, sqlstate", [
-    ({"preload": False}, "55000"),
-    ({"settings": {"serialgrain.node_count": 2}}, "0A000"),
+@pytest.mark.parametrize("settings, sqlstate", [
+    ({"shared_preload_libraries": ""}, "55000"),
+    ({"serialgrain.node_count": 2}, "0A000"),
 ])
-def test_a_server_that_cannot_keep_the_promise_refuses(start_server, options, sqlstate):
-    db = shop_on(start_server(**options))
+def test_a_server_that_can_no_longer_keep_the_promise_refuses(start_server, settings, sqlstate):
+    db = shop_on(start_server())
+    db.server.configure(settings)
+    db.server.restart()
     with raises_sqlstate(sqlstate) as error:
         db.sql(ADD_INVOICE)
     assert error.diag.message_hint

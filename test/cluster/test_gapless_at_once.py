@@ -5,23 +5,16 @@ import random
 import psycopg
 import pytest
 
-from harness import raises_sqlstate, run_concurrently, wait_until
+from harness import LEVELS, notices_of, raises_sqlstate, run_concurrently, wait_until
 from support import LAZY_WAL, assert_one_to_n, in_background, value
 
 RECEIPT = "CREATE TABLE receipt (no bigint PRIMARY KEY DEFAULT serial_gapless_next('receipts'))"
 ADD_RECEIPT = "INSERT INTO receipt DEFAULT VALUES RETURNING no"
 NEXT = "SELECT serial_gapless_next('a')"
-LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
 
 
 def stored(db):
     return db.sql("SELECT name, first, last FROM serialgrain.gapless_counters ORDER BY name")
-
-
-def notices_of(connection):
-    notices = []
-    connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))
-    return notices
 
 
 def test_a_not_null_default_is_returned_and_a_rollback_gives_it_back(db):
@@ -84,7 +77,7 @@ def test_a_prepared_transaction_holds_its_numbers_through_a_crash(start_server):
         server.crash()
         waiter = db.connect()
         second = in_background(value, waiter, NEXT)
-        wait_until(lambda: db.value("SELECT pg_blocking_pids(%s)", [waiter.info.backend_pid]))
+        db.wait_until_blocked(waiter)
         db.sql(f"{ending} PREPARED 'first'")
         assert second.result() == then
 
@@ -94,12 +87,10 @@ def test_draws_and_a_trigger_share_a_counter_under_load_and_through_a_crash(star
     db = server.create_database("shop")
     db.sql("""
         CREATE TABLE receipt (no bigint UNIQUE);
-        CREATE TRIGGER no AFTER INSERT ON receipt
-            FOR EACH ROW EXECUTE FUNCTION serial_gapless('no', '{#}', 'counter=a')""")
+        SELECT serialgrain.add_gapless('receipt', 'no', series => 's', protect => false)""")
     writes = ["INSERT INTO receipt VALUES (NULL)",
-              "INSERT INTO receipt VALUES (serial_gapless_next('a'))",
-              "INSERT INTO receipt SELECT serial_gapless_batch('a', 2)",
-              "INSERT INTO receipt VALUES (serial_gapless_text('{#}', counter => 'a')::int)"]
+              "INSERT INTO receipt VALUES (serial_gapless_next('{=s}{#}'))",
+              "INSERT INTO receipt SELECT serial_gapless_batch('{=s}{#}', 2)"]
     commits = []
 
     def client(seed):
@@ -127,7 +118,7 @@ def test_draws_and_a_trigger_share_a_counter_under_load_and_through_a_crash(star
     numbers = [no for no, in db.sql("SELECT no FROM receipt")]
     assert_one_to_n(numbers)
     assert len(numbers) > 3 * len(commits)
-    assert stored(db) == [("a", 1, len(numbers))]
+    assert stored(db) == [("{=s}{#}", 1, len(numbers))]
 
 
 def test_many_draws_write_the_counter_once(db):
@@ -227,7 +218,8 @@ def test_starting_beside_an_ordinary_counter_warns_once(db):
     connection.execute("SELECT serialgrain.advance('a', 4100), serial_next('b')")
     connection.execute(f"{NEXT}; {NEXT}; SELECT serial_gapless_next('c')")
     connection.execute("SELECT serialgrain.gapless_advance('b', 0), serial_gapless_next('b')")
-    assert notices == ['gapless counter "a" starts at 1, beside an ordinary counter of that name']
+    assert [notice.message for notice in notices] == [
+        'gapless counter "a" starts at 1, beside an ordinary counter of that name']
 
 
 def test_advancing_a_template_warns(db):
@@ -235,7 +227,8 @@ def test_advancing_a_template_warns(db):
     notices = notices_of(connection)
     connection.execute("SELECT serialgrain.gapless_advance(name, 1)"
                        " FROM unnest('{\"T-{####}\", \"T-{#}\"}'::text[]) AS name")
-    assert notices == ['"T-{####}" is a template, and not the name of its counter']
+    assert [notice.message for notice in notices] == [
+        '"T-{####}" is a template, and not the name of its counter']
 
 
 def test_several_writers_refuse(start_server):

@@ -4,11 +4,8 @@ import pytest
 
 from harness import raises_sqlstate
 
-NUMBERED = """
-    CREATE {kind} TABLE invoice (id int, number int) {layout};
-    CREATE TRIGGER number AFTER INSERT ON invoice
-        FOR EACH ROW EXECUTE FUNCTION serial_gapless('number', '{{#}}')"""
-INVOICE = NUMBERED.format(kind="", layout="")
+ADD_GAPLESS = "SELECT serialgrain.add_gapless('invoice', 'number', series => 's')"
+INVOICE = f"CREATE TABLE invoice (id int, number int UNIQUE); {ADD_GAPLESS}"
 AUDIT = """
     CREATE FUNCTION audit() RETURNS trigger LANGUAGE plpgsql AS
         $$ BEGIN INSERT INTO audit VALUES (NEW.number); RETURN NULL; END $$"""
@@ -74,37 +71,21 @@ def test_close_all_fails_the_commit_and_takes_no_number(db):
     assert db.sql("INSERT INTO invoice VALUES (2); COMMIT; SELECT * FROM invoice") == [(2, 1)]
 
 
-def test_a_writer_cannot_redirect_a_deferred_trigger(start_server):
-    db = start_server().create_database("shop")
-    db.sql(f"""
-        {INVOICE}; {AUDIT};
-        CREATE TABLE audit (number int);
-        CREATE CONSTRAINT TRIGGER audit AFTER UPDATE ON invoice INITIALLY DEFERRED
-            FOR EACH ROW EXECUTE FUNCTION audit();
-        CREATE ROLE app LOGIN;
-        GRANT INSERT ON invoice, audit TO app""")
+def test_more_partitions_than_buffers(start_server):
+    db = start_server({"shared_buffers": 100}).create_database("shop")
+    db.sql("CREATE TABLE invoice (id int, number int) PARTITION BY LIST (id);"
+           f" CREATE INDEX ON invoice (number); {ADD_GAPLESS};"
+           + "".join(f"CREATE TABLE part{part} PARTITION OF invoice FOR VALUES IN ({part});"
+                     for part in range(150)))
 
-    db.sql("CREATE TEMPORARY TABLE audit (number int); INSERT INTO invoice VALUES (1)", user="app")
-    assert db.sql("SELECT * FROM audit") == [(1,)]
+    db.sql("INSERT INTO invoice SELECT generate_series(0, 149)")
+    assert db.value("SELECT count(*) FROM invoice WHERE number = id + 1") == 150
 
 
-def test_more_partitions_than_buffers(db):
-    connection = db.connect(options="-c temp_buffers=100")
-    connection.execute(NUMBERED.format(kind="TEMPORARY", layout="PARTITION BY LIST (id)"))
-    for part in range(150):
-        connection.execute(
-            f"CREATE TEMPORARY TABLE part{part} PARTITION OF invoice FOR VALUES IN ({part})")
-
-    connection.execute("INSERT INTO invoice SELECT generate_series(0, 149)")
-    assert connection.execute("SELECT bool_and(number = id + 1) FROM invoice").fetchone() == (True,)
-
-
-def test_a_read_only_transaction_takes_no_number(db):
-    connection = db.connect()
-    connection.execute(NUMBERED.format(kind="TEMPORARY", layout=""))
-    with raises_sqlstate("25006"):
-        connection.execute("BEGIN READ ONLY; INSERT INTO invoice VALUES (1); COMMIT")
-    assert db.sql("SELECT * FROM serialgrain.gapless_counters") == []
+def test_a_transaction_that_turns_read_only_still_numbers_what_it_wrote(db):
+    db.sql(INVOICE)
+    db.sql("BEGIN; INSERT INTO invoice VALUES (1); SET TRANSACTION READ ONLY; COMMIT")
+    assert db.sql("TABLE invoice") == [(1, 1)]
 
 
 def test_a_trigger_function_keeps_its_state_from_one_stamp_to_the_next(db):
@@ -132,3 +113,29 @@ def test_a_stamps_trigger_cannot_change_what_is_protected(db, change, is_refused
     else:
         db.sql("INSERT INTO bill DEFAULT VALUES")
     assert db.sql("SELECT number FROM bill") == ([] if is_refused else [("2026-1",)])
+
+
+@pytest.mark.parametrize("table_is_new", [True, False])
+def test_rows_that_truncate_triggers_write(db, table_is_new):
+    db.sql(INVOICE + """;
+        CREATE FUNCTION add() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF TG_WHEN = 'BEFORE' THEN
+                INSERT INTO invoice SELECT generate_series(100, 400);
+            ELSE
+                INSERT INTO invoice VALUES (2), (3);
+            END IF;
+            RETURN NULL;
+        END $$;
+        CREATE TRIGGER early BEFORE TRUNCATE ON invoice EXECUTE FUNCTION add();
+        CREATE TRIGGER late AFTER TRUNCATE ON invoice EXECUTE FUNCTION add();"""
+           + ("" if table_is_new else "COMMIT;") + "TRUNCATE invoice")
+    assert db.sql("TABLE invoice ORDER BY id") == [(2, 1), (3, 2)]
+
+
+@pytest.mark.parametrize("key", ["UNIQUE", "UNIQUE INITIALLY DEFERRED"])
+def test_a_jammed_series_names_its_cure(db, key):
+    db.sql(INVOICE.replace("UNIQUE", key))
+    db.sql("SET session_replication_role = replica; INSERT INTO invoice VALUES (1, 1)")
+    with raises_sqlstate("23505") as error:
+        db.sql("INSERT INTO invoice VALUES (2)")
+    assert "serialgrain.catch_up('public.invoice')" in error.diag.message_hint

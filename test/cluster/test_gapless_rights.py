@@ -5,17 +5,19 @@ import struct
 
 import pytest
 
-from harness import raises_sqlstate
+from harness import notices_of, raises_sqlstate
 
 INVOICE = """
     CREATE SCHEMA billing;
-    CREATE TABLE billing.invoice (id int, secret text DEFAULT 'hidden', number int);
-    CREATE TRIGGER number AFTER INSERT ON billing.invoice
-        FOR EACH ROW EXECUTE FUNCTION serial_gapless('number', '{{#}}', 'stamp={stamp}');
+    CREATE TABLE billing.invoice (id int, secret text DEFAULT 'hidden', number int UNIQUE);
+    SELECT serialgrain.add_gapless('billing.invoice', 'number');
     GRANT USAGE ON SCHEMA billing TO inserter;
     GRANT INSERT (id) ON billing.invoice TO inserter;
     GRANT CREATE ON SCHEMA public TO inserter"""
 ADD_INVOICE = "INSERT INTO billing.invoice (id) VALUES (1)"
+PORTALS = """
+    SELECT ident FROM pg_backend_memory_contexts
+    WHERE name = 'PortalContext' AND ident <> '<unnamed>'"""
 TELL = """
     CREATE FUNCTION pg_temp.tell() RETURNS bool LANGUAGE plpgsql AS
         $$ BEGIN RAISE NOTICE 'ran as %', current_user; RETURN true; END $$"""
@@ -44,65 +46,39 @@ def inserter(db):
     db.sql("DROP OWNED BY inserter CASCADE; DROP ROLE inserter")
 
 
-def listening(connection):
-    notices = []
-    connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))
-    return notices
-
-
 @pytest.mark.parametrize("route", ROUTES)
-@pytest.mark.parametrize("stamp, gains", [("owner", True), ("writer", False)])
-def test_only_a_stamp_as_the_owner_lends_rights_and_it_warns(db, inserter, route, stamp, gains):
+def test_code_that_a_writer_plants_runs_only_with_its_own_rights(db, inserter, route):
     body, trap = ROUTES[route]
-    owner = db.connect()
-    warnings = listening(owner)
-    owner.execute(INVOICE.format(stamp=stamp) + f""";
+    db.sql(INVOICE + f""";
         CREATE FUNCTION billing.note() RETURNS trigger LANGUAGE plpgsql AS $${body}$$;
         CREATE TRIGGER note BEFORE INSERT OR UPDATE ON billing.invoice
             FOR EACH ROW EXECUTE FUNCTION billing.note()""")
-    assert any("search_path" in warning for warning in warnings) == gains
 
     connection = db.connect(inserter)
-    notices = listening(connection)
     connection.execute(f"{TELL}; {trap}")
+    notices = notices_of(connection)
     connection.execute(ADD_INVOICE)
-    assert notices and ("ran as postgres" in notices) == gains
+    assert {notice.message for notice in notices} == {"ran as inserter"}
     assert db.value("SELECT number FROM billing.invoice") == 1
 
 
-def test_the_warning_comes_in_either_order_and_not_for_a_pinned_function(db):
-    connection = db.connect()
-    warnings = listening(connection)
-    connection.execute("""
-        CREATE TABLE invoice (number int);
-        CREATE FUNCTION loose() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
-        CREATE FUNCTION pinned() RETURNS trigger LANGUAGE plpgsql
-            SET search_path = pg_catalog, pg_temp AS 'BEGIN RETURN NEW; END';
-        CREATE TRIGGER loose BEFORE UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION loose();
-        CREATE TRIGGER inserts BEFORE INSERT ON invoice FOR EACH ROW EXECUTE FUNCTION loose();
-        CREATE TRIGGER pinned BEFORE UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION pinned();
-        CREATE TRIGGER number AFTER INSERT ON invoice
-            FOR EACH ROW EXECUTE FUNCTION serial_gapless('number', '{#}')""")
-    assert [warning.split('"')[1] for warning in warnings] == ["loose"]
-
-
-def test_a_writers_stamp_needs_no_grant_and_passes_row_level_security(db, inserter):
-    db.sql(INVOICE.format(stamp="writer") + """;
+def test_a_stamp_needs_no_grant_and_passes_row_level_security(db, inserter):
+    db.sql(INVOICE + """;
         ALTER TABLE billing.invoice ENABLE ROW LEVEL SECURITY;
         CREATE POLICY only_insert ON billing.invoice FOR INSERT WITH CHECK (number IS NULL)""")
     db.sql(ADD_INVOICE, user=inserter)
     assert db.value("SELECT number FROM billing.invoice") == 1
 
 
-def test_a_writers_stamp_shows_no_hidden_column_in_an_error(db, inserter):
-    db.sql(INVOICE.format(stamp="writer") + "; ALTER TABLE billing.invoice ADD CHECK (number < 1)")
+def test_a_stamp_shows_no_hidden_column_in_an_error(db, inserter):
+    db.sql(INVOICE + "; ALTER TABLE billing.invoice ADD CHECK (number < 1)")
     with raises_sqlstate("23514") as error:
         db.sql(ADD_INVOICE, user=inserter)
     assert "hidden" not in str(error)
 
 
 def test_the_stamp_runs_as_the_writer_when_another_role_commits(db, inserter):
-    db.sql(INVOICE.format(stamp="writer") + """;
+    db.sql(INVOICE + """;
         CREATE FUNCTION billing.sign() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
             NEW.secret := current_user || ': ' || current_setting('search_path'); RETURN NEW;
         END $$;
@@ -113,14 +89,19 @@ def test_the_stamp_runs_as_the_writer_when_another_role_commits(db, inserter):
 
 
 def test_closing_a_portal_by_protocol_numbers_nothing(db, inserter):
-    db.sql(INVOICE.format(stamp="owner") + "; GRANT SELECT ON billing.invoice TO inserter")
+    db.sql(INVOICE + "; GRANT SELECT ON billing.invoice TO inserter")
+    # A superuser can read the name of its own portal. That must tell nothing of another session's.
+    with db.connect() as other, other.transaction(force_rollback=True):
+        other.execute(ADD_INVOICE)
+        [(known,)] = other.execute(PORTALS).fetchall()
+
     connection = db.connect(inserter)
     connection.execute(f"BEGIN; {ADD_INVOICE}")
     assert connection.execute("SELECT name FROM pg_cursors WHERE name <> ''").fetchall() == []
 
     # The driver has no call for this, so we speak on its socket until the server is ready again.
     with socket.fromfd(connection.fileno(), socket.AF_UNIX, socket.SOCK_STREAM) as wire:
-        name = b"P<serialgrain gapless>\0"
+        name = f"P{known}\0".encode()
         wire.settimeout(60)
         wire.sendall(b"C" + struct.pack("!i", 4 + len(name)) + name + b"S" + struct.pack("!i", 4))
         answer = b""

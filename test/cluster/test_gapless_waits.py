@@ -7,17 +7,12 @@ from support import in_background, value
 
 BOOKING = """
     CREATE TABLE booking (room int, number int UNIQUE, {constraint});
-    CREATE TRIGGER number AFTER INSERT ON booking
-        FOR EACH ROW EXECUTE FUNCTION serial_gapless('number', '{{#}}')"""
+    SELECT serialgrain.add_gapless('booking', 'number')"""
 EXCLUSION = "EXCLUDE USING btree (room WITH =)"
 
 
 def book(room):
     return f"INSERT INTO booking VALUES ({room})"
-
-
-def is_waiting(db, connection):
-    return db.value("SELECT pg_blocking_pids(%s)", [connection.info.backend_pid])
 
 
 def book_without_waiting(db, room):
@@ -73,7 +68,7 @@ def test_a_commit_waits_for_an_exclusion_before_it_takes_the_counter(db):
     first.execute(book(1))
     idle.execute(book(1))
     commit = in_background(first.commit)
-    wait_until(lambda: is_waiting(db, first))
+    db.wait_until_blocked(first)
     book_without_waiting(db, 2)
     idle.rollback()
     commit.result()
@@ -86,7 +81,7 @@ def test_an_exclusion_that_comes_after_that_wait_fails_the_commit(db):
     holder.execute(f"{book(9)}; SELECT serial_gapless_now()")
     first.execute(f"SET lock_timeout = '20s'; {book(1)}")
     commit = in_background(first.commit)
-    wait_until(lambda: is_waiting(db, first))
+    db.wait_until_blocked(first)
     late.execute(book(1))
     holder.commit()
     with raises_sqlstate("40001"):
@@ -100,9 +95,9 @@ def test_an_insert_that_waits_for_an_exclusion_does_not_stop_the_series(db):
     first, second = (db.connect(options="-c deadlock_timeout=200s") for _ in range(2))
     first.execute(f"BEGIN; {book(1)}")
     insert = in_background(second.execute, book(1))
-    wait_until(lambda: is_waiting(db, second))
+    db.wait_until_blocked(second)
     commit = in_background(first.execute, "COMMIT")
-    wait_until(lambda: is_waiting(db, first))
+    db.wait_until_blocked(first)
     book_without_waiting(db, 2)
     second.cancel()
     commit.result()
@@ -134,25 +129,6 @@ def test_prepare_still_refuses_a_cursor_with_hold(start_server):
                    " PREPARE TRANSACTION 'one'")
 
 
-def test_a_rules_action_is_not_compiled(db):
-    if not db.value("SET jit = on; SELECT pg_jit_available()"):
-        pytest.skip("this server has no JIT compiler")
-    db.sql(BOOKING.format(constraint="CHECK (true)") + """;
-        CREATE TABLE total (bookings int); INSERT INTO total VALUES (0);
-        CREATE RULE count AS ON UPDATE TO booking
-            DO ALSO UPDATE total SET bookings = bookings + 1""")
-    connection = db.connect(options="-c jit=on -c session_preload_libraries=auto_explain"
-                                    " -c auto_explain.log_min_duration=0"
-                                    " -c auto_explain.log_nested_statements=on"
-                                    " -c auto_explain.log_level=notice")
-    plans = []
-    connection.add_notice_handler(lambda notice: plans.append(notice.message_primary))
-    connection.execute(book(1))
-    assert any("Update on total" in plan for plan in plans)
-    assert not any("JIT" in plan for plan in plans)
-    assert db.value("SELECT bookings FROM total") == 1
-
-
 def test_monitoring_can_describe_the_locks_of_a_held_counter(db):
     db.sql(BOOKING.format(constraint="CHECK (true)"))
     holder = db.connect(autocommit=False)
@@ -166,6 +142,7 @@ def test_monitoring_can_describe_the_locks_of_a_held_counter(db):
 def test_a_logged_wait_within_a_stamp_reads_no_catalog(db):
     db.sql("""
         CREATE TABLE booking (room int, number int, UNIQUE (room, number)) PARTITION BY LIST (room);
+        CREATE INDEX ON booking (number);
         CREATE TABLE any_room PARTITION OF booking DEFAULT;
         SELECT serialgrain.add_gapless('booking', 'number', protect => false)""")
     by_hand, locker = db.connect(autocommit=False), db.connect(autocommit=False)

@@ -6,10 +6,10 @@ import threading
 import psycopg
 import pytest
 
-from harness import Database, raises_sqlstate, run_concurrently, wait_until
+from harness import LEVELS, Database, code_block_with, raises_sqlstate, run_concurrently, wait_until
 from invoicing import (
-    ADD_GAPLESS, INVOICES, ISSUE, LEVELS, LIFT, TABLE, assert_whole, audit, documented, faults,
-    issue, new_role, numbers,
+    ADD_GAPLESS, INVOICES, ISSUE, LIFT, TABLE, assert_whole, audit, faults, issue, new_role,
+    numbers,
 )
 from support import LAZY_WAL, Load, draw, in_background
 
@@ -201,7 +201,7 @@ def test_a_subscription_needs_no_superuser_if_it_runs_as_its_owner(installation,
 
 @pytest.mark.parametrize("level", LEVELS)
 def test_the_manuals_hash_chain_does_not_fork(db, level):
-    recipe = documented("CREATE TABLE ledger")
+    recipe = code_block_with("docs/gapless.md", "CREATE TABLE ledger")
     verify = recipe[recipe.index("SELECT bool_and"):]
     writer = new_role(db, "writer")
     db.sql(recipe.removesuffix(verify) + f"GRANT INSERT ON ledger TO {writer}")
@@ -240,7 +240,8 @@ def test_the_manuals_way_to_free_a_number_frees_only_the_latest(db, issued, held
     db.sql(f"{LIFT}; DELETE FROM invoice WHERE id > {held}")
     before = faults(db)
 
-    db.sql(documented("UPDATE serialgrain.gapless_counters").partition("COMMIT;")[0] + "COMMIT")
+    recipe = code_block_with("docs/gapless.md", "UPDATE serialgrain.gapless_counters")
+    db.sql(recipe.partition("COMMIT;")[0] + "COMMIT")
     issue(db)
     assert numbers(db)[-1] == f"INV-2026-00{next_number}"
     assert faults(db) == before

@@ -1,22 +1,17 @@
 """Runs the recipes for moving in and out beside writers that know nothing of the move."""
 
 import itertools
-import re
 import threading
 
 import psycopg
 import pytest
 
-from harness import CHECKOUT, Server, raises_sqlstate, wait_until
+from harness import LEVELS, Server, code_blocks, raises_sqlstate, wait_until
 from support import assert_one_to_n, in_background, value
-
-LEVELS = ["read committed", "repeatable read", "serializable"]
 
 
 def blocks_of(heading, name="migrating.md"):
-    page = (CHECKOUT / "docs" / name).read_text()
-    section = page.split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    return re.findall(r"```(?:pg)?sql\n(.*?)```", section, re.DOTALL)
+    return code_blocks(f"docs/{name}", heading, language="sql|pgsql")
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +71,7 @@ class Writers:
                         (name, value(connection, query.replace("'acme'", f"'{name}'"))))
                 except psycopg.errors.SerializationFailure:
                     # A counter table gave these writers that error before the move too.
-                    assert level != "read committed"
+                    assert level != "READ COMMITTED"
 
 
 def old_and_new_names():
@@ -208,6 +203,6 @@ def test_two_old_writers_that_begin_a_tenant_together_leave_no_gap(shop):
 
     assert value(first, old_code) == 1
     number = in_background(value, second, old_code)
-    wait_until(lambda: shop.value("SELECT pg_blocking_pids(%s)", [second.info.backend_pid]))
+    shop.wait_until_blocked(second)
     first.commit()
     assert number.result() == 2

@@ -2,21 +2,16 @@
 
 import pytest
 
+from harness import notices_of
+
 CALLS = ["advance(%s, 50)", "reset(%s)", "forget(%s)"]
 
 
 def warnings_of(connection, call, name):
-    """The message and hint of each."""
-    seen = []
-
-    def note(notice):
-        assert (notice.severity, notice.sqlstate) == ("WARNING", "01000")
-        seen.append(f"{notice.message_primary} {notice.message_hint}")
-
-    connection.add_notice_handler(note)
+    notices = notices_of(connection)
     connection.execute(f"SELECT serialgrain.{call}", [name])
-    connection.remove_notice_handler(note)
-    return seen
+    assert all((notice.severity, notice.sqlstate) == ("WARNING", "01000") for notice in notices)
+    return list(notices)
 
 
 @pytest.mark.parametrize("call, cure", list(zip(CALLS, [

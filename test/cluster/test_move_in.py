@@ -2,14 +2,12 @@
 
 import pytest
 
-from harness import raises_sqlstate, wait_until
-from invoicing import (
-    ACME, ADD_GAPLESS, ISSUE, LEVELS, TABLE, assert_whole, documented, faults, issue, messages,
-    numbers, wait_until_blocked,
-)
+from harness import LEVELS, code_block_with, raises_sqlstate, wait_until
+from invoicing import ADD_GAPLESS, ISSUE, TABLE, assert_whole, faults, issue, numbers
 from support import Load, in_background, reserved
 
 BY_HAND = """
+    SET check_function_bodies = off;
     CREATE TRIGGER number AFTER INSERT OR UPDATE ON invoice FOR EACH ROW WHEN (NEW.number IS NULL)
     EXECUTE FUNCTION serial_gapless('number', 'INV-{YYYY}-{###}', 'scope=tenant', 'date=day')"""
 DROP_GAPLESS = "SELECT serialgrain.drop_gapless('invoice', 'number')"
@@ -32,18 +30,12 @@ EARLIER = {
 }
 
 
-def warnings_of(db, query):
-    with messages(db) as (connection, heard):
-        connection.execute(query)
-    return heard
-
-
 @pytest.mark.parametrize("earlier", EARLIER)
 def test_a_live_table_moves_in_with_no_repeat_and_no_gap(db, earlier):
     set_up, remove = EARLIER[earlier]
     db.sql(f"{TABLE}; {set_up}")
     with Load(db, ISSUE) as load:
-        heard = warnings_of(db, f"{remove}; {ADD_GAPLESS}")
+        heard = db.notices(f"{remove}; {ADD_GAPLESS}")
         load.progress()
     assert [message for message in heard if "are kept" not in message] == []
     assert assert_whole(db) == len(load.numbers)
@@ -82,26 +74,10 @@ def test_a_first_number_that_was_missing_stays_missing(db):
     assert faults(db) == before == [{"scope": "acme", "missing": "{[1,3)}"}]
 
 
-@pytest.mark.parametrize("held, expected", [("'INV-2026-001'", "INV-2026-002"),
-                                            ("NULL", "INV-2026-001")])
-def test_a_strangers_counter_is_warned_of_and_the_hint_undoes_it(db, held, expected):
-    db.sql(f"""{TABLE}; SELECT {DRAW} FROM generate_series(1, 500);
-        INSERT INTO invoice (posted, number) VALUES (false, {held})""")
-    with messages(db) as (connection, heard), connection.transaction():
-        connection.execute(ADD_GAPLESS)
-        warning, = heard
-        assert "does not hold" in warning and f'"{ACME}"' in warning
-        connection.execute("DELETE FROM serialgrain.gapless_counters WHERE name = %s", [ACME])
-        connection.execute("SELECT serialgrain.catch_up('invoice')")
-    issue(db)
-    assert numbers(db)[-1] == expected
-    assert_whole(db)
-
-
 @pytest.mark.parametrize("earlier", ["a hand-written trigger", "serial_next_text"])
 @pytest.mark.parametrize("turns", [("credit", "invoice"), ("invoice", "credit"),
                                    ("invoice", "credit", "invoice")], ids=" ".join)
-def test_a_shared_counter_is_warned_of_and_both_tables_can_move(db, earlier, turns):
+def test_two_tables_that_share_a_counter_can_move(db, earlier, turns):
     def on(table, query):
         return query.replace("invoice", table)
 
@@ -112,36 +88,12 @@ def test_a_shared_counter_is_warned_of_and_both_tables_can_move(db, earlier, tur
     for table in turns:
         db.sql(on(table, ISSUE))
 
-    with messages(db) as (connection, heard), connection.transaction():
+    with db.connect(autocommit=False) as connection:
         connection.execute(move)
         db.sql(on("credit", ISSUE))
         connection.execute(on("credit", move))
-    warning, = [message for message in heard if "are kept" not in message]
-    assert "public.invoice does not hold" in warning and "series => 'documents'" in warning
     db.sql(f"{on('credit', ISSUE)}; {ISSUE}")
     assert assert_whole(db) == len(turns) + 3
-
-
-@pytest.mark.parametrize("before, after, unused", [
-    ("scope => 'tenant'", "scope => 'tenant'", 0),
-    ("scope => 'tenant'", "scope => 'tenant', counter => 'y{YYYY}'", 3),
-    ("scope => 'tenant'", "scope => 'tenant, note'", 3),
-    ("scope => ''", "scope => 'id'", 2),
-])
-def test_counters_that_new_arguments_leave_behind_are_warned_of(db, before, after, unused):
-    add = ("SELECT serialgrain.add_gapless('{}', 'number', '{}', date_column => 'day',"
-           " series => 'documents', protect => false, {})").format
-    db.sql(f"""{TABLE}; CREATE UNIQUE INDEX ON invoice (id, number);
-        {add('invoice', 'INV-{YYYY}-{#}', before)};
-        {TABLE.replace("invoice", "credit")}; {add('credit', 'C{#}', "scope => 'tenant'")};
-        INSERT INTO credit DEFAULT VALUES;
-        INSERT INTO invoice (tenant, day, note)
-        VALUES ('acme', '2025-01-01', ''), ('acme', '2026-01-01', ''), ('', '2026-01-01', '')""")
-    db.sql(f"DELETE FROM invoice WHERE day < '2026-01-01'; {DROP_GAPLESS}")
-
-    heard = warnings_of(db, add('invoice', 'INV-{YYYY}-{###}', after))
-    assert len(heard) == bool(unused)
-    assert all("no longer uses" in each and f"Counters: {unused}," in each for each in heard)
 
 
 @pytest.mark.parametrize("keys, stops_repeats", [
@@ -152,15 +104,17 @@ def test_counters_that_new_arguments_leave_behind_are_warned_of(db, before, afte
 def test_an_index_counts_only_if_it_stops_repeats(db, keys, stops_repeats):
     db.sql(f"""{TABLE}; ALTER TABLE invoice DROP CONSTRAINT invoice_tenant_number_key;
         CREATE UNIQUE INDEX ON invoice {keys}""")
-    heard = warnings_of(db, ADD_GAPLESS)
+    heard = db.notices(ADD_GAPLESS)
     assert ["no unique index" in message for message in heard] == [True] * (not stops_repeats)
 
 
 def test_the_manuals_import_is_safe_beside_a_writer(db):
-    db.sql("""CREATE TABLE invoice (tenant text, issued_on date, number text);
+    db.sql("""CREATE TABLE invoice (tenant text, issued_on date, number text,
+            UNIQUE (tenant, number));
         SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{YYYY}-{#####}',
             scope => 'tenant', date_column => 'issued_on')""")
-    before, call, after = documented("INV-2026-00040").partition("SELECT serialgrain.catch_up")
+    recipe = code_block_with("docs/gapless.md", "INV-2026-00040")
+    before, call, after = recipe.partition("SELECT serialgrain.catch_up")
     importer, writer = db.connect(), db.connect()
     importer.execute("SET default_transaction_isolation = 'repeatable read'")
     importer.execute(before)
@@ -176,7 +130,7 @@ def test_the_rows_of_a_writer_whom_it_waited_for_count(db):
     writer, mover = db.connect(autocommit=False), db.connect()
     writer.execute("INSERT INTO invoice (number) VALUES ('INV-2026-001')")
     move = in_background(mover.execute, ADD_GAPLESS)
-    wait_until_blocked(db, mover)
+    db.wait_until_blocked(mover)
     writer.commit()
     move.result()
     issue(db)
@@ -184,11 +138,11 @@ def test_the_rows_of_a_writer_whom_it_waited_for_count(db):
 
 
 def test_a_writer_who_has_read_the_table_does_not_deadlock_with_the_move(db):
-    db.sql(f"{TABLE}; {BY_HAND}")
+    db.sql(f"{TABLE}; {ADD_GAPLESS}")
     writer, mover = db.connect(autocommit=False), db.connect()
     writer.execute("TABLE invoice")
     move = in_background(mover.execute, f"{DROP_GAPLESS}; {ADD_GAPLESS}")
-    wait_until_blocked(db, mover)
+    db.wait_until_blocked(mover)
     writer.execute(ISSUE)
     writer.commit()
     move.result()
@@ -211,32 +165,18 @@ def test_what_is_left_as_it_was_is_warned_of(db):
         {TABLE}; ALTER TABLE invoice DROP CONSTRAINT invoice_tenant_number_key;
         CREATE UNIQUE INDEX ON invoice (id) INCLUDE (number); CREATE INDEX ON invoice (number);
         INSERT INTO invoice (posted, number) VALUES (true, {DRAW}), (true, 'old 7'), (true, NULL),
-            (true, NULL), (false, NULL);
-        SELECT serial_next_text('INV-{{YYYY}}-{{#}}', 'acme', '2025-01-01'),
-            serial_gapless_text('INV-{{YYYY}}-{{#}}', 'zeta', '2026-01-01'),
-            serial_next_text('INV-{{YY}}-{{#}}'), serial_next('INV-2026')""")
-    unreadable, unnumbered, others, no_index = warnings_of(db, ADD_GAPLESS)
+            (true, NULL), (false, NULL)""")
+    unreadable, unnumbered, no_index = db.notices(ADD_GAPLESS)
     assert "does not print" in unreadable and "Rows: 1." in unreadable
     assert "lack a number" in unnumbered and "Rows: 2." in unnumbered
-    assert 'Counters: 2, such as "INV-2025-{#}{@acme}"' in others
     assert "no unique index" in no_index
     assert numbers(db) == ["INV-2026-001", "old 7", None, None, None]
-
-
-def test_other_counters_are_matched_with_each_scopes_own_template(db):
-    db.sql(f"""{TABLE}; INSERT INTO invoice (note, number) VALUES ('A{{YY}}-{{#}}', 'A26-1');
-        SELECT serial_next_text('A{{YY}}-{{#}}', tenant, '2025-01-01')
-        FROM unnest('{{acme, zeta}}'::text[]) AS tenant""")
-    others, = warnings_of(db, "SELECT serialgrain.add_gapless('invoice', 'number',"
-                              " scope => 'tenant',"
-                              " date_column => 'day', template_column => 'note')")
-    assert 'Counters: 1, such as "A25-{#}{@acme}"' in others
 
 
 def test_inheritance_children_are_warned_of(db):
     db.sql(f"{TABLE}; CREATE TABLE heir () INHERITS (invoice);"
            " INSERT INTO heir (id, number) VALUES (1, 'INV-2026-001')")
-    warning, = warnings_of(db, ADD_GAPLESS)
+    warning, = db.notices(ADD_GAPLESS)
     assert "not covered" in warning and "public.heir" in warning
     assert "series => 'public.invoice.number'" in warning
 
@@ -247,10 +187,10 @@ def test_a_child_is_covered_only_by_its_parents_series_for_each_column(db):
         {add('invoice', 'number', 'numbers')};
         CREATE TABLE heir (UNIQUE (number), UNIQUE (code)) INHERITS (invoice)""")
 
-    warning, = warnings_of(db, f"BEGIN; {add('heir', 'number', '')}; ROLLBACK")
+    warning, = db.notices(f"BEGIN; {add('heir', 'number', '')}; ROLLBACK")
     assert "series => 'numbers'" in warning
-    assert warnings_of(db, add('heir', 'number', 'numbers')) == []
-    warning, = warnings_of(db, add('invoice', 'code', 'codes'))
+    assert db.notices(add('heir', 'number', 'numbers')) == []
+    warning, = db.notices(add('invoice', 'code', 'codes'))
     assert "series => 'codes'" in warning
 
 

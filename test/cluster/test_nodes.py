@@ -236,17 +236,12 @@ def test_document_numbers_keep_to_the_stride(start_node):
 
 def test_gapless_numbers_are_refused(start_node):
     node = start_node(1, 2)
-    node.sql("""
-        CREATE TABLE invoice (number bigint);
-        CREATE TRIGGER invoice_number AFTER INSERT OR UPDATE ON invoice
-            FOR EACH ROW WHEN (NEW.number IS NULL) EXECUTE FUNCTION serial_gapless('number', '{#}')
-    """)
+    node.sql("CREATE TABLE invoice (number bigint UNIQUE)")
 
     with raises_sqlstate("0A000") as error:
-        node.sql("INSERT INTO invoice DEFAULT VALUES")
+        node.sql("SELECT serialgrain.add_gapless('invoice', 'number')")
 
     assert "node_count" in str(error)
-    assert node.value("SELECT count(*) FROM invoice") == 0
 
 
 def test_a_restore_in_the_replica_role_does_not_lose_counters_silently(start_node):

@@ -2,16 +2,16 @@
 
 import pytest
 
-from harness import raises_sqlstate, run_concurrently
+from harness import LEVELS, raises_sqlstate, run_concurrently
 from invoicing import (
-    ADD_GAPLESS, INVOICES, LEVELS, LIFT, TABLE, assert_whole, faults, issue, new_owner, new_role,
-    numbers, wait_until_blocked,
+    ADD_GAPLESS, INVOICES, LIFT, TABLE, assert_whole, faults, issue, new_owner, new_role, numbers,
 )
 from support import in_background
 
 PARTITIONED = f"""
     CREATE TABLE invoice (id serial, tenant text DEFAULT 'acme', day date DEFAULT '2026-03-01',
         posted bool DEFAULT true, shelf int, number text) PARTITION BY LIST (shelf);
+    CREATE INDEX ON invoice (tenant, number);
     CREATE TABLE one PARTITION OF invoice FOR VALUES IN (1);
     {ADD_GAPLESS};
     CREATE TABLE rest PARTITION OF invoice DEFAULT PARTITION BY LIST (shelf);
@@ -84,14 +84,14 @@ def test_a_stale_save_that_waited_for_the_numbering_commit_keeps_the_number(db):
     poster, saver = db.connect(autocommit=False), db.connect()
     poster.execute("UPDATE invoice SET posted = true")
     save = in_background(saver.execute, "UPDATE invoice SET posted = false, number = NULL")
-    wait_until_blocked(db, saver)
+    db.wait_until_blocked(saver)
     poster.commit()
     save.result()
     assert assert_whole(db) == 1
 
 
 def test_the_template_and_day_are_fixed_but_not_the_time(db):
-    db.sql("""CREATE TABLE invoice (at timestamptz, layout text, number text);
+    db.sql("""CREATE TABLE invoice (at timestamptz, layout text, number text UNIQUE);
         SELECT serialgrain.add_gapless('invoice', 'number', date_column => 'at',
             template_column => 'layout');
         INSERT INTO invoice VALUES ('2026-03-01 10:00Z', 'A{#}')""")

@@ -2,12 +2,11 @@
 
 import pytest
 
-from harness import Server, raises_sqlstate, wait_until
+from harness import LEVELS, Server, raises_sqlstate, wait_until
 from support import (
     Load, assert_one_to_n, draw, in_background, reserved, value, wait_for_wait, worker_pid,
 )
 
-LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
 OLD, NEW = "T{#}{@old}", "T{#}{@new}"
 RENAME = "SELECT serialgrain.rename_scope('old', 'new')"
 DELETE = "SELECT serialgrain.delete_scope('old')"
@@ -38,10 +37,6 @@ def lease(db, name):
 
 def gapless(db, name):
     return db.value("SELECT serial_gapless_next(%s)", [name])
-
-
-def wait_for_lock(db, connection):
-    wait_until(lambda: db.value("SELECT pg_blocking_pids(%s)", [connection.info.backend_pid]))
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -181,7 +176,7 @@ def test_a_first_row_that_the_worker_is_writing_counts(busy, name, outcome):
         "SELECT wait_event = 'PgSleep' FROM pg_stat_activity WHERE pid = %s", [worker_pid(busy)]))
 
     renamed = in_background(value, admin, RENAME)
-    wait_for_lock(busy, admin)
+    busy.wait_until_blocked(admin)
     gate.commit()
 
     assert first.result() == 1
@@ -199,7 +194,7 @@ def test_a_rename_waits_for_a_gapless_holder_that_still_draws_and_starts_counter
     holder, admin = busy.connect(autocommit=False), busy.connect()
     holder.execute("SELECT serial_gapless_next(%s)", [OLD])
     renamed = in_background(value, admin, RENAME)
-    wait_for_lock(busy, admin)
+    busy.wait_until_blocked(admin)
 
     assert value(holder, "SELECT serial_next(%s)", [OLD]) == 1001
     holder.execute("SELECT serial_gapless_next('U{#}{@old}')")
@@ -214,7 +209,7 @@ def test_of_two_renames_to_one_name_the_second_fails(busy):
     first, second = busy.connect(autocommit=False), busy.connect()
     first.execute(RENAME)
     renamed = in_background(value, second, "SELECT serialgrain.rename('rival', %s)", [NEW])
-    wait_for_lock(busy, second)
+    busy.wait_until_blocked(second)
     first.commit()
 
     with raises_sqlstate("42710"):

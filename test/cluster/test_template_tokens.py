@@ -41,9 +41,8 @@ def test_date_tokens_agree_with_the_server_s_calendar_and_read_back(shared):
                  || to_char(day - 5 + interval '9 months', 'YY '))) AS v (template, text))
         SELECT count(*),
                count(*) FILTER (WHERE serialgrain.format_number(template, step, day) = text),
-               count(*) FILTER (WHERE serialgrain.parse_number(template, text) = step),
-               count(*) FILTER (WHERE serialgrain.read_number(template, text, '{}', day) = step)
-        FROM expected""").fetchone() == (48000,) * 4
+               count(*) FILTER (WHERE serialgrain.parse_number(template, text) = step)
+        FROM expected""").fetchone() == (48000,) * 3
 
 
 def test_a_series_restarts_when_its_printed_date_changes(db):
@@ -131,8 +130,7 @@ def test_a_scope_is_printed_as_text_and_stays_unfilled_in_the_name(db):
 def test_a_bad_token_is_explained_by_every_function(shared, cause, templates):
     for template in templates:
         for call in ["serial_next_text(%s)", "serial_next_text('{#}', counter => %s)",
-                     "serialgrain.format_number(%s, 1)", "serialgrain.parse_number(%s, '1')",
-                     "serialgrain.template_facts(%s, '')"]:
+                     "serialgrain.format_number(%s, 1)", "serialgrain.parse_number(%s, '1')"]:
             with raises_sqlstate("22023") as error:
                 value(shared, f"SELECT {call}", template)
             assert cause in error.diag.message_detail, template
@@ -144,23 +142,15 @@ def test_a_bad_token_is_explained_by_every_function(shared, cause, templates):
               "serial_next_text('{#}', 'a', counter => '{scope:2}')",
               "serialgrain.counter_name('{scope:2}-{#}', 'a')",
               "serialgrain.format_number('{scope}-{#}', 1)",
-              "serialgrain.parse_number('{scope}-{#}-{scope:2}', 'a-1-2-b')",
-              "serialgrain.read_number('{scope}-{#}', '-1', '{}', '2026-01-01')",
-              "serialgrain.series_name('', '{#}', '{1,2,3,4,5,6,7,8,9}', '2026-01-01', '')"],
+              "serialgrain.parse_number('{scope}-{#}-{scope:2}', 'a-1-2-b')"],
     "22008": ["serial_next_text('{YYYY-1911}-{#}', on_date => '1911-12-31')",
               "serial_next_text('{YY-1911}-{#}', on_date => '1900-01-01')",
-              "serial_next_text('{YYYY:apr6}-{#}', on_date => '0001-04-05')",
-              "serialgrain.read_number('{#}', '1', '{}', 'infinity')"],
+              "serial_next_text('{YYYY:apr6}-{#}', on_date => '0001-04-05')"],
     "2200H": ["serialgrain.format_number('{#:5..7}', 4)",
               "serialgrain.format_number('{#:5..7}', 8)"],
     "42622": ["serial_next_text('{scope}-{#}', repeat('x', 250))",
-              "serialgrain.series_name(repeat('}', 125), '{#}', '{}', '2026-01-01', '')",
               "serialgrain.parse_number(repeat('x', 510) || '{#}', '1')"],
-    "22004": ["serialgrain.parse_number(NULL, '1')", "serialgrain.parse_number('{#}', NULL)",
-              "serialgrain.scope_of(NULL)", "serialgrain.template_facts('{#}', NULL)",
-              "serialgrain.read_number('{#}', '1', NULL, '2026-01-01')",
-              "serialgrain.series_name(NULL, '{#}', '{}', '2026-01-01', '')",
-              "serialgrain.series_name('', '{#}', '{a,NULL}', '2026-01-01', '')"],
+    "22004": ["serialgrain.parse_number(NULL, '1')", "serialgrain.parse_number('{#}', NULL)"],
 }.items())
 def test_bad_arguments_take_no_number(shared, sqlstate, calls):
     for call in calls:
@@ -199,33 +189,17 @@ def test_a_call_site_that_has_met_a_bad_template_still_reads(shared):
         END $$""")
 
 
-def test_the_name_of_a_series_gives_its_first_scope_back(shared):
-    for series, scopes, name in [
-            ("", [], "INV-2026-{#}"),
-            ("", ["a}{@b"], "INV-2026-{#}{@a}{@b}"),
-            ("public.invoice.number", ["acme", "credit"],
-             "{=public.invoice.number}INV-2026-{#}{+credit}{@acme}"),
-            ("{@s}", ["", "{@t}", ""], "{={{@s}}}INV-2026-{#}{+{{@t}}}{+}")]:
-        assert value(shared, "SELECT serialgrain.series_name(%s, 'INV-{YYYY}-{##}', %s, %s, '')",
-                     series, scopes, DAY) == name
-        assert value(shared, "SELECT serialgrain.scope_of(%s)", name) == (
-            scopes[0] if scopes and scopes[0] else None)
-
-
-def test_read_number_needs_the_row_s_own_scopes_and_date(shared):
-    query = "SELECT serialgrain.read_number('{scope:2}/{YY}/{###}', %s, '{a,b}', '2026-01-01')"
-    assert [value(shared, query, text) for text in ("b/26/007", "b/26/7", "a/26/007", "b/25/007")
-            ] == [7, 7, None, None]
-
-
-def test_template_facts(shared):
-    assert shared.execute("""
-        SELECT facts.* FROM (VALUES
-            ('{#}', ''), ('{scope:3}-{###!:5..}', ''), ('{#:..9}', '{scope}{YY-9999}'),
-            ('{YYYY}{#}', '{YYYY:apr}'), ('{YY}{MM}{#}', '{YYYY:apr}')) AS v (template, counter),
-            serialgrain.template_facts(template, counter) AS facts""").fetchall() == [
-        (1, 2**63 - 1, False, 0, True), (5, 999, False, 3, True), (1, 9, True, 1, False),
-        (1, 2**63 - 1, True, 0, False), (1, 2**63 - 1, True, 0, True)]
+@pytest.mark.parametrize("series, scopes, name", [
+    ("s", ["a}{@b", "credit", "x"], "{=s}INV-{#}{+credit}{+x}{@a}{@b}"),
+    ("{@s}", ["", "{@t}", ""], "{={{@s}}}INV-{#}{+{{@t}}}{+}"),
+])
+def test_the_name_of_a_counter_gives_its_first_scope_back(db, series, scopes, name):
+    db.sql("CREATE TABLE bill (a text, b text, c text, no text, UNIQUE (a, b, c, no))")
+    db.sql("SELECT serialgrain.add_gapless('bill', 'no', 'INV-{##}', 'a, b, c', series => %s)",
+           [series])
+    db.sql("INSERT INTO bill VALUES (%s, %s, %s)", scopes)
+    assert db.sql("SELECT name, scope FROM serialgrain.gapless_status") == [
+        (name, scopes[0] or None)]
 
 
 def test_a_gapless_table_prints_further_scopes_and_refuses_an_unsafe_counter(db):

@@ -51,12 +51,3 @@ def test_a_hint_narrows_only_the_tokens(db):
     with raises_sqlstate("22023") as error:
         db.sql("SELECT serial_next_text('№（甲）｛###｝')")
     assert error.diag.message_hint.endswith('Did you mean "№（甲）{###}"?')
-
-
-def test_no_template_is_proposed_for_another_system_s_format(db):
-    connection = db.connect()
-    for pasted in ["SINV-.YY.-.MM.-.####", "ACC-SINV-.YYYY.-", "%(year)s-%(doy)s-",
-                   "@DateAcct<YY-MM-dd>@", "{$year}-{$counter}", "FA{yy}{mm}-{0000+100@1}"]:
-        with raises_sqlstate("22023") as error:
-            connection.execute("SELECT serial_next_text(%s)", [pasted])
-        assert "Did you mean" not in error.diag.message_hint, pasted

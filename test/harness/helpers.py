@@ -1,14 +1,17 @@
-"""Waiting, expecting errors and running clients side by side."""
+"""Waiting, expecting errors and notices, and running clients side by side."""
 
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import psycopg
 
 T = TypeVar("T")
+
+LEVELS = ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"]
 
 
 def wait_until(predicate: Callable[[], T], timeout: float = 30) -> T:
@@ -46,6 +49,30 @@ def raises_sqlstate(sqlstate: str) -> Iterator[CaughtError]:
         caught.value = error
     else:
         raise AssertionError(f"expected {sqlstate}, got no error")
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A notice or a warning. `in` searches its message, detail and hint."""
+
+    severity: str
+    sqlstate: str
+    message: str
+    detail: str
+    hint: str
+
+    def __contains__(self, text: str) -> bool:
+        return any(text in part for part in (self.message, self.detail, self.hint))
+
+
+def notices_of(connection: psycopg.Connection[Any]) -> list[Notice]:
+    """A list that grows by each notice that the connection gets from now on."""
+    notices: list[Notice] = []
+    # The driver's own object is valid only during the call.
+    connection.add_notice_handler(lambda heard: notices.append(Notice(
+        heard.severity_nonlocalized or "", heard.sqlstate or "", heard.message_primary or "",
+        heard.message_detail or "", heard.message_hint or "")))
+    return notices
 
 
 def run_concurrently(count: int, function: Callable[[int], T]) -> list[T]:

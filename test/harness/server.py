@@ -19,7 +19,7 @@ import psycopg
 from psycopg.sql import SQL, Identifier
 
 from .build import Installation
-from .helpers import wait_until
+from .helpers import Notice, notices_of, wait_until
 from .system import (
     Failure, child_environment, create_once, digest, free_port, give_to_server_account,
     private_directory, run, server_account,
@@ -257,6 +257,18 @@ class Database:
 
     def value(self, query: Any, params: Any = None, user: str = SUPERUSER) -> Any:
         return self.server.value(query, params, self.name, user)
+
+    def notices(self, query: Any, params: Any = None, user: str = SUPERUSER) -> list[Notice]:
+        """Runs the query in a session of its own, and returns the notices that it got."""
+        with self.connect(user) as connection:
+            notices = notices_of(connection)
+            connection.execute(query, params)
+        return notices
+
+    def wait_until_blocked(self, connection: Connection) -> None:
+        """Returns once that session waits for a lock."""
+        pid = connection.info.backend_pid
+        wait_until(lambda: bool(self.value("SELECT pg_blocking_pids(%s)", [pid])))
 
     def drop(self) -> None:
         self.server.close_connections(self.name)

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import psycopg
 
-from harness import Connection, Server
+from harness import LEVELS, Connection, Server
 
 from .ledger import Account
 
@@ -15,8 +15,7 @@ SCHEMA = """
     CREATE TABLE logged (number bigint);
     CREATE UNLOGGED TABLE unlogged (number bigint);
     CREATE TABLE invoice (number bigint UNIQUE);
-    CREATE TRIGGER number AFTER INSERT ON invoice
-        FOR EACH ROW WHEN (NEW.number IS NULL) EXECUTE FUNCTION serial_gapless('number', '{#}');
+    SELECT serialgrain.add_gapless('invoice', 'number', protect => false);
     CREATE TABLE voucher (number bigint PRIMARY KEY DEFAULT serial_gapless_next('vouchers'));
     CREATE TABLE bill (
         id text PRIMARY KEY DEFAULT gen_random_uuid(),
@@ -115,7 +114,7 @@ def voucher(session: Connection, account: Account, count: int) -> list[int]:
 
 def bill(session: Connection, account: Account, count: int) -> list[int]:
     """Writes to several series at once, and now and then changes its mind."""
-    level = random.choice(["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"])
+    level = random.choice(LEVELS)
     session.execute(f"BEGIN ISOLATION LEVEL {level}")
     tenants = random.choices(TENANTS, k=min(count, 5))
     rows = session.execute("INSERT INTO bill (tenant) SELECT unnest(%s::text[]) RETURNING id",

@@ -5,8 +5,10 @@ setup
 {
     CREATE EXTENSION serialgrain;
     CREATE TABLE invoice (writer int, tenant text, number int, UNIQUE (tenant, number));
-    CREATE TRIGGER number AFTER INSERT OR UPDATE ON invoice FOR EACH ROW
-        EXECUTE FUNCTION serial_gapless('number', E'{#\x7D', 'scope=tenant');
+    DO $$ BEGIN
+        PERFORM serialgrain.add_gapless('invoice', 'number', scope => 'tenant', series => 's',
+                                        protect => false);
+    END $$;
     ANALYZE invoice;
 }
 
@@ -36,7 +38,7 @@ step two_commit { COMMIT; }
 
 session admin
 step admin_begin { BEGIN; }
-step admin_import_c { INSERT INTO serialgrain.gapless_counters VALUES (E'{#\x7D{@c\x7D', 100); }
+step admin_import_c { INSERT INTO serialgrain.gapless_counters VALUES (E'{=s\x7D{#\x7D{@c\x7D', 100); }
 step admin_delete { DELETE FROM serialgrain.gapless_counters; DELETE FROM invoice; }
 step admin_rename { UPDATE serialgrain.gapless_counters SET name = 'retired'; DELETE FROM invoice; }
 step admin_commit { COMMIT; }

@@ -1,7 +1,6 @@
 # A commit takes the row locks that its stamps need before it takes a counter. Otherwise it would
 # wait, counter in hand, for a transaction that needs that counter to finish.
 
-# A closing brace would end a block of this file, so it is written \x7D.
 setup
 {
     CREATE EXTENSION serialgrain;
@@ -9,8 +8,7 @@ setup
     CREATE TABLE invoice (
         id int PRIMARY KEY, customer int REFERENCES customer, posted boolean, number int UNIQUE);
     CREATE TABLE line (invoice int REFERENCES invoice);
-    CREATE TRIGGER number AFTER INSERT OR UPDATE ON invoice FOR EACH ROW WHEN (NEW.posted)
-        EXECUTE FUNCTION serial_gapless('number', E'{#\x7D');
+    SELECT serialgrain.add_gapless('invoice', 'number', condition => 'NEW.posted');
     INSERT INTO customer VALUES (1);
     INSERT INTO invoice VALUES (1, 1, false);
 }
