@@ -14,8 +14,10 @@ MODULE_big = $(EXTENSION)
 OBJS := $(patsubst %.cpp,%.o,$(call matching,src/*/*.cpp src/*/*/*.cpp))
 
 install_script = sql/$(EXTENSION)--$(EXTVERSION).sql
-update_script = sql/$(EXTENSION)--0.1.0--$(EXTVERSION).sql
-DATA_built = $(install_script) $(update_script)
+steps := $(notdir $(call matching,sql/updates/*.sql))
+releases := $(foreach step,$(steps),$(firstword $(subst --, ,$(step))))
+update_scripts = $(releases:%=sql/$(EXTENSION)--%--$(EXTVERSION).sql)
+DATA_built = $(install_script) $(update_scripts)
 
 REGRESS := $(filter-out $(EXTENSION)--%,$(basename $(notdir $(call matching,sql/*.sql))))
 REGRESS_OPTS = --encoding=UTF8
@@ -28,7 +30,8 @@ PG_CPPFLAGS = -I$(root)/src -isystem $(includedir_server) $(assertions) \
 	-DSERIALGRAIN_VERSION='"$(EXTVERSION)"'
 PG_CXXFLAGS = -std=c++17 -O2 -fno-exceptions -fno-rtti -Wall -Wextra -Wno-unused-parameter \
 	-fno-semantic-interposition -fno-plt $(COPT)
-SHLIB_LINK = -Wl,--version-script=$(root)/src/exports.map -Wl,-Bsymbolic -lstdc++
+gnu_ld_flags = -Wl,--version-script=$(root)/src/exports.map -Wl,-Bsymbolic
+SHLIB_LINK = $(if $(filter linux freebsd,$(PORTNAME)),$(gnu_ld_flags)) -lstdc++
 
 portable_script = $(EXTENSION)-portable.sql
 EXTRA_CLEAN = $(OBJS:.o=.d) $(portable_script)
@@ -55,15 +58,15 @@ $(OBJS): %.o: $(root)/%.cpp $(root)/Makefile
 # The directories are prerequisites so that removing a file from one is noticed.
 $(shlib): $(root)/src/exports.map $(addprefix $(root)/,$(sort $(dir $(OBJS))))
 
-# sql/VERSION holds what that version added. The update script is the new parts, and the install
-# script is all of them, so each definition is written once and the two cannot differ.
 parts = $(addprefix $(root)/,$(call matching,sql/$(1)/*.sql))
-$(install_script): $(root)/sql/preamble.in $(call parts,0.1.0) $(call parts,0.2.0)
-$(update_script): $(root)/sql/preamble.in $(call parts,0.2.0)
-$(DATA_built):
+$(DATA_built): $(root)/scripts/join-sql $(root)/$(EXTENSION).control \
+	$(call parts,extension) $(call parts,extension/native) $(call parts,updates)
+$(install_script):
 	@$(MKDIR_P) $(@D)
-	cat $(filter %.in %.sql,$^) > $@
-$(DATA_built): $(root)/sql/0.1.0 $(root)/sql/0.2.0
+	$(root)/scripts/join-sql > $@
+$(update_scripts): sql/$(EXTENSION)--%--$(EXTVERSION).sql:
+	@$(MKDIR_P) $(@D)
+	$(root)/scripts/join-sql $* > $@
 
 # The portable edition is the install script with sql/portable/VERSION/NAME.sql in the place of
 # each sql/VERSION/NAME_native.sql. SCHEMA is where the serial_* functions go.

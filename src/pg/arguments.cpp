@@ -3,6 +3,7 @@
 extern "C"
 {
 #include "funcapi.h"
+#include "utils/builtins.h"
 }
 
 namespace serialgrain
@@ -44,6 +45,12 @@ report_bad_range(Range range)
 				   static_cast<long long>(range.maxvalue)),
 			errdetail("minvalue must be from 1 to maxvalue."));
 	pg_unreachable();
+}
+
+Datum
+text_datum(std::string_view value)
+{
+	return PointerGetDatum(cstring_to_text_with_len(value.data(), static_cast<int>(value.size())));
 }
 
 Number

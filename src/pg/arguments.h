@@ -37,6 +37,8 @@ text_view(Datum datum)
 	return {VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
 }
 
+Datum text_datum(std::string_view value);
+
 inline std::string_view
 text_argument(FunctionCallInfo fcinfo, int position, const char *argument)
 {

@@ -14,7 +14,6 @@ extern "C"
 #include "replication/origin.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/proc.h"
-#include "tcop/pquery.h"
 #include "utils/guc.h"
 #include "utils/wait_event.h"
 #if PG_VERSION_NUM >= 160000
@@ -244,14 +243,17 @@ disable_transaction_timeout()
 #endif
 }
 
-inline void
-run_portal(Portal portal, QueryCompletion *completion)
-{
-#if PG_VERSION_NUM >= 180000
-	PortalRun(portal, FETCH_ALL, false, None_Receiver, None_Receiver, completion);
+// Before 16, the tree walkers take a function whose arguments are left open, which C++ cannot say.
+#if PG_VERSION_NUM >= 160000
+using Walker = bool (*)(Node *, void *);
 #else
-	PortalRun(portal, FETCH_ALL, false, true, None_Receiver, None_Receiver, completion);
+using Walker = bool (*)();
 #endif
+
+inline Walker
+as_walker(bool (*function)(Node *, void *))
+{
+	return reinterpret_cast<Walker>(reinterpret_cast<void (*)()>(function));
 }
 
 inline Node *

@@ -6,8 +6,13 @@
 #include "pg/counter/commit_wait.h"
 #include "pg/counter/direct.h"
 #include "pg/counter/edits.h"
-#include "pg/gapless/events.h"
+#include "pg/earlier_releases.h"
+#include "pg/gapless/commit_hook.h"
+#include "pg/gapless/counters.h"
 #include "pg/gapless/group_commit.h"
+#include "pg/gapless/protection.h"
+#include "pg/gapless/queue.h"
+#include "pg/series/new_trigger.h"
 #include "pg/settings.h"
 #include "pg/tables/guard.h"
 #include "pg/tables/tables.h"
@@ -42,7 +47,6 @@ shmem_startup_hook_type previous_startup_hook = nullptr;
 object_access_hook_type previous_object_access_hook = nullptr;
 ExecutorStart_hook_type previous_executor_hook = nullptr;
 ProcessUtility_hook_type previous_utility_hook = nullptr;
-emit_log_hook_type previous_log_hook = nullptr;
 
 void
 request_shared_memory()
@@ -51,7 +55,7 @@ request_shared_memory()
 		previous_request_hook();
 	request_actor_memory();
 	launcher_request_memory();
-	gapless_request_memory();
+	request_counter_hint_memory();
 	group_commit::request_memory();
 }
 
@@ -64,7 +68,7 @@ attach_shared_memory()
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
 	attach_actor_memory();
 	launcher_attach_memory();
-	gapless_attach_memory();
+	attach_counter_hint_memory();
 	group_commit::attach_memory();
 	LWLockRelease(AddinShmemInitLock);
 }
@@ -75,7 +79,9 @@ end_transaction(bool committed)
 	group_commit::end_transaction(committed);
 	direct_end_transaction();
 	guards_end_transaction();
-	gapless_end_transaction();
+	forget_queued_writes();
+	forget_gapless_counters();
+	forget_commit_hook();
 }
 
 void
@@ -89,7 +95,8 @@ on_transaction_event(XactEvent event, void * /* unused */)
 	{
 		case XACT_EVENT_PRE_COMMIT:
 		case XACT_EVENT_PRE_PREPARE:
-			gapless_before_commit();
+			check_rows_are_numbered();
+			save_gapless_counters();
 			direct_store_positions();
 			announce_edits();
 
@@ -128,8 +135,10 @@ void
 on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId /* parent */,
 						void * /* unused */)
 {
-	if (event == SUBXACT_EVENT_ABORT_SUB)
-		gapless_abort_subtransaction(id);
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	roll_back_queued_writes(id);
+	roll_back_gapless_counters(id);
 }
 
 void
@@ -143,9 +152,9 @@ on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, voi
 		launcher_dismiss_workers(object);
 	if (access == OAT_POST_CREATE && catalog == TriggerRelationId &&
 		!static_cast<ObjectAccessPostCreate *>(argument)->is_internal)
-		gapless_new_trigger(object);
+		check_new_trigger(object);
 	if (access == OAT_TRUNCATE)
-		gapless_before_truncate(object);
+		protect_partition_from_truncate(object);
 }
 
 void
@@ -162,30 +171,26 @@ on_utility_statement(PlannedStmt *plan, const char *text, bool read_only_tree,
 					 QueryEnvironment *environment, DestReceiver *destination,
 					 QueryCompletion *completion)
 {
+	plan = update_dumped_grant(plan);
+	if (plan == nullptr)
+		return;
 	refuse_concurrent_repack(plan->utilityStmt);
 
 	// Noted first, as a statement that ends its transaction may free its own plan.
 	const NodeTag kind = nodeTag(plan->utilityStmt);
-	const int mark = gapless_before_utility(plan->utilityStmt);
 
+	if (kind == T_TransactionStmt &&
+		castNode(TransactionStmt, plan->utilityStmt)->kind == TRANS_STMT_PREPARE)
+		note_prepare();
 	(previous_utility_hook != nullptr ? previous_utility_hook : standard_ProcessUtility)(
 		plan, text, read_only_tree, context, parameters, environment, destination, completion);
 
-	gapless_after_utility(kind, mark);
 	if (kind == T_AlterTableStmt)
 		refuse_unlogged_tables();
 
 	// Transaction control reads nothing, and COMMIT PREPARED must not fail once it has committed.
 	if (kind != T_TransactionStmt)
 		group_commit::note_statement();
-}
-
-void
-on_log_message(ErrorData *message)
-{
-	launcher_filter_log(message);
-	if (previous_log_hook != nullptr && message->output_to_server)
-		previous_log_hook(message);
 }
 
 void
@@ -214,7 +219,6 @@ _PG_init(void)
 	previous_object_access_hook = std::exchange(object_access_hook, on_object_access);
 	previous_executor_hook = std::exchange(ExecutorStart_hook, on_executor_start);
 	previous_utility_hook = std::exchange(ProcessUtility_hook, on_utility_statement);
-	previous_log_hook = std::exchange(emit_log_hook, on_log_message);
 
 	if (!IsBinaryUpgrade)
 		register_spare_worker();

@@ -3,7 +3,6 @@
 #include <cassert>
 #include <cstdint>
 
-#include "core/template/advice.h"
 #include "core/template/reader.h"
 
 #include "../unit/template_support.h"
@@ -17,12 +16,6 @@ void
 check_fault(std::string_view source, const TemplateFault &fault)
 {
 	assert(fault.where.begin() >= source.begin() && fault.where.end() <= source.end());
-
-	// A hint must not teach another misspelling.
-	const TemplateText guess = guess_spelling(fault);
-	Template parsed;
-
-	assert(!parse_template(guess.view(), TemplateRole::counter, parsed));
 }
 
 void

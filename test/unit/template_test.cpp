@@ -3,7 +3,6 @@
 
 #include <gtest/gtest.h>
 
-#include "core/template/advice.h"
 #include "core/template/periods.h"
 #include "core/template/reader.h"
 
@@ -181,61 +180,6 @@ TEST(Template, FindsTheFault)
 	EXPECT_FALSE(fault_of(std::string(max_template_bytes - 3, 'a') + "{#}"));
 	EXPECT_EQ(fault_of(std::string(max_template_bytes - 2, 'a') + "{#}").problem,
 			  Problem::too_long);
-}
-
-TEST(TemplateAdvice, RespellsWhatIsSure)
-{
-	const std::pair<const char *, const char *> cases[] = {
-		{"A-{0000}", "{####}"},
-		{"A-{NNN!}", "{###!}"},
-		{"A-{ ## }", "{##}"},
-		{"A-{seq}", "{####}"},
-		{"{YYYY-MM}{#}", "{YYYY}-{MM}"},
-		{"{%Y%m}{#}", "{YYYY}{MM}"},
-		{"A-{YYYY-{##}", "{YYYY}-"},
-		{"A-{##", "{##}"},
-		{"INV-YYYY}-{#}", "{YYYY}"},
-		{"INV-%Y-", "INV-{YYYY}-{####}"},
-		{"INV-###", "INV-{###}"},
-		{"INV/{YY}%m/#####", "INV/{YY}{MM}/{#####}"},
-		{"", "{####}"},
-	};
-
-	for (const auto &[source, spelling] : cases)
-		EXPECT_EQ(guess_spelling(fault_of(source)).view(), spelling) << source;
-}
-
-TEST(TemplateAdvice, GuessesNothingElse)
-{
-	for (const char *source : {"SINV-.YY.-.MM.-.####",
-							   "ACC-SINV-.YYYY.-",
-							   "SINV.#####",
-							   "%(year)s-%(doy)s-",
-							   "@DateAcct<YY-MM-dd>@",
-							   "INV-%d",
-							   "INV-%b-####",
-							   "INV-[YYYY]-[####]",
-							   "INV-$year-####",
-							   "YEAR-####",
-							   "YMD-####",
-							   "INVYYYY###",
-							   "INV-YY-###",
-							   "INV-0001",
-							   "INV#",
-							   "A-##-##",
-							   "{{##}}",
-							   "{MMMM}{#}",
-							   "{DDDD}{#}",
-							   "{YYYYYY}{#}",
-							   "{FY}{#}",
-							   "{WW}{#}",
-							   "{0000+100}",
-							   "{tenant}{#}",
-							   "{}",
-							   "{-}",
-							   "{#}{",
-							   "{#}}"})
-		EXPECT_EQ(guess_spelling(fault_of(source)).view(), "") << source;
 }
 
 TEST(CounterNames, KeepTheirStoredFormat)

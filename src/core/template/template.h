@@ -5,7 +5,6 @@
 //   reader.h   reads the number back from a printed text
 //   names.h    the name of the counter that a template draws from
 //   periods.h  whether a separate `counter` restarts only when the printed date changes
-//   advice.h   what a faulty template was meant to be
 //
 // Templates are read byte by byte. That suits every server encoding, since none of them has an
 // ASCII byte inside a multibyte character.

@@ -6,7 +6,6 @@
 #include "pg/gapless/commit_hook.h"
 #include "pg/gapless/numbering_pass.h"
 #include "pg/gapless/queue.h"
-#include "pg/gapless/role_switch.h"
 #include "pg/gapless/table.h"
 
 extern "C"
@@ -62,7 +61,8 @@ fire_what_the_stamps_deferred(const PassResult &pass)
 
 	if (pass.table_that_may_jam != nullptr)
 		error_context_stack = &context;
-	fire_deferred_triggers(pass.search_path);
+	run_as({GetUserId(), pass.search_path != nullptr ? pass.search_path : namespace_search_path},
+		   AfterTriggerFireDeferred);
 	error_context_stack = context.previous;
 }
 

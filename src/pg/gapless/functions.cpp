@@ -5,7 +5,7 @@
 
 #include "pg/arguments.h"
 #include "pg/gapless/commit_hook.h"
-#include "pg/template/series.h"
+#include "pg/template/dated_template.h"
 
 extern "C"
 {
@@ -74,14 +74,12 @@ SQL_FUNCTION(serial_gapless_batch)
 
 SQL_FUNCTION(serial_gapless_text)
 {
-	auto &series = call_site_state<Series>(fcinfo);
-	const std::string_view scope = select_series(fcinfo, series);
-	GaplessCounter &counter =
-		counter_to_change("serial_gapless_text()", series.counter_name(scope));
+	auto &dated = call_site_state<DatedTemplate>(fcinfo);
+	const std::string_view scope = select_template(fcinfo, dated);
+	GaplessCounter &counter = counter_to_change("serial_gapless_text()", dated.counter_name(scope));
 
 	// The end of the range is left to the template, whose error gives the number back.
-	PG_RETURN_TEXT_P(
-		series.print(take_gapless(counter, 1, series.floor(), max_number), {&scope, 1}));
+	PG_RETURN_TEXT_P(dated.print(take_gapless(counter, 1, dated.floor(), max_number), {&scope, 1}));
 }
 
 SQL_FUNCTION(serialgrain_gapless_advance)

@@ -74,7 +74,7 @@ struct VersionEntry
 
 // Keeps the latest day of a series, and refuses to go back from it if the table asks for that.
 void
-note_day(GaplessCounter &counter, const GaplessDeclaration &declaration)
+note_day(GaplessCounter &counter, const Declaration &declaration)
 {
 	std::optional<DateADT> &latest = hold_position(counter).last_date;
 
@@ -90,7 +90,7 @@ note_day(GaplessCounter &counter, const GaplessDeclaration &declaration)
 }
 
 const char *
-draw_for(GaplessDeclaration &declaration)
+draw_for(Declaration &declaration)
 {
 	GaplessCounter &counter = gapless_counter(declaration.counter_name());
 
@@ -99,6 +99,20 @@ draw_for(GaplessDeclaration &declaration)
 
 	// The end of the range is left to the template, which can say more about it.
 	return declaration.print(take_gapless(counter, 1, declaration.lowest_number(), max_number));
+}
+
+// From PostgreSQL 18 on, a trigger that a stamp defers runs as the role that stamped. That role
+// must not get the session's path, nor another writer's.
+void
+note_path(const Identity &writer, PassResult &result)
+{
+	if (writer.role == GetUserId())
+		return;
+
+	const bool agrees =
+		result.search_path == nullptr || strcmp(result.search_path, writer.search_path) == 0;
+
+	result.search_path = agrees ? writer.search_path : "pg_catalog, pg_temp";
 }
 
 class NumberingPass
@@ -198,7 +212,8 @@ NumberingPass::add(WriteIndex index, const GaplessWrite &write)
 
 	if (table == nullptr)
 		return;
-	table->check_write(write);
+	if (!table->still_has(write))
+		return table->release_rows();
 
 	// A row is known by its latest version. Looking for the old one first spares a row that was
 	// updated many times from having its chain of versions walked as many times.
@@ -277,16 +292,15 @@ NumberingPass::for_each_unnumbered(Work work)
 
 		ItemPointerData known_version = row.version;
 		TupleTableSlot *values = row.table->fetch_latest(row.version);
-		GaplessWrite last_write;
+		const GaplessWrite last_write = taken_write(row.last_write);
 
-		get_taken_write(row.last_write, last_write);
 		if (!ItemPointerEquals(&known_version, &row.version))
 			row.is_checked = is_checked_stamp(last_write.relation, row.version);
 		if (values != nullptr && row.table->lacks_number() &&
 			(row.had_number || row.table->meets_condition(last_write)))
 		{
 			if (!row.had_number)
-				row.table->declaration().select_row(values, last_write.zone);
+				row.table->declaration().select_row(values, last_write.writer->zone);
 			work(row, last_write);
 		}
 		row.table->release_rows();
@@ -326,7 +340,7 @@ NumberingPass::sort_by_day()
 int64
 NumberingPass::number()
 {
-	if (rows_.empty())
+	if (tables_.empty())
 		return 0;
 
 	CounterRows counter_rows;
@@ -336,7 +350,7 @@ NumberingPass::number()
 	for_each_unnumbered(
 		[&](PendingRow &row, const GaplessWrite &last_write)
 		{
-			GaplessDeclaration &declaration = row.table->declaration();
+			Declaration &declaration = row.table->declaration();
 
 			if (!row.had_number)
 			{
@@ -351,6 +365,9 @@ NumberingPass::number()
 				counter_rows.require_dates();
 			row.table->prepare_stamp(last_write, row.is_new, committing_);
 		});
+	for (const TableEntry &entry : tables_)
+		if (entry.table != nullptr)
+			entry.table->check_none_was_lost();
 	sort_by_day();
 
 	hold_in_order(counters, counter_rows);
@@ -371,7 +388,6 @@ NumberingPass::number()
 	return filled;
 }
 
-// The result's search_path is safe for the triggers of all of them.
 void
 NumberingPass::close_tables(PassResult &result)
 {
@@ -379,14 +395,6 @@ NumberingPass::close_tables(PassResult &result)
 	{
 		if (entry.table == nullptr)
 			continue;
-		if (const char *path = entry.table->pinned_path())
-		{
-			const bool agrees =
-				result.search_path == nullptr || strcmp(result.search_path, path) == 0;
-
-			result.search_path =
-				agrees ? MemoryContextStrdup(CurTransactionContext, path) : "public, pg_temp";
-		}
 		if (const char *name = entry.table->name_if_may_jam())
 			result.table_that_may_jam = MemoryContextStrdup(CurTransactionContext, name);
 		entry.table->close();
@@ -414,11 +422,11 @@ number_queued_rows(bool committing)
 	take_queued_writes(first, end);
 	for (WriteIndex index = first; index < end; index++)
 	{
-		GaplessWrite write;
+		const GaplessWrite write = taken_write(index);
 
 		CHECK_FOR_INTERRUPTS();
-		if (get_taken_write(index, write))
-			pass.add(index, write);
+		pass.add(index, write);
+		note_path(write.writer->identity, result);
 	}
 	result.filled = pass.number();
 	pass.close_tables(result);

@@ -6,6 +6,7 @@
 #include "pg/arguments.h"
 #include "pg/compat.h"
 #include "pg/gapless/protection.h"
+#include "pg/series/trigger_catalog.h"
 #include "pg/settings.h"
 
 extern "C"
@@ -65,7 +66,7 @@ number_column(Relation relation, const Trigger &trigger)
 struct TriggerSite
 {
 	AttrNumber column;
-	GaplessDeclaration *declaration; // once a numbered row has been updated
+	Declaration *declaration; // once a numbered row has been updated
 };
 
 TriggerSite &
@@ -139,7 +140,7 @@ refuse_delete(Relation relation)
 }
 
 void
-check_unchanged(Relation relation, GaplessDeclaration &declaration, TupleTableSlot *before,
+check_unchanged(Relation relation, Declaration &declaration, TupleTableSlot *before,
 				TupleTableSlot *after, Datum number)
 {
 	if (const auto *changed = declaration.find_change(before, after, number))
@@ -158,8 +159,8 @@ check_update(FunctionCallInfo fcinfo, const TriggerData &event, TriggerSite &sit
 	{
 		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 
-		site.declaration = new (palloc(sizeof(GaplessDeclaration)))
-			GaplessDeclaration(event.tg_relation, *event.tg_trigger);
+		site.declaration =
+			new (palloc(sizeof(Declaration))) Declaration(event.tg_relation, *event.tg_trigger);
 		MemoryContextSwitchTo(caller);
 	}
 
@@ -193,7 +194,7 @@ is_enabled(const Trigger &trigger)
 }
 
 void
-check_stamped_row(Relation relation, GaplessDeclaration &declaration, TupleTableSlot *before,
+check_stamped_row(Relation relation, Declaration &declaration, TupleTableSlot *before,
 				  TupleTableSlot *after, Datum number)
 {
 	if (!is_lifted(relation))
@@ -215,16 +216,9 @@ protect_partition_from_truncate(Oid relation)
 	if (partition == nullptr)
 		return;
 
-	// A copy, because the relation cache may rebuild its own at any time.
-	const TriggerDesc *triggers = CopyTriggerDesc(partition->trigdesc);
-
-	for (int index = 0; triggers != nullptr && index < triggers->numtriggers; index++)
-	{
-		const Trigger &trigger = triggers->triggers[index];
-
+	for (const Trigger &trigger : Triggers(partition))
 		if (trigger.tgisclone && is_enabled(trigger) && calls(trigger, "protect"))
 			refuse_truncate(partition, number_column(partition, trigger));
-	}
 	table_close(partition, NoLock);
 }
 

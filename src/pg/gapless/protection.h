@@ -1,7 +1,7 @@
 // The triggers that add_gapless puts beside serial_gapless(), to keep a numbered row as it is.
 #pragma once
 
-#include "pg/gapless/declaration.h"
+#include "pg/series/declaration.h"
 
 namespace serialgrain
 {
@@ -18,7 +18,7 @@ Guard guard_of(Relation relation, const Trigger &trigger, AttrNumber column);
 bool is_enabled(const Trigger &trigger);
 
 // Refuses a stamp in which a BEFORE trigger has changed the number, or what it was drawn for.
-void check_stamped_row(Relation relation, GaplessDeclaration &declaration, TupleTableSlot *before,
+void check_stamped_row(Relation relation, Declaration &declaration, TupleTableSlot *before,
 					   TupleTableSlot *after, Datum number);
 
 // A partition gets copies of its parent's row triggers, but none of its TRUNCATE trigger.

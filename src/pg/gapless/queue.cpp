@@ -1,15 +1,12 @@
-#include "pg/gapless/queue.h"
+#include <new>
+
 #include "pg/array.h"
+#include "pg/gapless/queue.h"
+#include "pg/settings.h"
 
 extern "C"
 {
-#include "access/htup_details.h"
-#include "access/table.h"
-#include "access/tableam.h"
 #include "access/xact.h"
-#include "storage/bufmgr.h"
-#include "utils/rel.h"
-#include "utils/snapmgr.h"
 }
 
 namespace serialgrain
@@ -17,145 +14,65 @@ namespace serialgrain
 namespace
 {
 
-enum class Kind : uint8
-{
-	write,
-	truncate,  // of write.relation
-	lost_write // made by a trigger of the TRUNCATE that then removed it
-};
-
 // Subtransaction IDs rise, so all that happened within one bears its ID or a higher one, and lies
 // at the end of the queue or at the end of its taken part.
 struct Entry
 {
 	GaplessWrite write;
-	CommandId command;
 	SubTransactionId queued_in;
 	SubTransactionId taken_in;
-	Kind kind;
-	bool undone; // when it was last taken
 };
 
-static_assert(sizeof(Entry) <= 56, "a transaction may queue millions");
+static_assert(sizeof(Entry) <= 48, "a transaction may queue millions");
 
-Array<Entry> entries; // in TopTransactionContext
+// All of this is in TopTransactionContext.
+Array<Entry> entries;
 WriteIndex taken = 0; // how many of them, from the start
-
-void
-append(Kind kind, const GaplessWrite &write)
-{
-	if (entries.size() == PG_INT32_MAX)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("too many rows await gapless numbers in one transaction"));
-
-	// Marking the command as used gives whatever is written after this a later one.
-	entries.append({write, GetCurrentCommandId(true), GetCurrentSubTransactionId(),
-					InvalidSubTransactionId, kind, false},
-				   TopTransactionContext);
-}
-
-// A table that is new in this subtransaction is truncated within its file, so the address may lie
-// past its end, or belong to a row that an AFTER TRUNCATE trigger wrote.
-bool
-outlived_truncate(const Entry &entry)
-{
-	Relation relation = table_open(entry.write.relation, NoLock);
-	TupleTableSlot *row = table_slot_create(relation, nullptr);
-	ItemPointerData version = entry.write.new_version;
-	bool is_there = entry.write.file == relation->rd_rel->relfilenode &&
-					ItemPointerGetBlockNumber(&version) < RelationGetNumberOfBlocks(relation) &&
-					table_tuple_fetch_row_version(relation, &version, SnapshotAny, row);
-
-	if (is_there)
-	{
-		HeapTupleHeader header = ExecFetchSlotHeapTuple(row, false, nullptr)->t_data;
-
-		is_there = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)) &&
-				   HeapTupleHeaderGetCmin(header) <= entry.command;
-	}
-	ExecDropSingleTupleTableSlot(row);
-	table_close(relation, NoLock);
-	return is_there;
-}
+const Writer *last_writer = nullptr;
 
 } // namespace
+
+const Writer *
+current_writer()
+{
+	if (last_writer == nullptr || !last_writer->identity.is_current() ||
+		last_writer->zone != settings::time_zone)
+		last_writer = new (MemoryContextAlloc(TopTransactionContext, sizeof(Writer)))
+			Writer{{GetUserId(), MemoryContextStrdup(TopTransactionContext, namespace_search_path)},
+				   settings::time_zone};
+	return last_writer;
+}
 
 void
 queue_write(const GaplessWrite &write)
 {
-	append(Kind::write, write);
-}
-
-WriteIndex
-queue_length()
-{
-	return static_cast<WriteIndex>(entries.size());
+	if (entries.size() == PG_INT32_MAX)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("too many rows await gapless numbers in one transaction"));
+	entries.append({write, GetCurrentSubTransactionId(), InvalidSubTransactionId},
+				   TopTransactionContext);
 }
 
 bool
 writes_are_queued()
 {
-	for (WriteIndex index = taken; index < queue_length(); index++)
-		if (entries[index].kind == Kind::write)
-			return true;
-	return false;
+	return taken < entries.size();
 }
 
 void
 take_queued_writes(WriteIndex &first, WriteIndex &end)
 {
-	List *truncated = NIL;
-
 	first = taken;
-	end = queue_length();
-
-	// Backwards, to meet each truncation before the writes that it undid.
-	for (WriteIndex index = end; index-- > first;)
-	{
-		Entry &entry = entries[index];
-
-		CHECK_FOR_INTERRUPTS();
-		if (entry.kind == Kind::truncate)
-			truncated = list_append_unique_oid(truncated, entry.write.relation);
-		entry.undone =
-			entry.kind != Kind::write || list_member_oid(truncated, entry.write.relation);
-		entry.taken_in = GetCurrentSubTransactionId();
-	}
-	taken = end;
+	for (; taken < entries.size(); taken++)
+		entries[taken].taken_in = GetCurrentSubTransactionId();
+	end = taken;
 }
 
-bool
-get_taken_write(WriteIndex index, GaplessWrite &write)
+GaplessWrite
+taken_write(WriteIndex index)
 {
 	assert(index < taken);
-	write = entries[index].write;
-	return !entries[index].undone;
-}
-
-void
-queue_truncate(Oid relation)
-{
-	GaplessWrite truncation{};
-
-	truncation.relation = relation;
-	append(Kind::truncate, truncation);
-}
-
-void
-forget_writes_lost_to_truncate(WriteIndex first)
-{
-	List *truncated = NIL;
-
-	for (WriteIndex index = first; index < queue_length(); index++)
-	{
-		Entry &entry = entries[index];
-
-		if (entry.kind == Kind::truncate)
-			truncated = lappend_oid(truncated, entry.write.relation);
-		else if (entry.kind == Kind::write && list_member_oid(truncated, entry.write.relation) &&
-				 !outlived_truncate(entry))
-			entry.kind = Kind::lost_write;
-	}
+	return entries[index].write;
 }
 
 void
@@ -173,6 +90,7 @@ forget_queued_writes()
 {
 	entries = {};
 	taken = 0;
+	last_writer = nullptr;
 }
 
 } // namespace serialgrain

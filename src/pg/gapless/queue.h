@@ -9,7 +9,7 @@
 
 #include <cstddef>
 
-#include "pg/server.h"
+#include "pg/series/identity.h"
 
 extern "C"
 {
@@ -20,16 +20,26 @@ extern "C"
 namespace serialgrain
 {
 
+// The session as it was at a write, which is how that row's stamp finds it.
+struct Writer
+{
+	Identity identity;
+	pg_tz *zone; // serialgrain.time_zone. The server never frees a zone.
+};
+
+// Lasts until the transaction ends.
+const Writer *current_writer();
+
 // One firing of serial_gapless(). Both row versions stay in place while the transaction runs,
 // unless the table is truncated or gets another file.
 struct GaplessWrite
 {
-	pg_tz *zone; // serialgrain.time_zone at that moment. The server never frees a zone.
+	const Writer *writer;
 	Oid relation;
 	Oid file;
 	Oid trigger;
 	Oid function; // the trigger's, which CREATE OR REPLACE can change
-	Oid writer;
+	CommandId command;
 	ItemPointerData new_version;
 	ItemPointerData old_version; // invalid for an INSERT
 };
@@ -38,19 +48,11 @@ struct GaplessWrite
 using WriteIndex = uint32;
 
 void queue_write(const GaplessWrite &write);
-WriteIndex queue_length();
 bool writes_are_queued();
 
 // Takes all that is queued: the writes from `first` up to `end`.
 void take_queued_writes(WriteIndex &first, WriteIndex &end);
-
-// False for one that a TRUNCATE has undone.
-bool get_taken_write(WriteIndex index, GaplessWrite &write);
-
-// The server announces a TRUNCATE before it fires the BEFORE TRUNCATE triggers. If those write
-// rows, the second function finds them gone. `first` is the queue's length before the statement.
-void queue_truncate(Oid relation);
-void forget_writes_lost_to_truncate(WriteIndex first);
+GaplessWrite taken_write(WriteIndex index);
 
 void roll_back_queued_writes(SubTransactionId aborted);
 void forget_queued_writes(); // at the end of the transaction

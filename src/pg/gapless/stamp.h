@@ -2,7 +2,7 @@
 //
 // It takes the steps of ExecUpdate() without a query or a plan, so it needs no grant, passes
 // row-level security, and is quick while a counter is held. Constraints, generated columns and
-// triggers of every kind see it. Rules do not: see planned_stamp.h.
+// triggers of every kind see it. Rules do not.
 //
 // It has the costs of any UPDATE. Foreign keys are checked again, NOT VALID ones too, which above
 // READ COMMITTED is 40001 if the parent row has changed. At SERIALIZABLE, its new index entry

@@ -2,18 +2,16 @@
 
 #include "pg/compat.h"
 #include "pg/gapless/protection.h"
-#include "pg/gapless/role_switch.h"
 #include "pg/gapless/table.h"
 
 extern "C"
 {
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/pg_trigger.h"
+#include "catalog/partition.h"
 #include "commands/trigger.h"
-#include "nodes/makefuncs.h"
-#include "optimizer/optimizer.h"
-#include "rewrite/rewriteManip.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
@@ -65,25 +63,21 @@ GaplessTable::open(const GaplessWrite &write)
 	if (relation == nullptr)
 		return nullptr;
 
-	// A copy, because the relation cache may rebuild its own at any time.
-	TriggerDesc *triggers = CopyTriggerDesc(relation->trigdesc);
+	const Triggers triggers(relation);
 
-	for (int index = 0; triggers != nullptr && index < triggers->numtriggers; index++)
-		if (triggers->triggers[index].tgoid == write.trigger &&
-			triggers->triggers[index].tgfoid == write.function)
+	for (const Trigger &trigger : triggers)
+		if (trigger.tgoid == write.trigger && trigger.tgfoid == write.function)
 		{
-			check_firing(relation, triggers->triggers[index]);
-			return new (palloc(sizeof(GaplessTable)))
-				GaplessTable(relation, triggers, triggers->triggers[index]);
+			check_firing(relation, trigger);
+			return new (palloc(sizeof(GaplessTable))) GaplessTable(relation, triggers, trigger);
 		}
 	report_lost_trigger(relation);
 }
 
-GaplessTable::GaplessTable(Relation relation, TriggerDesc *triggers, const Trigger &trigger)
+GaplessTable::GaplessTable(Relation relation, const Triggers &triggers, const Trigger &trigger)
 	: memory_(CurrentMemoryContext), relation_(relation), triggers_(triggers), trigger_(trigger),
 	  declaration_(relation, trigger), row_(table_slot_create(relation, nullptr)),
-	  old_row_(table_slot_create(relation, nullptr)),
-	  expression_context_(CreateStandaloneExprContext())
+	  old_row_(table_slot_create(relation, nullptr)), condition_(relation, trigger)
 {
 }
 
@@ -92,24 +86,65 @@ GaplessTable::close()
 {
 	if (stamp_)
 		stamp_->close();
-	FreeExprContext(expression_context_, true);
+	condition_.close();
 	ExecDropSingleTupleTableSlot(row_);
 	ExecDropSingleTupleTableSlot(old_row_);
 	table_close(relation_, NoLock);
 }
 
-void
-GaplessTable::check_write(const GaplessWrite &write) const
+bool
+GaplessTable::still_has(const GaplessWrite &write)
 {
+	// CREATE OR REPLACE keeps the OID, and the new WHEN may name OLD, which an insert lacks.
+	if (!ItemPointerIsValid(&write.old_version) && !TRIGGER_FOR_INSERT(trigger_.tgtype))
+		report_lost_trigger(relation_);
+	if (!CheckRelationLockedByMe(relation_, AccessExclusiveLock, false))
+		return true;
 	if (write.file != relation_->rd_rel->relfilenode)
+	{
+		lost_writer_ = write.writer;
+		return false;
+	}
+
+	// A file that is new in this subtransaction is truncated in place. So the address may lie past
+	// its end, or belong to a row that was written afterwards.
+	ItemPointerData version = write.new_version;
+
+	if (ItemPointerGetBlockNumber(&version) >= RelationGetNumberOfBlocks(relation_) ||
+		!table_tuple_fetch_row_version(relation_, &version, SnapshotAny, row_))
+		return false;
+
+	HeapTupleHeader header = ExecFetchSlotHeapTuple(row_, false, nullptr)->t_data;
+
+	return TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(header)) &&
+		   HeapTupleHeaderGetCmin(header) <= write.command;
+}
+
+// Both TRUNCATE and a rewrite give a table a new file. After a TRUNCATE, each row in it that wants
+// a number was written later, and so we have found it. No hook of the server's would tell us as
+// surely: a subscription truncates without calling any.
+void
+GaplessTable::check_none_was_lost()
+{
+	if (lost_writer_ == nullptr)
+		return;
+
+	TableScanDesc scan = compat::begin_table_scan(relation_, GetActiveSnapshot());
+	const bool can_ask = !condition_.reads_old();
+	int64 wanting = 0;
+
+	run_as(lost_writer_->identity,
+		   [&]
+		   {
+			   while (table_scan_getnextslot(scan, ForwardScanDirection, row_))
+				   wanting += lacks_number() && (!can_ask || condition_.holds(row_));
+		   });
+	table_endscan(scan);
+	if (wanting > rows_prepared_)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 				errmsg("table \"%s\" was rewritten while rows awaited their gapless numbers",
 					   RelationGetRelationName(relation_)),
 				errhint("%s", number_earlier_hint));
-
-	// CREATE OR REPLACE keeps the OID, and the new WHEN may name OLD, which an insert lacks.
-	if (!ItemPointerIsValid(&write.old_version) && !TRIGGER_FOR_INSERT(trigger_.tgtype))
-		report_lost_trigger(relation_);
 }
 
 TupleTableSlot *
@@ -153,60 +188,16 @@ GaplessTable::lacks_number() const
 	return slot_attisnull(row_, declaration_.number_column().number);
 }
 
-// Mirrors how the static TriggerEnabled() in trigger.c compiles WHEN. Recheck on each major
-// version.
-ExprState *
-GaplessTable::compile_condition() const
-{
-	MemoryContext caller = MemoryContextSwitchTo(expression_context_->ecxt_per_query_memory);
-	auto *condition = static_cast<Node *>(stringToNode(trigger_.tgqual));
-
-	condition = compat::expand_virtual_columns(condition, relation_, PRS2_OLD_VARNO);
-	condition = compat::expand_virtual_columns(condition, relation_, PRS2_NEW_VARNO);
-	ChangeVarNodes(condition, PRS2_OLD_VARNO, INNER_VAR, 0);
-	ChangeVarNodes(condition, PRS2_NEW_VARNO, OUTER_VAR, 0);
-
-	ExprState *compiled = ExecInitQual(
-		make_ands_implicit(expression_planner(reinterpret_cast<Expr *>(condition))), nullptr);
-
-	MemoryContextSwitchTo(caller);
-	return compiled;
-}
-
+// The server asked as the writer, and the answer may depend on who asks.
 bool
 GaplessTable::meets_condition(const GaplessWrite &last_write)
 {
-	if (trigger_.tgqual == nullptr)
-		return true;
-
+	const bool is_update = ItemPointerIsValid(&last_write.old_version);
+	TupleTableSlot *old_row = is_update ? fetch_any(last_write.old_version, old_row_) : nullptr;
 	bool met = false;
 
-	ResetExprContext(expression_context_);
-	expression_context_->ecxt_outertuple = row_;
-	if (ItemPointerIsValid(&last_write.old_version))
-		expression_context_->ecxt_innertuple = fetch_any(last_write.old_version, old_row_);
-
-	// The server asked as the writer, and the answer may depend on who asks.
-	run_as(last_write.writer, 0, relation_,
-		   [&]
-		   {
-			   if (condition_ == nullptr)
-				   condition_ = compile_condition();
-			   met = ExecQual(condition_, expression_context_);
-		   });
+	run_as(last_write.writer->identity, [&] { met = condition_.holds(row_, old_row); });
 	return met;
-}
-
-// A stamp as the owner acts as a foreign key does: row-level security does not stand in its way.
-template <typename Work>
-void
-GaplessTable::run_as_stamper(const GaplessWrite &last_write, Work work)
-{
-	const bool as_writer = declaration_.options().stamps_as_writer;
-	const Oid role = as_writer ? last_write.writer : relation_->rd_rel->relowner;
-
-	switched_role_ |= role != GetUserId();
-	run_as(role, as_writer ? 0 : SECURITY_NOFORCE_RLS, relation_, work);
 }
 
 // Opening the indexes can run the functions in their expressions.
@@ -219,13 +210,7 @@ GaplessTable::open_stamp(const GaplessWrite &last_write)
 	MemoryContext caller = MemoryContextSwitchTo(memory_);
 	const AttrNumber column = declaration_.number_column().number;
 
-	run_as_stamper(last_write,
-				   [&]
-				   {
-					   stamp_.emplace(relation_, column, trigger_.tgoid);
-					   if (!declaration_.options().stamps_as_writer && has_update_rules(relation_))
-						   planned_stamp_.plan(relation_, column);
-				   });
+	run_as(last_write.writer->identity, [&] { stamp_.emplace(relation_, column, trigger_.tgoid); });
 	MemoryContextSwitchTo(caller);
 }
 
@@ -243,26 +228,23 @@ GaplessTable::lock_row_and_parents(bool committing)
 
 	// A transaction's second write to a row checks its foreign keys, changed or not, which locks
 	// the rows that it refers to. Before the commit, a deferred key need not hold yet.
-	for (int index = 0; index < triggers_->numtriggers; index++)
-	{
-		Trigger &trigger = triggers_->triggers[index];
-
+	for (Trigger &trigger : triggers_)
 		if (trigger.tgfoid == F_RI_FKEY_CHECK_INS && trigger.tgenabled != TRIGGER_DISABLED &&
 			SessionReplicationRole != SESSION_REPLICATION_ROLE_REPLICA &&
 			(committing || !trigger.tgdeferrable))
 			check_foreign_key(relation_, trigger, row_);
-	}
 }
 
 // Nobody else can see a new row, and its insert has locked the rows that it refers to.
 void
 GaplessTable::prepare_stamp(const GaplessWrite &last_write, bool is_new, bool committing)
 {
+	rows_prepared_++;
 	open_stamp(last_write);
 	if (!is_new)
 		lock_row_and_parents(committing);
 	if (stamp_->can_conflict())
-		run_as_stamper(last_write, [&] { stamp_->wait_for_conflicts(row_, committing); });
+		run_as(last_write.writer->identity, [&] { stamp_->wait_for_conflicts(row_, committing); });
 }
 
 ItemPointerData
@@ -275,27 +257,23 @@ GaplessTable::stamp(const GaplessWrite &last_write, const char *printed, Datum o
 	bool written = false;
 
 	open_stamp(last_write);
-	run_as_stamper(last_write,
-				   [&]
-				   {
-					   if (printed != nullptr)
-						   number = stamp_->value_of(printed);
-					   written = planned_stamp_.is_planned()
-									 ? planned_stamp_.write(old_version, number)
-									 : stamp_->write(row_, number, is_checked, new_version);
-				   });
-	if (!planned_stamp_.is_planned() && !stamp_->fires_triggers())
+	run_as(last_write.writer->identity,
+		   [&]
+		   {
+			   if (printed != nullptr)
+				   number = stamp_->value_of(printed);
+			   written = stamp_->write(row_, number, is_checked, new_version);
+		   });
+	if (!stamp_->fires_triggers())
 		return {};
 
 	ItemPointerData latest = new_version;
 
 	if (!written || (fetch_latest(latest) != nullptr && lacks_number()))
 		ereport(ERROR, errcode(ERRCODE_TRIGGERED_ACTION_EXCEPTION),
-				errmsg("a trigger or rule kept a row from getting its gapless number"),
+				errmsg("a trigger kept a row from getting its gapless number"),
 				errhint("Let an UPDATE set column \"%s\" where it is null.",
 						declaration_.number_column().name));
-	if (planned_stamp_.is_planned())
-		return {};
 	if (stamp_->has_silenced_protection())
 		check_stamped_row(relation_, declaration_, fetch_any(old_version, old_row_),
 						  fetch_any(new_version, row_), number);
@@ -312,15 +290,13 @@ GaplessTable::release_rows()
 }
 
 const char *
-GaplessTable::pinned_path() const
-{
-	return switched_role_ ? search_path_for(relation_) : nullptr;
-}
-
-const char *
 GaplessTable::root_name() const
 {
-	const Oid root = root_table(relation_);
+	// A partition that is being detached has no ancestors any more.
+	List *ancestors = get_partition_ancestors(RelationGetRelid(relation_));
+	const Oid root = relation_->rd_rel->relispartition && ancestors != NIL
+						 ? llast_oid(ancestors)
+						 : RelationGetRelid(relation_);
 
 	return quote_qualified_identifier(get_namespace_name(get_rel_namespace(root)),
 									  get_rel_name(root));
@@ -329,9 +305,7 @@ GaplessTable::root_name() const
 const char *
 GaplessTable::name_if_may_jam() const
 {
-	const bool has_series = declaration_.options().series != nullptr;
-
-	return has_series && stamp_ && stamp_->has_deferred_a_check() ? root_name() : nullptr;
+	return stamp_ && stamp_->has_deferred_a_check() ? root_name() : nullptr;
 }
 
 // A series is jammed when a row already holds its next number: the commit that fails gives that

@@ -5,10 +5,11 @@
 
 #include <optional>
 
-#include "pg/gapless/declaration.h"
-#include "pg/gapless/planned_stamp.h"
 #include "pg/gapless/queue.h"
 #include "pg/gapless/stamp.h"
+#include "pg/series/condition.h"
+#include "pg/series/declaration.h"
+#include "pg/series/trigger_catalog.h"
 
 namespace serialgrain
 {
@@ -20,8 +21,12 @@ public:
 	static GaplessTable *open(const GaplessWrite &write);
 	void close();
 
-	// Raises an error if the table or its trigger has changed too much since the write.
-	void check_write(const GaplessWrite &write) const;
+	// False if a TRUNCATE or a rewrite has taken that row away. Raises an error if the trigger has
+	// changed too much since the write.
+	bool still_has(const GaplessWrite &write);
+
+	// After prepare_stamp() for all its rows: raises an error if a rewrite has hidden others.
+	void check_none_was_lost();
 
 	// Moves on to the row's latest version, and returns that; null if the row was deleted.
 	TupleTableSlot *fetch_latest(ItemPointerData &version);
@@ -37,16 +42,15 @@ public:
 	void prepare_stamp(const GaplessWrite &last_write, bool is_new, bool committing);
 
 	// Sets the number, which is printed text or else the value that the row had before.
-	// `is_checked` is as for Stamp::write(). Returns the new version if that is known to hold of it
-	// too, and if it matters to this table; otherwise an invalid one.
+	//
+	// `is_checked` says that no deferred check of the row is still to come. If that is true of the
+	// new version as well, and the table has a constraint that can wait, this returns the new
+	// version, so that a second stamp of the row can skip the check too. Otherwise it is invalid.
 	ItemPointerData stamp(const GaplessWrite &last_write, const char *printed, Datum old_number,
 						  bool is_checked);
 
 	// Drops the buffer pins, of which a pass over many partitions could run out.
 	void release_rows();
-
-	// The search_path that stamp() has set, or null if it has left the session's.
-	const char *pinned_path() const;
 
 	// The table's name, if a deferred check may yet find a stamped number taken, which would jam
 	// the series. Otherwise null.
@@ -55,32 +59,27 @@ public:
 	// An error context callback.
 	static void describe(void *table);
 
-	GaplessDeclaration &declaration() { return declaration_; }
+	Declaration &declaration() { return declaration_; }
 
 private:
-	GaplessTable(Relation relation, TriggerDesc *triggers, const Trigger &trigger);
+	GaplessTable(Relation relation, const Triggers &triggers, const Trigger &trigger);
 
 	TupleTableSlot *fetch_any(ItemPointerData version, TupleTableSlot *slot);
-	ExprState *compile_condition() const;
 	void lock_row_and_parents(bool committing);
 	void open_stamp(const GaplessWrite &last_write);
 	const char *root_name() const;
 
-	template <typename Work>
-	void run_as_stamper(const GaplessWrite &last_write, Work work);
-
 	MemoryContext memory_;
 	Relation relation_;
-	TriggerDesc *triggers_;
+	Triggers triggers_;
 	const Trigger &trigger_;
-	GaplessDeclaration declaration_;
+	Declaration declaration_;
 	TupleTableSlot *row_;
 	TupleTableSlot *old_row_;
-	ExprContext *expression_context_;
-	ExprState *condition_ = nullptr;
+	Condition condition_;
 	std::optional<Stamp> stamp_; // once a row needs it
-	PlannedStamp planned_stamp_;
-	bool switched_role_ = false;
+	int64 rows_prepared_ = 0;
+	const Writer *lost_writer_ = nullptr; // of a write to a file that the table no longer has
 };
 
 static_assert(need_no_destructor<GaplessTable>);

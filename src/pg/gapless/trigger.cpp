@@ -6,12 +6,12 @@
 #include "pg/arguments.h"
 #include "pg/gapless/commit_hook.h"
 #include "pg/gapless/counters.h"
-#include "pg/gapless/declaration.h"
 #include "pg/gapless/queue.h"
-#include "pg/settings.h"
+#include "pg/series/declaration.h"
 
 extern "C"
 {
+#include "access/xact.h"
 #include "commands/trigger.h"
 #include "tcop/utility.h"
 }
@@ -31,7 +31,7 @@ checked_column(FunctionCallInfo fcinfo, const TriggerData &event)
 	{
 		require_gapless_server();
 		check_firing(event.tg_relation, *event.tg_trigger);
-		column = GaplessDeclaration(event.tg_relation, *event.tg_trigger).number_column().number;
+		column = Declaration(event.tg_relation, *event.tg_trigger).number_column().number;
 	}
 	return column;
 }
@@ -41,8 +41,8 @@ checked_column(FunctionCallInfo fcinfo, const TriggerData &event)
 SQL_FUNCTION(serial_gapless)
 {
 	if (!CALLED_AS_TRIGGER(fcinfo))
-		report_misdeclared(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED, "serial_gapless",
-						   "it was called as a function");
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("serial_gapless() is only for the triggers that add_gapless() creates"));
 
 	const auto &event = *reinterpret_cast<TriggerData *>(fcinfo->context);
 	AttrNumber column = checked_column(fcinfo, event);
@@ -62,9 +62,9 @@ SQL_FUNCTION(serial_gapless)
 				errmsg("cannot ask for a gapless number within a security-restricted operation"));
 
 	number_rows_at_commit();
-	queue_write({settings::time_zone, RelationGetRelid(event.tg_relation),
+	queue_write({current_writer(), RelationGetRelid(event.tg_relation),
 				 event.tg_relation->rd_rel->relfilenode, event.tg_trigger->tgoid,
-				 event.tg_trigger->tgfoid, GetUserId(), row->tts_tid,
+				 event.tg_trigger->tgfoid, GetCurrentCommandId(true), row->tts_tid,
 				 is_update ? event.tg_trigslot->tts_tid : ItemPointerData{}});
 	return null_pointer_datum;
 }

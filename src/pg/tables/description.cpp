@@ -257,7 +257,7 @@ check_table(Table table)
 }
 
 bool
-is_sound(Table table, Relation relation)
+is_usable(Table table, Relation relation)
 {
 	TableLayout layout{};
 

@@ -53,7 +53,7 @@ lock_skips()
 		return false;
 
 	Relation skips = table_open(relation, NoLock);
-	const bool takes_rows = is_sound(Table::skips, skips) && !has_unique_or_exclusion_index(skips);
+	const bool takes_rows = is_usable(Table::skips, skips) && !has_unique_or_exclusion_index(skips);
 
 	table_close(skips, NoLock);
 	return takes_rows;

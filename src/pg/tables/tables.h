@@ -54,7 +54,7 @@ bool identify_table(Oid relation, Table &table);
 void check_table(Table table);
 
 // The same check of a table that the caller has opened, without the error.
-bool is_sound(Table table, Relation relation);
+bool is_usable(Table table, Relation relation);
 
 // A crash empties an unlogged table, so that one change cannot wait to be refused at the next use.
 void refuse_unlogged_tables(); // after ALTER TABLE

@@ -9,18 +9,6 @@ extern "C"
 
 namespace serialgrain
 {
-namespace
-{
-
-[[noreturn]] void
-report_date_out_of_range()
-{
-	ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
-			errmsg("date is out of range for a document number"),
-			errdetail("The date must be finite, and in the years %d to %d.", min_year, max_year));
-}
-
-} // namespace
 
 DateADT
 date_of_instant(TimestampTz instant, pg_tz *zone)
@@ -31,7 +19,7 @@ date_of_instant(TimestampTz instant, pg_tz *zone)
 
 	if (TIMESTAMP_NOT_FINITE(instant) ||
 		timestamp2tm(instant, &offset, &local, &fraction, nullptr, zone) != 0)
-		report_date_out_of_range();
+		return DATEVAL_NOEND;
 	return date2j(local.tm_year, local.tm_mon, local.tm_mday) - POSTGRES_EPOCH_JDATE;
 }
 
@@ -54,17 +42,25 @@ today(pg_tz *zone)
 	return known_date;
 }
 
+bool
+to_calendar_date(DateADT date, CalendarDate &parts)
+{
+	if (DATE_NOT_FINITE(date))
+		return false;
+	j2date(date + POSTGRES_EPOCH_JDATE, &parts.year, &parts.month, &parts.day);
+	return parts.year >= min_year && parts.year <= max_year;
+}
+
 CalendarDate
 calendar_date(DateADT date)
 {
-	if (DATE_NOT_FINITE(date))
-		report_date_out_of_range();
-
 	CalendarDate parts;
 
-	j2date(date + POSTGRES_EPOCH_JDATE, &parts.year, &parts.month, &parts.day);
-	if (parts.year < min_year || parts.year > max_year)
-		report_date_out_of_range();
+	if (!to_calendar_date(date, parts))
+		ereport(
+			ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+			errmsg("date is out of range for a document number"),
+			errdetail("The date must be finite, and in the years %d to %d.", min_year, max_year));
 	return parts;
 }
 

@@ -15,9 +15,12 @@ namespace serialgrain
 {
 
 DateADT today(pg_tz *zone = settings::time_zone);
+
+// Infinite if the instant has no date.
 DateADT date_of_instant(TimestampTz instant, pg_tz *zone = settings::time_zone);
 
-// Refuses a date that a template cannot print.
+// For a date that a template cannot print, the first is false and the second raises an error.
+bool to_calendar_date(DateADT date, CalendarDate &parts);
 CalendarDate calendar_date(DateADT date);
 
 } // namespace serialgrain

@@ -1,5 +1,3 @@
-#include "core/template/advice.h"
-
 #include "pg/template/faults.h"
 
 extern "C"
@@ -99,11 +97,6 @@ hint_for(std::string_view source, TemplateRole role, const TemplateFault &fault)
 			return psprintf("Tokens take no full-width characters. Did you mean \"%s\"?",
 							terminated(narrowed.view()));
 	}
-
-	TemplateText guess = guess_spelling(fault);
-
-	if (guess.size() > 0)
-		return psprintf("Did you mean \"%s\"?", terminated(guess.view()));
 	return explain(fault.problem).cure;
 }
 

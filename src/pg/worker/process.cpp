@@ -1,5 +1,3 @@
-#include <string_view>
-
 #include <dlfcn.h>
 
 #include "pg/worker/process.h"
@@ -48,15 +46,6 @@ describe_worker(bool spare)
 	return worker;
 }
 
-std::string_view
-last_number_in(std::string_view text)
-{
-	constexpr const char *digits = "0123456789";
-
-	text = text.substr(0, text.find_last_of(digits) + 1);
-	return text.substr(text.find_last_not_of(digits) + 1);
-}
-
 } // namespace
 
 void
@@ -73,17 +62,6 @@ start_worker_process()
 	BackgroundWorker worker = describe_worker(false);
 
 	return RegisterDynamicBackgroundWorker(&worker, nullptr);
-}
-
-// The postmaster restarts a worker only if it exits with 1, and LogChildExit() logs that. Nothing
-// is lost with the line: a worker that exits with 1 for an error has logged the error itself.
-void
-launcher_filter_log(ErrorData *message)
-{
-	if (!IsUnderPostmaster && message->elevel == LOG && message->message_id != nullptr &&
-		strcmp(message->message_id, "%s (PID %d) exited with exit code %d") == 0 &&
-		strstr(message->message, worker_type) != nullptr && last_number_in(message->message) == "1")
-		message->output_to_server = false;
 }
 
 } // namespace serialgrain

@@ -13,7 +13,4 @@ void register_spare_worker();
 // False if all of max_worker_processes are in use.
 bool start_worker_process();
 
-// Keeps the postmaster from logging each restart of the spare worker.
-void launcher_filter_log(ErrorData *message);
-
 } // namespace serialgrain

@@ -1,0 +1,31 @@
+-- The library's functions for document numbers.
+
+CREATE OR REPLACE FUNCTION serialgrain.time_zone() RETURNS text LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN pg_catalog.current_setting('serialgrain.time_zone'::pg_catalog.text);
+
+CREATE OR REPLACE FUNCTION serialgrain.today() RETURNS date
+    AS 'MODULE_PATHNAME', 'serialgrain_today' LANGUAGE C STABLE PARALLEL SAFE;
+
+CREATE OR REPLACE FUNCTION serial_next_text(
+    template text, scope text DEFAULT '', on_date date DEFAULT serialgrain.today(),
+    counter text DEFAULT ''
+) RETURNS text
+    AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+
+CREATE OR REPLACE FUNCTION serialgrain.counter_name(
+    template text, scope text DEFAULT '', on_date date DEFAULT serialgrain.today(),
+    counter text DEFAULT ''
+) RETURNS text
+    AS 'MODULE_PATHNAME', 'serialgrain_counter_name' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+
+CREATE OR REPLACE FUNCTION serialgrain.format_number(
+    template text, n bigint, on_date date DEFAULT serialgrain.today()
+) RETURNS text
+    AS 'MODULE_PATHNAME', 'serialgrain_format_number' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+
+CREATE OR REPLACE FUNCTION serialgrain.parse_number(template text, number text) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'serialgrain_parse_number' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+
+-- The first scope in a counter's name, or null.
+CREATE OR REPLACE FUNCTION serialgrain_internal.scope_of(name text) RETURNS text
+    AS 'MODULE_PATHNAME', 'serialgrain_scope_of' LANGUAGE C IMMUTABLE PARALLEL SAFE;

@@ -1,0 +1,35 @@
+-- From 0.2.0 to 0.3.0, for both editions. Coming from 0.1.0, most of these functions do not exist.
+
+CREATE SCHEMA serialgrain_internal;
+COMMENT ON SCHEMA serialgrain_internal IS 'what serialgrain is built from; may change at any time';
+GRANT USAGE ON SCHEMA serialgrain_internal TO PUBLIC;
+
+DO $$
+DECLARE
+    callers_path constant pg_catalog.text := pg_catalog.current_setting('search_path');
+    statement pg_catalog.text;
+BEGIN
+    SET LOCAL search_path = pg_catalog, pg_temp;
+    FOR statement IN
+        -- Triggers, views and other functions depend on these.
+        SELECT format('ALTER FUNCTION %1$s SET SCHEMA serialgrain_internal;
+                       COMMENT ON FUNCTION serialgrain_internal.%2$I IS NULL',
+                      oid::regprocedure, proname)
+        FROM pg_proc WHERE pronamespace = 'serialgrain'::regnamespace
+            AND proname IN ('batch_support', 'guard', 'merge_copy', 'scope_of')
+        UNION ALL
+        SELECT format('DROP FUNCTION %s', oid::regprocedure)
+        FROM pg_proc WHERE pronamespace = 'serialgrain'::regnamespace AND proname <> ALL ('{
+                actors, batch_support, gapless_raise, guard, keep_number, list_counters, merge_copy,
+                protect, scope_of, totals, worker_reports}')
+            AND obj_description(oid, 'pg_proc') LIKE 'internal: %'
+        UNION ALL
+        SELECT format('COMMENT ON TRIGGER %I ON %s IS NULL', tgname, tgrelid::regclass)
+        FROM pg_trigger JOIN pg_class AS c ON c.oid = tgrelid
+        WHERE relnamespace = 'serialgrain'::regnamespace
+            AND tgname IN ('guard_rows', 'guard_truncate', 'merge_copy')
+    LOOP
+        EXECUTE statement;
+    END LOOP;
+    PERFORM set_config('search_path', callers_path, true);
+END $$;

@@ -1,0 +1,124 @@
+#include "pg/series/columns.h"
+
+extern "C"
+{
+#include "access/transam.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "commands/extension.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_relation.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/varlena.h"
+}
+
+namespace serialgrain
+{
+namespace
+{
+
+// An extension's type has no fixed OID, and its owner can add other types to the extension.
+bool
+is_citext(Oid type)
+{
+	if (type < FirstNormalObjectId || !is_text(type))
+		return false;
+
+	Oid extension = getExtensionOfObject(TypeRelationId, type);
+
+	return OidIsValid(extension) && extension == get_extension_oid("citext", true);
+}
+
+} // namespace
+
+AttrNumber
+column_named(Relation relation, const char *name)
+{
+	int number = attnameAttNum(relation, name, false);
+	List *identifiers = NIL;
+
+	if (number == InvalidAttrNumber && SplitIdentifierString(pstrdup(name), ',', &identifiers) &&
+		list_length(identifiers) == 1)
+		number = attnameAttNum(relation, static_cast<char *>(linitial(identifiers)), false);
+	return static_cast<AttrNumber>(number);
+}
+
+bool
+has_default(Relation relation, AttrNumber column)
+{
+	Node *value = build_column_default(relation, column);
+
+	if (value == nullptr ||
+		TupleDescAttr(RelationGetDescr(relation), column - 1)->attgenerated != '\0')
+		return false;
+
+	// Folding constants instead would run the owner's functions as whoever creates a trigger.
+	value = strip_implicit_coercions(value);
+	if (IsA(value, CoerceToDomain))
+		value = strip_implicit_coercions(
+			reinterpret_cast<Node *>(castNode(CoerceToDomain, value)->arg));
+	if (IsA(value, FuncExpr) && exprIsLengthCoercion(value, nullptr))
+		value = static_cast<Node *>(linitial(castNode(FuncExpr, value)->args));
+	return !IsA(value, Const) || !castNode(Const, value)->constisnull;
+}
+
+Number
+integer_limit(Oid type)
+{
+	switch (type)
+	{
+		case INT2OID:
+			return PG_INT16_MAX;
+		case INT4OID:
+			return PG_INT32_MAX;
+		case INT8OID:
+			return PG_INT64_MAX;
+		default:
+			return 0;
+	}
+}
+
+// Not `name`, which cuts what is too long without a word.
+bool
+is_text(Oid type)
+{
+	return TypeCategory(type) == TYPCATEGORY_STRING && type != NAMEOID;
+}
+
+// A type whose text depends on a setting, as a date's does, would give one scope two counters.
+bool
+can_be_scope(Oid type)
+{
+	return TypeCategory(type) == TYPCATEGORY_STRING || integer_limit(type) != 0 ||
+		   type == NUMERICOID || type == UUIDOID || type_is_enum(type);
+}
+
+void
+ScopePrinter::prepare(Oid type)
+{
+	Oid function = InvalidOid;
+	bool is_varlena = false;
+
+	type_ = type;
+	ignores_case_ = is_citext(type);
+	getTypeOutputInfo(type, &function, &is_varlena);
+	fmgr_info(function, &output_);
+}
+
+const char *
+ScopePrinter::print(Datum value)
+{
+	if (type_ == BPCHAROID)
+		value = DirectFunctionCall1(rtrim1, value);
+	else if (type_ == NUMERICOID)
+		value = DirectFunctionCall1(numeric_trim_scale, value);
+	else if (ignores_case_)
+		value = DirectFunctionCall1Coll(lower, DEFAULT_COLLATION_OID, value);
+	return OutputFunctionCall(&output_, value);
+}
+
+} // namespace serialgrain

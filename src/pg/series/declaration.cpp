@@ -1,0 +1,384 @@
+#include "pg/series/declaration.h"
+#include "pg/arguments.h"
+#include "pg/compat.h"
+#include "pg/settings.h"
+
+extern "C"
+{
+#include "catalog/pg_trigger.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+}
+
+namespace serialgrain
+{
+namespace
+{
+
+// Whatever serialgrain.time_zone takes, since add_gapless records that setting's text.
+pg_tz *
+zone_named(const char *name)
+{
+	char *text = pstrdup(name);
+	void *checked = nullptr;
+
+	if (!check_timezone(&text, &checked, PGC_S_SESSION))
+		return nullptr;
+
+	pg_tz *zone = *static_cast<pg_tz **>(checked);
+
+	compat::free_setting_extra(checked);
+	return zone;
+}
+
+// Two values of one column. Two nulls are alike, and `alike` judges two that are not null.
+template <typename Alike>
+bool
+differs(TupleTableSlot *before, TupleTableSlot *after, AttrNumber column, Alike alike)
+{
+	Form_pg_attribute attribute = TupleDescAttr(before->tts_tupleDescriptor, column - 1);
+	bool was_null = false;
+	bool is_null = false;
+	const Datum old_value = slot_getattr(before, column, &was_null);
+	const Datum new_value = slot_getattr(after, column, &is_null);
+
+	if (was_null || is_null)
+		return was_null != is_null;
+	return !datum_image_eq(old_value, new_value, attribute->attbyval, attribute->attlen) &&
+		   !alike(old_value, new_value);
+}
+
+[[noreturn]] void
+refuse_table(Relation relation, int sqlstate, const char *fault)
+{
+	ereport(ERROR, errcode(sqlstate),
+			errmsg("table \"%s\" cannot have gapless numbers: %s",
+				   RelationGetRelationName(relation), fault));
+}
+
+} // namespace
+
+void
+check_firing(Relation relation, const Trigger &trigger)
+{
+	const char kind = relation->rd_rel->relkind;
+
+	if (!TRIGGER_FOR_AFTER(trigger.tgtype) || !TRIGGER_FOR_ROW(trigger.tgtype) ||
+		TRIGGER_FOR_DELETE(trigger.tgtype) ||
+		(relation->rd_rel->relispartition && !TRIGGER_FOR_INSERT(trigger.tgtype)))
+		refuse_table(relation, ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
+					 "its trigger must fire AFTER INSERT OR UPDATE, FOR EACH ROW");
+	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
+		refuse_table(relation, ERRCODE_WRONG_OBJECT_TYPE, "it is not an ordinary table");
+}
+
+Declaration::Declaration(Relation relation, const Trigger &trigger) : relation_(relation)
+{
+	if (const char *fault = options_.read(trigger.tgnargs, trigger.tgargs))
+		refuse(ERRCODE_INVALID_PARAMETER_VALUE, fault);
+
+	number_ = find_column(options_.number_column);
+	date_ = find_column(options_.date_column);
+	template_ = find_column(options_.template_column);
+	while (scope_count_ < max_scope_columns && options_.scope_columns[scope_count_] != nullptr)
+	{
+		scopes_[scope_count_] = find_column(options_.scope_columns[scope_count_]);
+		scope_count_++;
+	}
+	if (options_.zone != nullptr)
+		declared_zone_ = zone_named(options_.zone);
+
+	// A bad template should fail the statement, and not wait for the commit.
+	dated_.select(options_.number_template, options_.counter, today());
+	check_table();
+	check_columns();
+	if (!template_)
+		check_template();
+	for (std::size_t index = 0; index < scope_count_; index++)
+		scope_printers_[index].prepare(scopes_[index].type);
+	number_printer_.prepare(number_.type);
+}
+
+void
+Declaration::check_name_fits()
+{
+	scope_values_.fill("x");
+	counter_name();
+}
+
+void
+Declaration::require_traceable() const
+{
+	if ((dated_.has_date() && !date_) ||
+		(template_ && options_.series[0] == '\0' && options_.counter[0] == '\0'))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot tell which counter each row of table \"%s\" belongs to",
+				   RelationGetRelationName(relation_)),
+			errdetail("Its trigger was written by hand, and names no date column or no series."),
+			errhint("%s", replace_trigger_hint));
+}
+
+void
+Declaration::refuse(int sqlstate, const char *fault) const
+{
+	refuse_table(relation_, sqlstate, fault);
+}
+
+void
+Declaration::refuse_type(const Column &column, const char *expected) const
+{
+	refuse(ERRCODE_DATATYPE_MISMATCH, psprintf("column \"%s\" is of type %s, and must be %s",
+											   column.name, format_type_be(column.type), expected));
+}
+
+Declaration::Column
+Declaration::find_column(const char *name) const
+{
+	if (name == nullptr)
+		return {};
+
+	AttrNumber number = column_named(relation_, name);
+
+	if (number == InvalidAttrNumber)
+		refuse(ERRCODE_UNDEFINED_COLUMN, psprintf("table \"%s\" has no column \"%s\"",
+												  RelationGetRelationName(relation_), name));
+
+	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation_), number - 1);
+
+	if (attribute->attgenerated != '\0' && attribute->attgenerated != ATTRIBUTE_GENERATED_STORED)
+		refuse(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("column \"%s\" is virtual", name));
+	return {number, getBaseType(attribute->atttypid), pstrdup(NameStr(attribute->attname))};
+}
+
+void
+Declaration::check_table() const
+{
+	if (options_.series[0] != '\0' && !RelationIsPermanent(relation_))
+		refuse(ERRCODE_WRONG_OBJECT_TYPE, "it is temporary or unlogged, and could lose its rows");
+	if (options_.zone != nullptr && declared_zone_ == nullptr)
+		refuse(ERRCODE_INVALID_PARAMETER_VALUE,
+			   psprintf("time zone \"%s\" is unknown", options_.zone));
+	if (options_.in_date_order && !date_)
+		refuse(ERRCODE_INVALID_PARAMETER_VALUE, "numbering in date order needs a date column");
+}
+
+void
+Declaration::check_columns() const
+{
+	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation_), number_.number - 1);
+
+	if (attribute->attnotnull || attribute->attgenerated != '\0')
+		refuse(
+			ERRCODE_INVALID_COLUMN_DEFINITION,
+			psprintf("column \"%s\" must be nullable and not generated, as it is filled at commit",
+					 number_.name));
+	if (has_default(relation_, number_.number))
+		refuse(ERRCODE_INVALID_COLUMN_DEFINITION,
+			   psprintf("column \"%s\" of \"%s\" must have no default, as only a null is filled",
+						number_.name, RelationGetRelationName(relation_)));
+	if (!is_text(number_.type) && integer_limit(number_.type) == 0)
+		refuse_type(number_, "of a text type, or of an integer type with the template {#}");
+	if (date_ && date_.type != DATEOID && date_.type != TIMESTAMPOID &&
+		date_.type != TIMESTAMPTZOID)
+		refuse_type(date_, "a date or a timestamp");
+	if (template_ && !is_text(template_.type))
+		refuse_type(template_, "of a text type to hold a template");
+	if (template_.number == number_.number)
+		refuse(ERRCODE_INVALID_PARAMETER_VALUE, "the number cannot be its own template");
+	for (std::size_t index = 0; index < scope_count_; index++)
+		check_scope(scopes_[index]);
+}
+
+void
+Declaration::check_scope(const Column &scope) const
+{
+	Oid collation = TupleDescAttr(RelationGetDescr(relation_), scope.number - 1)->attcollation;
+
+	if (!can_be_scope(scope.type))
+		refuse_type(scope, "of a text, integer, numeric, uuid or enum type to be a scope");
+	if (scope.number == number_.number)
+		refuse(ERRCODE_INVALID_PARAMETER_VALUE, "the number cannot be its own scope");
+
+	// Scopes that it finds equal would each have a series, and print the same numbers.
+	if (OidIsValid(collation) && !get_collation_isdeterministic(collation))
+		refuse(ERRCODE_FEATURE_NOT_SUPPORTED,
+			   psprintf("column \"%s\" has a nondeterministic collation, and cannot be a scope",
+						scope.name));
+}
+
+// Whether the template that `dated_` has selected suits the columns.
+void
+Declaration::check_template()
+{
+	if (!is_text(number_.type) && !dated_.is_only_number())
+		refuse_type(number_, "of a text type, or of an integer type with the template {#}");
+	if (dated_.scopes_needed() > scope_count_)
+		refuse(ERRCODE_INVALID_PARAMETER_VALUE,
+			   psprintf("the template prints scope column %zu, and there is none",
+						dated_.scopes_needed()));
+
+	// Hand-written triggers were not held to the rest.
+	if (options_.series[0] == '\0')
+		return;
+
+	// The audit must be able to tell from a row alone which counter numbered it.
+	if (dated_.has_date() && !date_)
+		refuse(ERRCODE_INVALID_PARAMETER_VALUE,
+			   "a template or counter with a date in it needs date_column");
+	dated_.check_counter();
+}
+
+void
+Declaration::select_template(std::string_view source, DateADT day)
+{
+	dated_.select(source, options_.counter, day);
+	if (template_ && source != checked_template_.view())
+	{
+		check_template();
+		checked_template_.assign(source);
+	}
+}
+
+Datum
+Declaration::required_value(TupleTableSlot *row, const Column &column) const
+{
+	bool is_null = false;
+	Datum value = slot_getattr(row, column.number, &is_null);
+
+	if (is_null)
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("cannot number a row whose column \"%s\" is null", column.name),
+				errtablecol(relation_, column.number));
+	return value;
+}
+
+// Trailing blanks mean nothing in a char(n), and its cast to text drops them.
+std::string_view
+Declaration::text_of(const Column &column, Datum value) const
+{
+	if (column.type == BPCHAROID)
+		value = DirectFunctionCall1(rtrim1, value);
+	return text_view(value);
+}
+
+DateADT
+Declaration::day_of(Datum date, pg_tz *zone) const
+{
+	if (date_.type == TIMESTAMPTZOID)
+		return date_of_instant(DatumGetTimestampTz(date), zone);
+	if (date_.type == TIMESTAMPOID)
+		date = DirectFunctionCall1(timestamp_date, date);
+	return DatumGetDateADT(date);
+}
+
+void
+Declaration::select_row(TupleTableSlot *row, pg_tz *zone)
+{
+	std::string_view source = options_.number_template;
+
+	if (declared_zone_ != nullptr)
+		zone = declared_zone_;
+	day_ = date_ ? day_of(required_value(row, date_), zone) : today(zone);
+
+	if (template_)
+		source = text_of(template_, required_value(row, template_));
+	select_template(source, day_);
+	for (std::size_t index = 0; index < scope_count_; index++)
+		scope_values_[index] = scope_printers_[index].print(required_value(row, scopes_[index]));
+}
+
+Document
+Declaration::read(TupleTableSlot *row)
+{
+	const auto value_of = [row](const Column &column)
+	{
+		NullableDatum field{0, true};
+
+		if (column)
+			field.value = slot_getattr(row, column.number, &field.isnull);
+		return field;
+	};
+	const NullableDatum date = value_of(date_);
+	const NullableDatum source = value_of(template_);
+	const NullableDatum number = value_of(number_);
+	Document document;
+	CalendarDate unused;
+
+	if (!date.isnull)
+		document.day = day_of(date.value, declared_zone_ ? declared_zone_ : settings::time_zone);
+	for (std::size_t index = 0; index < scope_count_; index++)
+	{
+		const NullableDatum scope = value_of(scopes_[index]);
+
+		if (scope.isnull)
+			return document;
+		scope_values_[index] = scope_printers_[index].print(scope.value);
+	}
+
+	// A bad date matters only to a template that prints it.
+	const bool has_day = document.day && to_calendar_date(*document.day, unused);
+
+	if ((template_ && source.isnull) ||
+		!dated_.try_select(template_ ? text_of(template_, source.value) : options_.number_template,
+						   options_.counter, has_day ? *document.day : today()) ||
+		(dated_.has_date() && !has_day))
+		return document;
+	document.counter = dated_.try_counter_name(row_scopes(), options_.series);
+	if (!document.counter.empty() && !number.isnull)
+		document.number =
+			dated_.read(integer_limit(number_.type) != 0 ? number_printer_.print(number.value)
+														 : text_of(number_, number.value),
+						row_scopes());
+	return document;
+}
+
+std::string_view
+Declaration::counter_name()
+{
+	return dated_.counter_name(row_scopes(), options_.series);
+}
+
+const char *
+Declaration::print(Number number) const
+{
+	if (Number limit = integer_limit(number_.type); limit != 0 && number > limit)
+		ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
+				errmsg("number %lld does not fit column \"%s\" of type %s",
+					   static_cast<long long>(number), number_.name, format_type_be(number_.type)));
+	return text_to_cstring(dated_.print(number, row_scopes()));
+}
+
+const Declaration::Column *
+Declaration::find_change(TupleTableSlot *before, TupleTableSlot *after, Datum number)
+{
+	pg_tz *zone = declared_zone_ != nullptr ? declared_zone_ : settings::time_zone;
+	const auto never = [](Datum, Datum) { return false; };
+	const auto same_day = [&](Datum one, Datum other)
+	{ return day_of(one, zone) == day_of(other, zone); };
+	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation_), number_.number - 1);
+	bool is_null = false;
+	const Datum held = slot_getattr(after, number_.number, &is_null);
+
+	if (is_null || !datum_image_eq(held, number, attribute->attbyval, attribute->attlen))
+		return &number_;
+	if (template_ && differs(before, after, template_.number, never))
+		return &template_;
+	if (date_ && differs(before, after, date_.number, same_day))
+		return &date_;
+	for (std::size_t index = 0; index < scope_count_; index++)
+	{
+		ScopePrinter &printer = scope_printers_[index];
+		const auto same_scope = [&](Datum one, Datum other)
+		{ return strcmp(printer.print(one), printer.print(other)) == 0; };
+
+		if (differs(before, after, scopes_[index].number, same_scope))
+			return &scopes_[index];
+	}
+	return nullptr;
+}
+
+} // namespace serialgrain

@@ -1,0 +1,109 @@
+// The arguments of a gapless trigger, checked against its table: which counter a row draws from,
+// and what its number looks like.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "core/checks.h"
+
+#include "pg/series/columns.h"
+#include "pg/series/options.h"
+
+extern "C"
+{
+#include "executor/tuptable.h"
+}
+
+namespace serialgrain
+{
+
+constexpr const char *replace_trigger_hint =
+	"Replace the trigger, with serialgrain.drop_gapless() and add_gapless().";
+
+// What a stored row says of itself.
+struct Document
+{
+	std::string_view counter;     // empty if its scope, date or template is null or bad
+	std::optional<Number> number; // none if the template could not have printed its text
+	std::optional<DateADT> day;
+};
+
+// Raises an error unless a serial_gapless() trigger fires where and when it must.
+void check_firing(Relation relation, const Trigger &trigger);
+
+class Declaration
+{
+public:
+	struct Column
+	{
+		AttrNumber number = InvalidAttrNumber;
+		Oid type = InvalidOid; // beneath any domain
+		const char *name = nullptr;
+
+		explicit operator bool() const { return number != InvalidAttrNumber; }
+	};
+
+	// Raises an error if they are unsound. Both must outlive this object.
+	Declaration(Relation relation, const Trigger &trigger);
+
+	const TriggerOptions &options() const { return options_; }
+	const Column &number_column() const { return number_; }
+	const Column &date_column() const { return date_; }
+
+	// Raises an error if no scope is short enough for a counter's name.
+	void check_name_fits();
+
+	// Raises an error if a hand-written trigger leaves out what read() needs.
+	void require_traceable() const;
+
+	// No row makes this fail. The counter's name lasts until the next call of any method.
+	Document read(TupleTableSlot *row);
+
+	// Reads the row that the next four speak of. It was written while serialgrain.time_zone was
+	// `zone`. What they return lasts until the next call, within the current memory context.
+	void select_row(TupleTableSlot *row, pg_tz *zone);
+	std::string_view counter_name();
+	DateADT day() const { return day_; }
+	Number lowest_number() const { return dated_.floor(); }
+	const char *print(Number number) const;
+
+	// The number's column if `after` does not hold `number`, or else a column that puts it in
+	// another series or day than `before`. Null if there is none.
+	const Column *find_change(TupleTableSlot *before, TupleTableSlot *after, Datum number);
+
+private:
+	[[noreturn]] void refuse(int sqlstate, const char *fault) const;
+	[[noreturn]] void refuse_type(const Column &column, const char *expected) const;
+	Column find_column(const char *name) const;
+	void check_table() const;
+	void check_columns() const;
+	void check_scope(const Column &scope) const;
+	void select_template(std::string_view source, DateADT day);
+	void check_template();
+	Datum required_value(TupleTableSlot *row, const Column &column) const;
+	std::string_view text_of(const Column &column, Datum value) const;
+	DateADT day_of(Datum date, pg_tz *zone) const;
+	Scopes row_scopes() const { return {scope_values_.data(), scope_count_}; }
+
+	Relation relation_;
+	TriggerOptions options_;
+	Column number_;
+	Column date_;
+	Column template_;
+	std::array<Column, max_scope_columns> scopes_;
+	std::array<ScopePrinter, max_scope_columns> scope_printers_;
+	std::size_t scope_count_ = 0;
+	ScopePrinter number_printer_;
+	pg_tz *declared_zone_ = nullptr;
+
+	// Of the selected row.
+	DatedTemplate dated_{};
+	TemplateText checked_template_;
+	std::array<std::string_view, max_scope_columns> scope_values_;
+	DateADT day_ = 0;
+};
+
+static_assert(need_no_destructor<Declaration>);
+
+} // namespace serialgrain

@@ -1,0 +1,244 @@
+// How the extension's SQL reads a series: see sql/extension/native/series.sql.
+//
+// Rows are read without a query. Planning one would run the owner's code as the caller, since the
+// planner evaluates what it can of indexes, constraints and statistics.
+#include "pg/arguments.h"
+#include "pg/array.h"
+#include "pg/compat.h"
+#include "pg/series/condition.h"
+#include "pg/series/declaration.h"
+#include "pg/series/identity.h"
+#include "pg/series/trigger_catalog.h"
+
+extern "C"
+{
+#include "access/relation.h"
+#include "catalog/partition.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
+#include "funcapi.h"
+#include "mb/pg_wchar.h"
+#include "utils/acl.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+#include "utils/snapmgr.h"
+#include "utils/tuplestore.h"
+}
+
+using namespace serialgrain;
+
+namespace
+{
+
+// A table with its serial_gapless() trigger, which for a partition is a copy of its parent's.
+struct Source
+{
+	Relation relation;
+	const Trigger *trigger;
+};
+
+Source
+open_source(Oid trigger, Oid partition = InvalidOid)
+{
+	FormData_pg_trigger row;
+	Source source{};
+
+	if (find_trigger(trigger, row) && is_our_function(row.tgfoid, "serial_gapless"))
+		source.relation =
+			try_relation_open(OidIsValid(partition) ? partition : row.tgrelid, AccessShareLock);
+	if (source.relation != nullptr)
+		source.trigger = Triggers(source.relation).named(NameStr(row.tgname));
+	if (source.trigger == nullptr ||
+		(source.trigger->tgoid != trigger &&
+		 (!source.trigger->tgisclone ||
+		  !list_member_oid(get_partition_ancestors(partition), row.tgrelid))))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("a gapless trigger was changed by a concurrent transaction"));
+	check_firing(source.relation, *source.trigger);
+	return source;
+}
+
+// A hidden row would look missing.
+void
+require_every_row(Relation relation)
+{
+	if (pg_class_aclcheck(RelationGetRelid(relation), GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(relation));
+	if (check_enable_rls(RelationGetRelid(relation), InvalidOid, true) == RLS_ENABLED)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("row-level security may hide numbered rows of table \"%s\"",
+					   RelationGetRelationName(relation)),
+				errhint("Use a role with BYPASSRLS."));
+}
+
+// Whether this session may have made a type, table or function for somebody else's code to find.
+// No search_path is proof against that, as PL/pgSQL keeps the types that it found at its first
+// call.
+bool
+could_plant_objects()
+{
+	SPI_connect();
+	SPI_execute(
+		"SELECT FROM pg_catalog.pg_roles AS r, pg_catalog.pg_namespace AS n "
+		"WHERE pg_catalog.pg_has_role(session_user, r.oid, 'MEMBER') "
+		"AND (pg_catalog.has_schema_privilege(r.oid, n.oid, 'CREATE') OR "
+		"pg_catalog.has_database_privilege(r.oid, pg_catalog.current_database(), 'CREATE'))",
+		true, 1);
+
+	const bool could = SPI_processed > 0;
+
+	SPI_finish();
+	return could;
+}
+
+// Who evaluates the condition. The caller chooses the path only if it has the owner's rights
+// anyway.
+Identity
+judge_of(const Source &table, const char *callers_path)
+{
+	const Oid owner = table.relation->rd_rel->relowner;
+	const char *name = RelationGetRelationName(table.relation);
+	const Condition condition(table.relation, *table.trigger);
+
+	if (condition.reads_old())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot tell which rows of table \"%s\" should have a number", name),
+				errdetail("The WHEN of trigger \"%s\" refers to OLD.", table.trigger->tgname),
+				errhint("%s", replace_trigger_hint));
+	if (has_privs_of_role(GetUserId(), owner))
+		return {owner, callers_path};
+	if (condition.calls_custom_code() && could_plant_objects())
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("cannot run the condition of table \"%s\" in this session", name),
+			errdetail("It runs as the table's owner, and could find an object that this session "
+					  "has created."),
+			errhint("Connect anew, as the owner or as a role that may create in no schema."));
+	return {owner,
+			psprintf("%s, public, pg_temp",
+					 quote_identifier(get_namespace_name(RelationGetNamespace(table.relation))))};
+}
+
+void
+return_documents(const Source &part, bool with_unnumbered, ReturnSetInfo &result)
+{
+	Declaration declaration(part.relation, *part.trigger);
+	Condition condition(part.relation, *part.trigger);
+	TupleTableSlot *row = table_slot_create(part.relation, nullptr);
+	TableScanDesc scan = compat::begin_table_scan(part.relation, GetActiveSnapshot());
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "document", ALLOCSET_DEFAULT_SIZES);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
+	{
+		const bool is_numbered = !slot_attisnull(row, declaration.number_column().number);
+
+		CHECK_FOR_INTERRUPTS();
+		if (!is_numbered && !(with_unnumbered && condition.holds(row)))
+			continue;
+
+		MemoryContext caller = MemoryContextSwitchTo(memory);
+		const Document document = declaration.read(row);
+		Datum values[] = {text_datum(document.counter), BoolGetDatum(is_numbered),
+						  Int64GetDatum(document.number.value_or(0)),
+						  DateADTGetDatum(document.day.value_or(0))};
+		bool nulls[] = {document.counter.empty(), false, !document.number, !document.day};
+
+		tuplestore_putvalues(result.setResult, result.setDesc, values, nulls);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(memory);
+	}
+	MemoryContextDelete(memory);
+	table_endscan(scan);
+	ExecDropSingleTupleTableSlot(row);
+	condition.close();
+}
+
+} // namespace
+
+SQL_FUNCTION(serialgrain_documents)
+{
+	const Oid trigger = DatumGetObjectId(required_argument(fcinfo, 0, "trigger"));
+	ArrayIterator parts = array_create_iterator(
+		DatumGetArrayTypeP(required_argument(fcinfo, 1, "parts")), 0, nullptr);
+	const bool with_unnumbered = !PG_ARGISNULL(2);
+	const Source table = open_source(trigger);
+
+	require_every_row(table.relation);
+	Declaration(table.relation, *table.trigger).require_traceable();
+	InitMaterializedSRF(fcinfo, 0);
+
+	const auto read_parts = [&]
+	{
+		for (NullableDatum oid; array_iterate(parts, &oid.value, &oid.isnull);)
+		{
+			const Source part = open_source(trigger, DatumGetObjectId(oid.value));
+
+			if (part.relation->rd_rel->relkind == RELKIND_RELATION)
+				return_documents(part, with_unnumbered,
+								 *castNode(ReturnSetInfo, fcinfo->resultinfo));
+			relation_close(part.relation, NoLock);
+		}
+	};
+
+	if (with_unnumbered)
+		run_as(judge_of(table, TextDatumGetCString(PG_GETARG_DATUM(2))), read_parts, true);
+	else
+		read_parts();
+	relation_close(table.relation, NoLock);
+	return 0;
+}
+
+SQL_FUNCTION(serialgrain_check_trigger)
+{
+	const Source table = open_source(PG_GETARG_OID(0));
+
+	Declaration(table.relation, *table.trigger).check_name_fits();
+
+	// Anyone may call this, and should not be able to keep a lock on a table that way.
+	relation_close(table.relation, AccessShareLock);
+	PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(serialgrain_trigger_options)
+{
+	std::string_view rest = text_argument(fcinfo, 0, "tgargs");
+	Array<const char *> arguments;
+	TriggerOptions options;
+	TupleDesc columns = nullptr;
+
+	// Each argument ends in a zero byte.
+	for (std::size_t end; (end = rest.find('\0')) != rest.npos; rest.remove_prefix(end + 1))
+	{
+		pg_verifymbstr(rest.data(), static_cast<int>(end), false);
+		arguments.append(rest.data(), CurrentMemoryContext);
+	}
+	(void) options.read(static_cast<int>(arguments.size()), arguments.begin());
+
+	const auto text = [](const char *value) { return text_datum(value != nullptr ? value : ""); };
+	ArrayBuildState *scopes = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+
+	for (const char *column : options.scope_columns)
+		if (column != nullptr)
+			accumArrayResult(scopes, text(column), false, TEXTOID, CurrentMemoryContext);
+
+	Datum values[] = {text(options.number_column),
+					  text(options.number_template),
+					  text(options.template_column),
+					  makeArrayResult(scopes, CurrentMemoryContext),
+					  text(options.date_column),
+					  text(options.zone),
+					  text(options.counter),
+					  text(options.series),
+					  BoolGetDatum(options.in_date_order)};
+	bool nulls[lengthof(values)] = {!options.number_column,   !options.number_template,
+									!options.template_column, false,
+									!options.date_column,     !options.zone};
+
+	if (get_call_result_type(fcinfo, nullptr, &columns) != TYPEFUNC_COMPOSITE ||
+		columns->natts != lengthof(values))
+		report_foreign_sql();
+	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+}
