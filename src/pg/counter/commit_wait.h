@@ -2,7 +2,7 @@
 //
 // The worker commits without waiting for the disk. So each caller waits for the leases that it
 // drew from, when it commits and as its own synchronous_commit asks. Group commit uses the same
-// waits: see pg/gapless/group_commit.h.
+// waits: see pg/group_commit/group_commit.h.
 #pragma once
 
 #include <algorithm>

@@ -8,7 +8,7 @@
 
 #include "pg/counter/commit_wait.h"
 #include "pg/gapless/commit_hook.h"
-#include "pg/gapless/group_commit.h"
+#include "pg/group_commit/group_commit.h"
 #include "pg/settings.h"
 
 extern "C"
