@@ -18,5 +18,5 @@ def test_each_block_is_quoted_from_the_file_last_linked_before_it():
     assert len(parts) > 1
 
     for prose, block in zip(parts[0::2], parts[1::2]):
-        link = re.findall(r"\]\((\.\./test/clients/examples/.*?)\)", prose)[-1]
+        link = re.findall(r"\]\((\.\./examples/.*?)\)", prose)[-1]
         assert block in excerpts(PAGE.parent / link, block.count("\n")), link

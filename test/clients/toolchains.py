@@ -4,10 +4,10 @@ import shutil
 import sys
 from pathlib import Path
 
-from harness import conda_environment, install_packages, run
+from harness import CHECKOUT, conda_environment, install_packages, run
 from harness.system import cache_directory, create_once, digest
 
-EXAMPLES = Path(__file__).parent / "examples"
+EXAMPLES = CHECKOUT / "examples"
 
 
 def python_programs() -> Path:
