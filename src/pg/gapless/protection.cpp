@@ -40,11 +40,14 @@ calls(const Trigger &trigger, const char *function)
 		   strcmp(get_func_name(trigger.tgfoid), function) == 0;
 }
 
-// The outer user, since a definer's function or a cascade acts as the owner for anyone.
+// The outer user, since a definer's function or a cascade acts as the owner for anyone. A
+// restricted operation, such as ANALYZE or an audit, runs somebody else's code in that user's
+// session.
 bool
 is_lifted(Relation relation)
 {
-	return !settings::protect && has_privs_of_role(GetOuterUserId(), relation->rd_rel->relowner);
+	return !settings::protect && !InSecurityRestrictedOperation() &&
+		   has_privs_of_role(GetOuterUserId(), relation->rd_rel->relowner);
 }
 
 AttrNumber
