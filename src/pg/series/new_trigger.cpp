@@ -9,13 +9,30 @@ extern "C"
 {
 #include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_namespace.h"
+#include "commands/extension.h"
 #include "executor/spi.h"
 #include "utils/acl.h"
 }
 
 namespace serialgrain
 {
+namespace
+{
+
+// Until its update a database lacks that schema, and anyone could create one of the name.
+bool
+has_internal_schema()
+{
+	const Oid schema = get_namespace_oid("serialgrain_internal", true);
+
+	return OidIsValid(schema) && getExtensionOfObject(NamespaceRelationId, schema) ==
+									 get_extension_oid("serialgrain", false);
+}
+
+} // namespace
 
 void
 check_new_trigger(Oid oid)
@@ -42,8 +59,7 @@ check_new_trigger(Oid oid)
 	(void) options.read(trigger->tgnargs, trigger->tgargs);
 
 	// A restore turns that setting off. Before its update, a database may have no add_gapless().
-	if (options.series[0] == '\0' && check_function_bodies &&
-		OidIsValid(get_namespace_oid("serialgrain_internal", true)))
+	if (options.series[0] == '\0' && check_function_bodies && has_internal_schema())
 	{
 		SPI_connect();
 		SPI_execute(psprintf("SELECT serialgrain_internal.refuse_hand_written('%u')", oid), false,
