@@ -97,6 +97,8 @@ Declaration::Declaration(Relation relation, const Trigger &trigger) : relation_(
 	check_columns();
 	if (!template_)
 		check_template();
+	else
+		check_date_column();
 	for (std::size_t index = 0; index < scope_count_; index++)
 		scope_printers_[index].prepare(scopes_[index].type);
 	number_printer_.prepare(number_.type);
@@ -221,15 +223,21 @@ Declaration::check_template()
 			   psprintf("the template prints scope column %zu, and there is none",
 						dated_.scopes_needed()));
 
-	// Hand-written triggers were not held to the rest.
-	if (options_.series[0] == '\0')
-		return;
+	check_date_column();
 
-	// The audit must be able to tell from a row alone which counter numbered it.
-	if (dated_.has_date() && !date_)
+	// Hand-written triggers were not held to this.
+	if (options_.series[0] != '\0')
+		dated_.check_counter();
+}
+
+// The audit must be able to tell from a row alone which counter numbered it. A hand-written trigger
+// may go by the day of the commit instead.
+void
+Declaration::check_date_column() const
+{
+	if (options_.series[0] != '\0' && dated_.has_date() && !date_)
 		refuse(ERRCODE_INVALID_PARAMETER_VALUE,
 			   "a template or counter with a date in it needs date_column");
-	dated_.check_counter();
 }
 
 void

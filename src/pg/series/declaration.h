@@ -81,6 +81,7 @@ private:
 	void check_scope(const Column &scope) const;
 	void select_template(std::string_view source, DateADT day);
 	void check_template();
+	void check_date_column() const;
 	Datum required_value(TupleTableSlot *row, const Column &column) const;
 	std::string_view text_of(const Column &column, Datum value) const;
 	DateADT day_of(Datum date, pg_tz *zone) const;
