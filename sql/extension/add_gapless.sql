@@ -275,7 +275,10 @@ BEGIN
         HINT = (SELECT format('SELECT serialgrain.add_gapless(%s);', concat_ws(', ',
                     quote_literal(tgrelid::regclass), quote_literal(number_column),
                     quote_literal(template),
-                    'scope => ' || quote_literal(nullif(array_to_string(scope_columns, ', '), '')),
+                    'scope => ' || quote_literal((
+                        SELECT string_agg(quote_ident(
+                            serialgrain_internal.required_column(tgrelid, spelling)), ', ')
+                        FROM unnest(scope_columns) AS spelling)),
                     'date_column => ' || quote_literal(date_column),
                     'condition => ' || quote_literal(serialgrain_internal.trigger_condition(oid)),
                     'counter => ' || quote_literal(nullif(counter, '')),
