@@ -13,6 +13,7 @@
 extern "C"
 {
 #include "access/relation.h"
+#include "access/xact.h"
 #include "catalog/partition.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
@@ -102,6 +103,10 @@ judge_of(const Source &table, const char *callers_path)
 	const char *name = RelationGetRelationName(table.relation);
 	const Condition condition(table.relation, *table.trigger);
 
+	// The parent's owner wrote the condition, and a partition may have another owner.
+	if (table.trigger->tgisclone)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("the trigger of partition \"%s\" is a copy of its parent's", name));
 	if (condition.reads_old())
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot tell which rows of table \"%s\" should have a number", name),
@@ -119,6 +124,35 @@ judge_of(const Source &table, const char *callers_path)
 	return {owner,
 			psprintf("%s, public, pg_temp",
 					 quote_identifier(get_namespace_name(RelationGetNamespace(table.relation))))};
+}
+
+// A restricted operation can still open a cursor, whose query would run as whoever fetched from it.
+template <typename Work>
+void
+run_and_roll_back(Work work)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	ResourceOwner resources = CurrentResourceOwner;
+	ErrorData *volatile error = nullptr;
+
+	BeginInternalSubTransaction(nullptr);
+	MemoryContextSwitchTo(memory);
+	PG_TRY();
+	{
+		work();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(memory);
+		error = CopyErrorData();
+		FlushErrorState();
+	}
+	PG_END_TRY();
+	RollbackAndReleaseCurrentSubTransaction();
+	MemoryContextSwitchTo(memory);
+	CurrentResourceOwner = resources;
+	if (error != nullptr)
+		ReThrowError(error);
 }
 
 void
@@ -184,7 +218,11 @@ SQL_FUNCTION(serialgrain_documents)
 	};
 
 	if (with_unnumbered)
-		run_as(judge_of(table, TextDatumGetCString(PG_GETARG_DATUM(2))), read_parts, true);
+	{
+		const Identity judge = judge_of(table, TextDatumGetCString(PG_GETARG_DATUM(2)));
+
+		run_and_roll_back([&] { run_as(judge, read_parts, true); });
+	}
 	else
 		read_parts();
 	relation_close(table.relation, NoLock);
