@@ -10,7 +10,8 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.numbers_between(low bigint, high
         ELSE '{}'::pg_catalog.int8multirange END;
 
 -- Sums up the rows of each counter, in one sort. Rows that have no counter come under a null one.
--- Given the caller's search_path, it also counts the rows that meet a condition and lack a number.
+-- Given the caller's search_path, it also counts the rows that meet a condition and lack a number,
+-- and lists the counters that have only drafts.
 CREATE OR REPLACE FUNCTION serialgrain_internal.numbers_held(triggers oid[], path text)
     RETURNS TABLE (
         counter text, rows bigint, lowest bigint, highest bigint, latest_day date,
@@ -118,6 +119,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.audit_rows(relation regclass, pa
         FROM serialgrain_internal.triggers_sharing(relation) WHERE has_same_owner
     ), held AS (
         SELECT h.* FROM shared, serialgrain_internal.numbers_held(triggers, path) AS h
+        WHERE h.rows > 0 OR h.unnumbered > 0
     ), stored AS (
         SELECT c.* FROM shared,
             serialgrain_internal.counters_of(triggers, ARRAY(SELECT counter FROM held)) AS c

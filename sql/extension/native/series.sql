@@ -17,7 +17,8 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.check_trigger(trigger oid) RETUR
 -- statement's snapshot. `counter` is null for a row whose scope, date or template is null or bad,
 -- and `n` if the template could not have printed the number. No row makes it fail.
 --
--- Given the caller's search_path, it also returns the unnumbered rows that meet the condition.
+-- Given the caller's search_path, it also returns the unnumbered rows. `is_numbered` is false for
+-- those that meet the condition, and null for the drafts.
 --
 -- It raises 42501 unless the caller may read every row of the trigger's table, and 0A000 for a
 -- hand-written trigger that does not say enough to tell a row's counter afterwards.

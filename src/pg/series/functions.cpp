@@ -170,15 +170,16 @@ return_documents(const Source &part, bool with_unnumbered, ReturnSetInfo &result
 		const bool is_numbered = !slot_attisnull(row, declaration.number_column().number);
 
 		CHECK_FOR_INTERRUPTS();
-		if (!is_numbered && !(with_unnumbered && condition.holds(row)))
+		if (!is_numbered && !with_unnumbered)
 			continue;
 
+		const bool is_draft = !is_numbered && !condition.holds(row);
 		MemoryContext caller = MemoryContextSwitchTo(memory);
 		const Document document = declaration.read(row);
 		Datum values[] = {text_datum(document.counter), BoolGetDatum(is_numbered),
 						  Int64GetDatum(document.number.value_or(0)),
 						  DateADTGetDatum(document.day.value_or(0))};
-		bool nulls[] = {document.counter.empty(), false, !document.number, !document.day};
+		bool nulls[] = {document.counter.empty(), is_draft, !document.number, !document.day};
 
 		tuplestore_putvalues(result.setResult, result.setDesc, values, nulls);
 		MemoryContextSwitchTo(caller);
