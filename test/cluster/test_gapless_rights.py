@@ -84,8 +84,27 @@ def test_the_stamp_runs_as_the_writer_when_another_role_commits(db, inserter):
         END $$;
         CREATE TRIGGER sign BEFORE UPDATE ON billing.invoice
             FOR EACH ROW EXECUTE FUNCTION billing.sign()""")
-    db.sql(f"SET ROLE inserter; {ADD_INVOICE}; RESET ROLE")
-    assert db.value("SELECT secret FROM billing.invoice") == "inserter: billing, public, pg_temp"
+    db.sql(f"SET ROLE inserter; SET search_path = public; {ADD_INVOICE};"
+           " RESET ROLE; SET search_path = billing")
+    assert db.value("SELECT secret FROM billing.invoice") == "inserter: public"
+
+
+@pytest.mark.parametrize("trigger", [
+    "TRIGGER note BEFORE UPDATE ON billing.invoice",
+    "TRIGGER note AFTER UPDATE ON billing.invoice",
+    "CONSTRAINT TRIGGER note AFTER UPDATE ON billing.invoice INITIALLY DEFERRED",
+], ids=["before", "after", "deferred"])
+@pytest.mark.parametrize("route", ["a function in public", "a temporary domain"])
+def test_the_caller_of_a_definers_function_has_no_say_in_its_stamp(db, inserter, route, trigger):
+    body, trap = ROUTES[route]
+    db.sql(INVOICE + f""";
+        CREATE FUNCTION billing.note() RETURNS trigger LANGUAGE plpgsql AS $${body}$$;
+        CREATE {trigger} FOR EACH ROW EXECUTE FUNCTION billing.note();
+        CREATE FUNCTION billing.add_invoice() RETURNS void LANGUAGE sql SECURITY DEFINER
+            SET search_path = pg_catalog, pg_temp AS '{ADD_INVOICE}'""")
+
+    assert db.notices(f"{TELL}; {trap}; SELECT billing.add_invoice()", user=inserter) == []
+    assert db.value("SELECT number FROM billing.invoice") == 1
 
 
 def test_closing_a_portal_by_protocol_numbers_nothing(db, inserter):

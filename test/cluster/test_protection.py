@@ -151,6 +151,24 @@ def test_only_the_owners_own_session_can_lift_the_protection(db):
     assert faults(db, user=owner) == [{"scope": "acme", "missing": "{[2,3)}"}]
 
 
+@pytest.mark.parametrize("work", [
+    "ANALYZE {}.bait", "REINDEX TABLE {}.bait", "SELECT serialgrain.audit('{}.bait')"])
+def test_a_writers_code_cannot_lift_the_protection_in_a_superusers_session(db, work):
+    """Each of these runs a table's code as that table's owner, and so does autovacuum."""
+    writer = new_owner(db, "writer")
+    db.sql(f"{INVOICES}; INSERT INTO invoice DEFAULT VALUES; GRANT DELETE ON invoice TO {writer}")
+    db.sql(f"""
+        CREATE FUNCTION purge() RETURNS void LANGUAGE sql AS '';
+        CREATE FUNCTION wanted(int) RETURNS bool IMMUTABLE LANGUAGE plpgsql
+            AS 'BEGIN PERFORM {writer}.purge(); RETURN false; END';
+        CREATE TABLE bait (id int, number int UNIQUE); INSERT INTO bait VALUES (1);
+        CREATE INDEX ON bait (wanted(id));
+        SELECT serialgrain.add_gapless('bait', 'number', condition => 'wanted(NEW.id)');
+        CREATE OR REPLACE FUNCTION purge() RETURNS void LANGUAGE sql
+            SET serialgrain.protect = off AS 'DELETE FROM public.invoice'""", user=writer)
+    assert_refused(db, "23001", work.format(writer))
+
+
 def test_without_protect_a_row_only_keeps_its_number(db):
     db.sql(f"{TABLE}; {ADD_GAPLESS[:-1]}, protect => false)")
     issue(db, 2)
