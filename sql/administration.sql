@@ -7,6 +7,8 @@ SELECT max(serial_next('a')) FROM generate_series(1, 1000);
 SELECT serialgrain.peek('a'), serialgrain.peek('a');
 SELECT name, last_issued, reserved >= last_issued AS covered, used_at > now() - interval '1 hour' AS recent
 FROM serialgrain.status;
+SELECT pid IS NOT NULL AS has_worker FROM serialgrain.workers WHERE database = current_database();
+SELECT leases > 0 AS has_leased FROM serialgrain.stats;
 
 -- advance never lowers.
 SELECT serialgrain.advance('a', 5), serial_next('a');
@@ -77,10 +79,11 @@ ROLLBACK;
 INSERT INTO serialgrain.counters VALUES ('imported', 70);
 SELECT serialgrain.peek('edit'), serial_next('edit'), serial_next('imported');
 
--- Every object explains itself.
+-- Every object explains itself, except the functions that are not for users.
 SELECT pg_describe_object(classid, objid, 0) AS without_comment
 FROM pg_depend
 WHERE deptype = 'e' AND refobjid = (SELECT oid FROM pg_extension WHERE extname = 'serialgrain')
-    AND classid <> 'pg_type'::regclass AND obj_description(objid, classid::regclass::text) IS NULL;
+    AND classid <> 'pg_type'::regclass AND obj_description(objid, classid::regclass::text) IS NULL
+    AND (pg_identify_object(classid, objid, 0)).schema IS DISTINCT FROM 'serialgrain_internal';
 
 DROP EXTENSION serialgrain;

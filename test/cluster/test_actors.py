@@ -114,10 +114,10 @@ def test_without_preloading_a_call_says_so(start_server):
 def test_the_settings_keep_their_names_and_defaults(server):
     assert dict(server.sql(
         "SELECT substr(name, 13), current_setting(name) FROM pg_settings"
-        " WHERE name LIKE 'serialgrain.%'")) == {
+        " WHERE name LIKE 'serialgrain.%' AND context <> 'internal'")) == {
         "max_actors": "16384", "max_workers": "4", "settle_after": "1s", "max_lease": "1048576",
         "wait_timeout": "10s", "time_zone": "UTC", "node_count": "1", "node_id": "1",
-        "protect": "on", "library_version": "0.2.0", "group_commit": "off"}
+        "protect": "on", "group_commit": "off"}
 
 
 def test_default_shared_memory_is_under_16_megabytes(server):

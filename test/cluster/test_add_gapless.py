@@ -5,15 +5,14 @@ from psycopg.sql import SQL, Identifier
 
 from harness import LEVELS, raises_sqlstate
 from invoicing import (
-    ACME, ADD_GAPLESS, INVOICES, LIFT, TABLE, assert_whole, audit, faults, issue, new_owner,
-    new_role, numbers,
+    ACME, ADD_GAPLESS, INVOICES, LIFT, TABLE, UNSCOPED_TABLE, assert_whole, audit, faults, issue,
+    new_owner, new_role, numbers,
 )
 from support import in_background
 
 TRIGGERS = "SELECT count(*) FROM pg_trigger WHERE tgname LIKE 'gapless%'"
 ARGUMENTS = ["relation", "number_column", "template", "scope", "date_column", "condition",
-             "counter",
-             "template_column", "series", "protect", "in_date_order"]
+             "counter", "template_column", "series", "protect", "in_date_order"]
 
 
 def add(connection, **arguments):
@@ -23,11 +22,13 @@ def add(connection, **arguments):
 
 
 def test_a_bad_call_is_refused_and_leaves_nothing(db):
-    db.sql(f"""{TABLE}; ALTER TABLE invoice ADD no int, ADD fixed text DEFAULT 'x';
-        CREATE VIEW shown AS TABLE invoice; CREATE UNLOGGED TABLE fleeting (number text);
+    db.sql(f"""{UNSCOPED_TABLE};
+        ALTER TABLE invoice ADD no int UNIQUE, ADD fixed text DEFAULT 'x' UNIQUE;
+        CREATE VIEW shown AS TABLE invoice; CREATE UNLOGGED TABLE fleeting (number text UNIQUE);
         CREATE TABLE parted (k int, number text) PARTITION BY LIST (k);
         CREATE UNLOGGED TABLE part PARTITION OF parted DEFAULT;
         CREATE TABLE split (k int, number text) PARTITION BY LIST (k);
+        CREATE INDEX ON parted (number); CREATE INDEX ON split (number);
         CREATE TABLE piece PARTITION OF split (number DEFAULT 'x') DEFAULT""")
     connection = db.connect()
     for sqlstate, arguments in [
@@ -67,7 +68,7 @@ def test_a_bad_call_is_refused_and_leaves_nothing(db):
 
 
 def test_a_condition_is_one_expression(db):
-    db.sql(f"{TABLE}; CREATE SEQUENCE smuggled")
+    db.sql(f"{UNSCOPED_TABLE}; CREATE SEQUENCE smuggled")
     connection = db.connect()
     for condition in [
         "NEW.posted) OR (true",
@@ -88,7 +89,7 @@ def test_a_condition_is_one_expression(db):
 
 
 def test_a_condition_takes_its_names_from_the_callers_path_and_nothing_else_does(db):
-    db.sql(f"""{TABLE}; CREATE SCHEMA mine; SET search_path = mine;
+    db.sql(f"""{UNSCOPED_TABLE}; CREATE SCHEMA mine; SET search_path = mine;
         CREATE FUNCTION wanted() RETURNS text LANGUAGE sql AS 'SELECT ''yes''';
         CREATE FUNCTION is_ready(note text) RETURNS bool LANGUAGE plpgsql
             AS 'BEGIN RETURN note LIKE wanted(); END';
@@ -118,7 +119,8 @@ def test_odd_names_stay_text(db, odd):
         return connection.execute(SQL(query).format(**quoted))
 
     run('CREATE SCHEMA {s}; CREATE TABLE {s}.{t} ({tenant} text, "Kind" text, {day} date,'
-        ' {layout} text, {n} text, {m} text)')
+        ' {layout} text, {n} text, {m} text,'
+        ' UNIQUE ({tenant}, "Kind", {n}), UNIQUE ({tenant}, {m}))')
     relation = Identifier(schema, table).as_string(connection)
     literal = odd.strip().replace("{", "{{").replace("}", "}}")[:20]
     add(connection, relation=relation, number_column=number, template="}}" + literal + "{#}",
@@ -153,7 +155,7 @@ def test_the_functions_may_live_in_another_schema_that_is_renamed(server):
 
 def test_equal_tables_have_series_of_their_own_unless_they_name_one(db):
     for schema, series in [("a", ""), ("b", ""), ("c", "s"), ("d", "s"), ("e", "s}")]:
-        db.sql(f"CREATE SCHEMA {schema}; SET search_path = {schema}; {TABLE}")
+        db.sql(f"CREATE SCHEMA {schema}; SET search_path = {schema}; {UNSCOPED_TABLE}")
         add(db.connect(), relation=f"{schema}.invoice", series=series)
         db.sql(f"INSERT INTO {schema}.invoice DEFAULT VALUES")
     assert [numbers(db, f"{schema}.invoice") for schema in "abcde"] == [
@@ -188,7 +190,7 @@ def test_another_owner_cannot_join_or_poison_a_series(db):
 def test_two_owners_cannot_take_one_series_at_the_same_time(db):
     first, second = db.connect(new_owner(db), autocommit=False), db.connect(new_owner(db))
     for connection in first, second:
-        connection.execute(TABLE)
+        connection.execute(UNSCOPED_TABLE)
     add(first, series="s")
     attempt = in_background(lambda: add(second, series="s"))
     db.wait_until_blocked(second)
@@ -289,7 +291,7 @@ def test_a_new_table_is_set_up_and_used_in_one_transaction_at_any_level(db):
     ("8", "2026-06-30 20:00Z"), ("<+13>-13", "2026-06-30 20:00Z"), ("UTC", "2026-07-01 01:00Z"),
 ])
 def test_the_time_zone_of_the_call_is_recorded(db, zone, instant):
-    db.sql(TABLE.replace("day date", "day timestamptz"))
+    db.sql(UNSCOPED_TABLE.replace("day date", "day timestamptz"))
     add(db.connect(options=f"-c serialgrain.time_zone={zone}"), template="{MM}-{#}",
         date_column="day")
     with db.connect(options="-c serialgrain.time_zone=America/Lima"
@@ -323,7 +325,7 @@ def test_the_default_series_is_the_same_under_quote_all_identifiers(db):
 
 
 def test_a_condition_without_new_is_told_how_to_name_a_column(db):
-    db.sql(TABLE)
+    db.sql(UNSCOPED_TABLE)
     with raises_sqlstate("42702") as error:
         add(db.connect(), condition="posted")
     assert '"posted"' in str(error) and "NEW." in (error.diag.message_hint or "")

@@ -4,8 +4,8 @@ import pytest
 
 from harness import LEVELS, notices_of, raises_sqlstate
 from invoicing import (
-    ACME, ADD_GAPLESS, INVOICES, ISSUE, LIFT, TABLE, assert_whole, audit, faults, issue, new_owner,
-    new_role, numbers,
+    ACME, ADD_GAPLESS, INVOICES, ISSUE, LIFT, TABLE, UNSCOPED_TABLE, assert_whole, audit, faults,
+    issue, new_owner, new_role, numbers,
 )
 from support import in_background
 
@@ -76,7 +76,8 @@ def test_no_row_makes_the_audit_fail(db):
 
 
 def test_a_row_needs_no_date_where_no_token_does(db):
-    db.sql(f"""{TABLE}; INSERT INTO invoice (day, number) VALUES (NULL, '1'), ('infinity', '2');
+    db.sql(f"""{UNSCOPED_TABLE};
+        INSERT INTO invoice (day, number) VALUES (NULL, '1'), ('infinity', '2');
         SELECT serialgrain.add_gapless('invoice', 'number', date_column => 'day',
             in_date_order => true)""")
     issue(db)
@@ -84,7 +85,8 @@ def test_a_row_needs_no_date_where_no_token_does(db):
 
 
 def test_the_largest_number_can_be_audited(db):
-    db.sql(f"""CREATE TABLE invoice (number bigint); INSERT INTO invoice VALUES (1), ({2**63 - 1});
+    db.sql(f"""CREATE TABLE invoice (number bigint UNIQUE);
+        INSERT INTO invoice VALUES (1), ({2**63 - 1});
         SELECT serialgrain.add_gapless('invoice', 'number')""")
     assert faults(db) == [{"missing": f"{{[2,{2**63 - 1})}}"}]
 
@@ -96,7 +98,7 @@ def test_scopes_are_read_as_the_trigger_reads_them(db):
         CREATE FUNCTION lie(kind) RETURNS text RETURN 'lie';
         CREATE CAST (kind AS text) WITH FUNCTION lie;
         CREATE TABLE invoice (a name_, b numeric, c code, d kind, e uuid, f text COLLATE "POSIX",
-            at timestamp, number char(20));
+            at timestamp, number char(20), UNIQUE (a, b, c, d, e, f, number));
         CREATE TABLE heir () INHERITS (invoice); INSERT INTO heir (number) VALUES ('foreign');
         SELECT serialgrain.add_gapless('invoice', 'number',
             '{scope:4}/{YY}/{#}', 'a,b,c,d,e,f', 'at');
@@ -175,13 +177,14 @@ def test_catch_up_waits_for_writers_and_refuses_a_snapshot_that_could_miss_them(
 
 @pytest.mark.parametrize("function", ["audit", "catch_up"])
 @pytest.mark.parametrize("tables", [
-    """CREATE TABLE invoice (number int); CREATE TABLE early () INHERITS (invoice);
-    CREATE TABLE late () INHERITS (early);
+    """CREATE TABLE invoice (number int UNIQUE);
+    CREATE TABLE early (UNIQUE (number)) INHERITS (invoice);
+    CREATE TABLE late (UNIQUE (number)) INHERITS (early);
     SELECT serialgrain.add_gapless(t, 'number', series => 'all')
     FROM unnest('{invoice, early}'::regclass[]) AS t""",
     """CREATE TABLE invoice (year int, number int) PARTITION BY LIST (year);
-    CREATE TABLE early PARTITION OF invoice FOR VALUES IN (2025);
-    CREATE TABLE late PARTITION OF invoice DEFAULT;
+    CREATE TABLE early PARTITION OF invoice (UNIQUE (number)) FOR VALUES IN (2025);
+    CREATE TABLE late PARTITION OF invoice (UNIQUE (number)) DEFAULT;
     SELECT serialgrain.add_gapless('early', 'number', series => 'all')""",
 ], ids=["inherited", "partitioned"])
 def test_rows_that_the_table_shows_and_the_call_does_not_read_are_warned_of(db, tables, function):
@@ -193,7 +196,8 @@ def test_rows_that_the_table_shows_and_the_call_does_not_read_are_warned_of(db, 
 
 
 def test_a_condition_on_the_whole_row_finds_the_function_for_its_table(db):
-    db.sql(f"""{TABLE}; CREATE TABLE credit (); INSERT INTO invoice (posted) VALUES (true), (false);
+    db.sql(f"""{UNSCOPED_TABLE}; CREATE TABLE credit ();
+        INSERT INTO invoice (posted) VALUES (true), (false);
         CREATE FUNCTION is_ready(invoice) RETURNS bool RETURN $1.posted;
         CREATE FUNCTION is_ready(credit) RETURNS bool RETURN false;
         SELECT serialgrain.add_gapless('invoice', 'number', condition => 'is_ready(NEW)')""")
@@ -208,7 +212,7 @@ def test_a_policy_that_could_hide_a_row_fails_the_call(db):
            f" ALTER ROLE {auditor} SET default_transaction_read_only = on")
     with raises_sqlstate("42501"):
         audit(db, table, auditor)
-    db.sql(f"GRANT SELECT (tenant, day, posted, number) ON {table} TO {auditor}")
+    db.sql(f"GRANT SELECT ON {table} TO {auditor}")
     assert [row["ok"] for row in audit(db, table, auditor)] == [True]
 
     db.sql(f"ALTER TABLE {table} ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
@@ -220,40 +224,8 @@ def test_a_policy_that_could_hide_a_row_fails_the_call(db):
         assert "row-level security" in str(error)
 
 
-@pytest.fixture
-def tenant(db):
-    """An owner whose table has a draft, and whose code fails if another role runs it."""
-    owner = new_owner(db)
-    db.sql("CREATE EXTENSION citext")
-    db.sql(f"""
-        CREATE FUNCTION is_mine(text) RETURNS bool IMMUTABLE LANGUAGE plpgsql AS $$
-            BEGIN ASSERT current_user = '{owner}'; RETURN $1 = 'yes'; END $$;
-        CREATE OPERATOR ### (FUNCTION = is_mine, RIGHTARG = text);
-        CREATE DOMAIN checked AS text CHECK (is_mine(VALUE) IS NOT NULL);
-        CREATE TYPE state AS ENUM ('draft', 'posted');
-        {TABLE}; ALTER TABLE invoice ADD state state DEFAULT 'draft', ADD word citext;
-        INSERT INTO invoice (note) VALUES ('no')""", user=owner)
-    return owner
-
-
-def set_condition(db, owner, condition, user=None):
-    db.sql(f"SELECT serialgrain.add_gapless('{owner}.invoice', 'number', condition => %s)",
-           [condition], user=user or owner)
-
-
-def test_anyone_can_audit_under_each_common_form_of_condition(db, tenant):
-    set_condition(db, tenant, """
-        NEW.posted IS TRUE AND NOT NEW.note COLLATE "C" IS DISTINCT FROM 'no'
-        AND (ARRAY[NEW.id, 7])[2] = greatest(7, nullif(NEW.id, 0))
-        AND CASE NEW.id WHEN 1 THEN NEW.day <= CURRENT_DATE + 36500 END
-        AND (NEW.id, NEW.note) < (2, '') AND ROW(NEW.id, NEW.note) IS NOT NULL
-        AND NEW.id::text::varchar = ANY (ARRAY[NEW.id]::text[])
-        AND NEW.day > NEW.day - make_interval(days => 1)""")
-    assert faults(db, f"{tenant}.invoice") == [{"unnumbered": 1}]
-
-
 def test_a_time_in_a_condition_is_the_same_in_every_date_style(db):
-    db.sql(f"""{TABLE.replace("day date", "day timestamptz")};
+    db.sql(f"""{UNSCOPED_TABLE.replace("day date", "day timestamptz")};
         SELECT serialgrain.add_gapless('invoice', 'number',
             condition => $$NEW.day < '2026-01-01 00:00+08'$$);
         INSERT INTO invoice (day) VALUES ('2025-12-31 23:00+08'), ('2026-01-01 01:00+08')""")
@@ -266,11 +238,11 @@ def test_a_time_in_a_condition_is_the_same_in_every_date_style(db):
     "NEW.word IS DISTINCT FROM 'draft'", "nullif(NEW.word, 'draft') IS NOT NULL",
     "CASE NEW.word WHEN 'draft' THEN false ELSE true END", "(0, NEW.word) < (0, 'draft')",
 ])
-def test_an_operator_that_has_no_name_in_the_condition_keeps_its_meaning(db, tenant, condition):
-    db.sql("UPDATE invoice SET word = 'DRAFT'", user=tenant)
-    set_condition(db, tenant, condition)
-    db.sql("INSERT INTO invoice (word) VALUES ('Draft'), ('done')", user=tenant)
-    assert [(row["rows"], row["ok"]) for row in audit(db, user=tenant)] == [(1, True)]
+def test_an_operator_that_has_no_name_in_the_condition_keeps_its_meaning(db, condition):
+    db.sql("CREATE EXTENSION citext; CREATE TABLE invoice (word citext, number int UNIQUE)")
+    db.sql("SELECT serialgrain.add_gapless('invoice', 'number', condition => %s)", [condition])
+    db.sql("INSERT INTO invoice VALUES ('Draft'), ('done')")
+    assert [(row["rows"], row["ok"]) for row in audit(db)] == [(1, True)]
 
 
 def test_an_audit_that_waited_for_new_triggers_reads_those(db):

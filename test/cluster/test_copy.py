@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import raises_sqlstate, run_concurrently, wait_until
+from harness import LEVELS, raises_sqlstate, run_concurrently, wait_until
 from support import draw, in_background
 
 STORE = "serialgrain.counters (name, reserved)"
@@ -14,7 +14,7 @@ def copy_in(connection, rows, table=STORE):
             copy.write_row(row)
 
 
-@pytest.mark.parametrize("level", ["READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"])
+@pytest.mark.parametrize("level", LEVELS)
 def test_the_worker_may_write_the_row_after_the_snapshot(db, level):
     draw(db)
     connection = db.connect()
@@ -104,6 +104,6 @@ def test_an_insert_during_a_copy_into_a_table_of_the_same_name_is_not_merged(db)
 
 def test_the_merge_does_nothing_as_a_statement_trigger(db):
     db.sql("CREATE TRIGGER again BEFORE INSERT ON serialgrain.counters"
-           " EXECUTE FUNCTION serialgrain.merge_copy()")
+           " EXECUTE FUNCTION serialgrain_internal.merge_copy()")
     copy_in(db.connect(), [("a", 5)])
     assert draw(db) == 6

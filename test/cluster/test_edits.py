@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import raises_sqlstate, run_concurrently, wait_until
+from harness import raises_sqlstate, run_concurrently
 from support import (
     LAZY_WAL, Load, assert_one_to_n, draw, in_background, value, wait_for_wait,
 )
@@ -79,7 +79,7 @@ def test_a_peek_that_meets_drop_extension_says_so(db):
     dropper, reader = db.connect(autocommit=False), db.connect()
     dropper.execute("DROP EXTENSION serialgrain")
     answer = in_background(value, reader, "SELECT serialgrain.peek('a')")
-    wait_until(lambda: db.value("SELECT pg_blocking_pids(%s)", [reader.info.backend_pid]))
+    db.wait_until_blocked(reader)
     dropper.commit()
     with raises_sqlstate("42P01"):
         answer.result()

@@ -128,7 +128,7 @@ def test_many_draws_write_the_counter_once(db):
             BEGIN PERFORM serial_gapless_next('a'); EXCEPTION WHEN division_by_zero THEN END;
         END LOOP; END $$""")
     assert value(connection, f"SELECT max(({NEXT[7:]})) FROM generate_series(1, 99000)") == 100_000
-    connection.execute("SELECT serialgrain.save_gapless_counters()")
+    connection.execute("SELECT serialgrain_internal.save_gapless_counters()")
     assert value(connection, "SELECT n_tup_upd FROM pg_stat_xact_all_tables"
                              " WHERE relname = 'gapless_counters'") == 1
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from harness import Connection, Database, raises_sqlstate, wait_until
+from harness import Connection, Database, notices_of, raises_sqlstate, wait_until
 from outbox import PUBLISH, READ, follow_synchronously, outbox_on
 from support import in_background, value
 
@@ -69,12 +69,6 @@ def require_standby_again(server):
                              "SELECT pg_logical_emit_message(true, 'probe', '')"))
 
 
-def notices_of(connection):
-    notices = []
-    connection.add_notice_handler(lambda notice: notices.append(notice.message_primary))
-    return notices
-
-
 # Writers
 
 
@@ -109,7 +103,8 @@ def test_a_cancelled_writer_has_committed_and_its_readers_still_wait(shop):
     statement.signal("cancel")
     statement.finish()
 
-    assert notices == ["canceling wait for synchronous replication due to user request"]
+    assert [notice.message for notice in notices] == [
+        "canceling wait for synchronous replication due to user request"]
     assert shop.value(READ) == 1
     assert waits(shop, READ)
 

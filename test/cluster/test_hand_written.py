@@ -1,4 +1,4 @@
-"""serial_gapless triggers that were written by hand: stored ones go on, and new ones are refused."""
+"""Hand-written serial_gapless triggers: stored ones go on, and new ones are refused."""
 
 import pytest
 

@@ -138,8 +138,8 @@ def test_the_owner_can_grant_a_whole_schema(shop):
 @pytest.mark.parametrize("function", ["guard", "merge_copy"])
 def test_the_stores_triggers_serve_no_other_table(shop, function):
     shop.sql("CREATE TABLE public.counters (name int); CREATE TRIGGER t BEFORE INSERT ON counters"
-             f" FOR EACH ROW EXECUTE FUNCTION serialgrain.{function}()", user="owner")
-    for use in ("INSERT INTO counters VALUES (1)", f"SELECT serialgrain.{function}()"):
+             f" FOR EACH ROW EXECUTE FUNCTION serialgrain_internal.{function}()", user="owner")
+    for use in ("INSERT INTO counters VALUES (1)", f"SELECT serialgrain_internal.{function}()"):
         with raises_sqlstate("39P01"):
             shop.sql(use, user="owner")
 

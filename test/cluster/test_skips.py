@@ -190,7 +190,7 @@ def test_a_rename_that_waits_for_the_table_delays_no_draw(busy):
     locker, renamer = busy.connect(autocommit=False), busy.connect()
     locker.execute("LOCK serialgrain.skips IN SHARE MODE")
     renamed = in_background(value, renamer, "SELECT serialgrain.rename('a', 'b')")
-    wait_until(lambda: busy.value("SELECT pg_blocking_pids(%s)", [renamer.info.backend_pid]))
+    busy.wait_until_blocked(renamer)
     assert draw(busy, count=100) == 101
 
     locker.rollback()
