@@ -68,16 +68,11 @@ $(update_scripts): sql/$(EXTENSION)--%--$(EXTVERSION).sql:
 	@$(MKDIR_P) $(@D)
 	$(root)/scripts/join-sql $* > $@
 
-# The portable edition is the install script with sql/portable/VERSION/NAME.sql in the place of
-# each sql/VERSION/NAME_native.sql. SCHEMA is where the serial_* functions go.
+# SCHEMA is where the serial_* functions go.
 SCHEMA = public
-portable_parts = $(root)/sql/portable/head.in $(call parts,portable) \
-	$(patsubst $(root)/sql/%_native.sql,$(root)/sql/portable/%.sql, \
-		$(call parts,0.1.0) $(call parts,0.2.0)) \
-	$(root)/sql/portable/tail.in
 .PHONY: portable
-portable: $(portable_parts)
-	sed -e 's/@extschema@/$(SCHEMA)/g' -e 's/@version@/$(EXTVERSION)/g' $^ > $(portable_script)
+portable:
+	$(root)/scripts/join-portable-sql '$(SCHEMA)' > $(portable_script)
 
 # The source archive, for PGXN among others. It holds what is committed.
 distribution = $(EXTENSION)-$(EXTVERSION)

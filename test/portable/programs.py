@@ -72,10 +72,6 @@ class Values(Random):
     def counter(self) -> object:
         return self.mostly(["", "", self.template(numbered=False)])
 
-    def scopes(self) -> str:
-        return call("", *(self.scope() for _ in range(self.choice([0, 1, 2, 2, 3, 9])))).replace(
-            "(", "ARRAY[", 1)[:-1] + "]::text[]"
-
 
 def templates(v: Values) -> Iterator[str]:
     for _ in range(120):
@@ -88,14 +84,8 @@ def templates(v: Values) -> Iterator[str]:
                    f"FROM {v.randint(1, 9)} FOR {v.randint(0, 1)})")
         yield f"SELECT {printed}"
         yield "SELECT " + call("serialgrain.counter_name", template, v.scope(), day, v.counter())
-        yield "SELECT " + call("serialgrain.template_facts", template, v.counter())
-        yield (f"SELECT name, serialgrain.scope_of(name) FROM serialgrain.series_name("
-               f"{literal(v.scope())}, {literal(template)}, {v.scopes()}, {literal(day)}, "
-               f"{literal(v.counter())}) AS name")
         for text in (similar, changed):
             yield f"SELECT serialgrain.parse_number({literal(template)}, {text})"
-            yield (f"SELECT serialgrain.read_number({literal(template)}, {text}, '{{x-1, 2}}', "
-                   f"{literal(day)})")
 
 
 def draws(v: Values) -> Iterator[str]:
@@ -145,7 +135,7 @@ def transaction(v: Values, level: str, statement: Callable[[], str]) -> Iterator
 
 
 def declaration(v: Values, table: str, column: str) -> Iterator[str]:
-    """Sets a column up, by hand or in one call. Some of the declarations are wrong."""
+    """Sets a column up, in one call or as a dump of a hand-written trigger does. Some are wrong."""
     scopes = v.choice([[], ["tenant"], ["tenant"], ["tenant", "kind"], ["amount", "state"],
                        ["code", "part"], ["mail"]])
     date = v.mostly(["day", "day", "instant"], "tenant", "missing")
@@ -155,7 +145,10 @@ def declaration(v: Values, table: str, column: str) -> Iterator[str]:
     own_template = column == "number" and v.random() < 0.2
     in_date_order = v.random() < 0.2
     condition = v.choice(["", "NEW.posted", "NEW.posted", "NEW.posted AND NEW.tenant <> 'c'"])
-    if v.random() < 0.65:
+    # Only the extension refuses a bad hand-written trigger before the commit.
+    is_sound = (date in ("day", "instant") and counter != "{MM}" and template not in (None, "{X}")
+                and (scopes or "{scope}" not in str(template)))
+    if v.random() < 0.6 or not is_sound:
         yield "SELECT " + call(
             "serialgrain.add_gapless", table, column, template, ", ".join(scopes), date or "",
             condition, counter, "form" * own_template, v.choice(["", "", "shared"]),
@@ -165,14 +158,16 @@ def declaration(v: Values, table: str, column: str) -> Iterator[str]:
     options = [f"{key}={scope}" for key, scope in zip(["scope", "scope2"], scopes)]
     options += [f" DATE = {date}"] * bool(date) + [f"counter={counter}"] * bool(counter)
     options += ["template=form"] * own_template + ["order=date"] * in_date_order
-    options += v.choices(["stamp=writer", "zone=CET", "series=s", "zone=Nowhere", "scope3=kind",
-                          "x", "stamp=x", "scope=day"], [9, 9, 4, 1, 1, 1, 1, 1], k=v.randrange(2))
-    events = v.choice(["INSERT OR UPDATE"] * 4 + ["INSERT", "INSERT OR UPDATE OF posted", "UPDATE"])
+    options += v.choices(["stamp=writer", "zone=CET"], k=v.randrange(2))
+    events = v.choice(["INSERT OR UPDATE"] * 4 + ["INSERT", "INSERT OR UPDATE OF posted"]
+                      + ["UPDATE"] * (table == "plain"))
     if events == "UPDATE":
         condition = "NEW.posted AND NOT OLD.posted"
+    yield "SET check_function_bodies = off"
     yield (f"CREATE TRIGGER fill_{column} AFTER {events} ON {table} FOR EACH ROW "
            f"{f'WHEN ({condition}) ' * bool(condition)}EXECUTE FUNCTION "
            + call("serial_gapless", column, template or "", *options))
+    yield "RESET check_function_bodies"
 
 
 def tables(v: Values) -> Iterator[str]:
@@ -189,7 +184,7 @@ def tables(v: Values) -> Iterator[str]:
         CREATE TABLE part_0 PARTITION OF parted FOR VALUES IN (0);
         CREATE TABLE part_1 PARTITION OF parted FOR VALUES IN (1);
         GRANT SELECT, INSERT, UPDATE, DELETE ON plain, parted TO app;
-        GRANT INSERT ON plain, parted TO other;
+        GRANT SELECT, INSERT, UPDATE (number, no) ON plain, parted TO other;
         GRANT EXECUTE ON FUNCTION serial_gapless_now TO app, other"""
 
     def values() -> dict[str, object]:

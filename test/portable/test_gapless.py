@@ -5,7 +5,7 @@ import random
 import psycopg
 import pytest
 
-from editions import INVOICES, NUMBERS, OWNER, outcome
+from editions import INVOICES, NUMBERS, OWNER, RESTORING, WRITE, outcome
 from harness import raises_sqlstate, run_concurrently
 
 INSERT = "INSERT INTO invoice (id) VALUES (1), (2)"
@@ -61,6 +61,15 @@ TRANSACTIONS = {
         CREATE CONSTRAINT TRIGGER late AFTER INSERT ON late INITIALLY DEFERRED FOR EACH ROW
             EXECUTE FUNCTION withdraw();
         INSERT INTO late VALUES (1)""", ["2|1"]),
+    "a stamp withdraws a row": (f"""{INSERT};
+        CREATE FUNCTION no() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN DELETE FROM invoice WHERE id = 2; RETURN NULL; END';
+        CREATE TRIGGER no AFTER UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION no()""", ["1|1"]),
+    "a stamp asks for numbers": (f"""{INSERT};
+        CREATE FUNCTION no() RETURNS trigger LANGUAGE plpgsql
+            AS 'BEGIN PERFORM serial_gapless_now(); RETURN NEW; END';
+        CREATE TRIGGER no BEFORE UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION no()""",
+                                 ["1|1", "2|2"]),
     "two columns": (f"""ALTER TABLE invoice ADD second int UNIQUE;
         SELECT serialgrain.add_gapless('invoice', 'second', '{{#:7..}}'); {INSERT}; COMMIT;
         CREATE TEMP VIEW invoice AS SELECT second AS id, number FROM invoice""", ["7|1", "8|2"]),
@@ -94,6 +103,38 @@ def test_a_row_that_moves_to_another_partition_is_numbered_once(either):
     assert either.sql(NUMBERS) == [(2, 1), (11, 2)]
     with raises_sqlstate("23001"):
         either.sql("UPDATE invoice SET id = 12 WHERE id = 2", user="app")
+
+
+PARTITIONED = """
+    CREATE TABLE invoice (id int, number int) PARTITION BY LIST (id);
+    CREATE TABLE early PARTITION OF invoice FOR VALUES IN (1);
+    CREATE INDEX ON invoice (number);
+    INSERT INTO invoice VALUES (1, 1);
+    SELECT serialgrain.add_gapless('invoice', 'number');
+    CREATE TABLE late PARTITION OF invoice DEFAULT;
+    GRANT SELECT, INSERT, UPDATE ON invoice TO app"""
+
+
+def test_a_partition_cannot_be_truncated_while_it_is_protected(either):
+    owner = either.connect(OWNER)
+    owner.execute(PARTITIONED)
+    owner.execute("TRUNCATE late")
+    either.sql("INSERT INTO invoice VALUES (2)", user="app")
+
+    assert [outcome(owner, f"TRUNCATE {name}") for name in ("early", "late")] == ["23001"] * 2
+    assert outcome(owner, "ALTER TABLE invoice DETACH PARTITION early; TRUNCATE early") == []
+    assert outcome(owner, "SELECT serialgrain.drop_gapless('invoice', 'number'); TRUNCATE late") == []
+
+
+def test_the_first_writers_of_a_partition_do_not_wait_for_each_other(portable):
+    portable.sql(PARTITIONED, user=OWNER)
+    other = portable.connect(OWNER)
+    other.execute("BEGIN; LOCK late IN ROW EXCLUSIVE MODE")
+
+    portable.sql("INSERT INTO invoice VALUES (2)", user="app")
+    other.execute("INSERT INTO invoice VALUES (3); COMMIT")
+
+    assert outcome(other, "TRUNCATE late") == "23001"
 
 
 def before_stamp(action):
@@ -154,7 +195,8 @@ LEDGER = """
     CREATE TRIGGER note BEFORE UPDATE ON ledger FOR EACH ROW EXECUTE FUNCTION note();
     CREATE FUNCTION enter(entry text) RETURNS void SECURITY DEFINER LANGUAGE sql
         AS $$ INSERT INTO ledger (entry, day) VALUES (entry, '2026-01-02') $$;
-    GRANT INSERT ON ledger, stamps TO app"""
+    GRANT SELECT, INSERT, UPDATE (no) ON ledger TO app;
+    GRANT INSERT ON stamps TO app"""
 STAMPS = "SELECT array_agg(stamp ORDER BY place) FROM stamps"
 
 
@@ -180,7 +222,7 @@ def test_rows_of_two_writers_are_stamped_in_the_order_of_their_numbers(either):
 
 
 def test_two_triggers_on_one_column_give_a_row_one_number(either):
-    either.sql("""
+    either.sql(RESTORING + """
         CREATE TABLE invoice (id int, number int);
         CREATE TRIGGER added AFTER INSERT ON invoice FOR EACH ROW
             EXECUTE FUNCTION serial_gapless('number', '{#}');
@@ -193,8 +235,18 @@ def test_two_triggers_on_one_column_give_a_row_one_number(either):
     assert either.sql(NUMBERS) == [(2, 2), (3, 1), (4, 3)]
 
 
+def test_a_partitions_trigger_must_see_the_rows_that_move_in(either):
+    either.sql(RESTORING + """
+        CREATE TABLE invoice (id int, number int) PARTITION BY LIST (id);
+        CREATE TABLE rest PARTITION OF invoice DEFAULT;
+        CREATE TRIGGER fill AFTER UPDATE ON invoice FOR EACH ROW
+            EXECUTE FUNCTION serial_gapless('number', '{#}')""", user=OWNER)
+
+    assert outcome(either.connect(OWNER), f"{INSERT}; UPDATE invoice SET id = 3") == "39P01"
+
+
 def test_a_temporary_table_is_stamped_although_another_hides_its_name(either):
-    assert either.sql(f"""
+    assert either.sql(f"""{RESTORING}
         CREATE TABLE invoice (id int, number int);
         INSERT INTO invoice VALUES (9, 77);
         CREATE TEMP TABLE invoice (id int, number int);
@@ -227,7 +279,7 @@ def test_a_snapshot_older_than_the_trigger_asks_for_a_retry(portable, change, wr
 
 
 def test_a_prepared_transaction_has_its_numbers(either):
-    either.sql(INVOICES + "GRANT INSERT ON invoice TO app", user=OWNER)
+    either.sql(INVOICES + f"GRANT {WRITE} ON invoice TO app", user=OWNER)
 
     either.sql(f"BEGIN; {INSERT}; PREPARE TRANSACTION 'p'", user="app")
     either.sql("COMMIT PREPARED 'p'")
@@ -267,7 +319,8 @@ def test_series_stay_whole_under_concurrent_writers_and_rollbacks(portable, isol
         CREATE TABLE receipt (no bigint PRIMARY KEY DEFAULT serial_gapless_next('receipts'));
         GRANT EXECUTE ON FUNCTION serial_gapless_next TO app, other;
         GRANT SELECT, INSERT, UPDATE ON invoice, receipt TO app;
-        GRANT INSERT ON invoice, receipt TO other""", user=OWNER)
+        GRANT SELECT, INSERT, UPDATE (number) ON invoice TO other;
+        GRANT INSERT ON receipt TO other""", user=OWNER)
 
     def write(client):
         choose = random.Random(client)

@@ -4,37 +4,15 @@ import shutil
 
 import pytest
 
-from editions import OWNER, install_portable
-from harness import CHECKOUT, Failure, raises_sqlstate, run
-
-OURS = "(%s::regnamespace::text = 'serialgrain' OR %s LIKE 'serial\\_%%')"
-
-# The owner's own entries are left out, as that is a different role in each edition.
-GRANTS = """ARRAY(
-    SELECT concat_ws(' ', grantee::regrole, privilege_type, is_grantable)
-    FROM aclexplode(coalesce(%s, acldefault('%s', %s))) WHERE grantee <> %s ORDER BY 1)"""
-
-CATALOG = f"""
-    SELECT oid::regprocedure::text, pg_get_function_arguments(oid), pg_get_function_result(oid),
-           {GRANTS % ("proacl", "f", "proowner", "proowner")}
-    FROM pg_proc WHERE {OURS % ("pronamespace", "proname")} AND proname <> 'batch_support'
-    UNION ALL
-    SELECT oid::regclass::text, relkind::text, ARRAY(
-               SELECT concat_ws(' ', attname, atttypid::regtype, attnotnull) FROM pg_attribute
-               WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum)::text,
-           {GRANTS % ("relacl", "r", "relowner", "relowner")}
-    FROM pg_class AS c WHERE {OURS % ("relnamespace", "relname")}
-    UNION ALL
-    SELECT nspname, '', '', {GRANTS % ("nspacl", "n", "nspowner", "nspowner")}
-    FROM pg_namespace WHERE nspname = 'serialgrain'
-    ORDER BY 1"""
+from editions import CATALOG, OWNER, install_portable
+from harness import CHECKOUT, raises_sqlstate, run
 
 OBJECT_COUNT = """SELECT (SELECT count(*) FROM pg_proc) + (SELECT count(*) FROM pg_class)
                        + (SELECT count(*) FROM pg_namespace)"""
 
 
-def test_the_build_needs_only_make_and_sed(tmp_path, script):
-    for program in ("make", "sed"):
+def test_the_build_needs_no_compiler_and_no_server(tmp_path, script):
+    for program in ("make", "sed", "cat", "dirname"):
         (tmp_path / program).symlink_to(shutil.which(program))
 
     result = run(tmp_path / "make", "--silent", "-f", CHECKOUT / "Makefile", "portable",
@@ -42,19 +20,6 @@ def test_the_build_needs_only_make_and_sed(tmp_path, script):
 
     assert result.stderr == ""
     assert (tmp_path / script.name).read_text() == script.read_text()
-
-
-def test_a_native_part_without_a_counterpart_fails_only_this_build(tmp_path, installation):
-    shutil.copytree(CHECKOUT / "sql", tmp_path / "sql")
-    for name in ("Makefile", "serialgrain.control"):
-        shutil.copy(CHECKOUT / name, tmp_path)
-    (tmp_path / "sql/0.2.0/99_new_native.sql").write_text("-- new\n")
-
-    with pytest.raises(Failure, match="sql/portable/0.2.0/99_new.sql"):
-        run("make", "portable", cwd=tmp_path)
-    run("make", f"PG_CONFIG={installation.postgres.pg_config}", "sql/serialgrain--0.2.0.sql",
-        cwd=tmp_path)
-    assert (tmp_path / "sql/serialgrain--0.2.0.sql").read_text().endswith("-- new\n")
 
 
 def test_it_has_the_functions_tables_and_grants_of_the_extension(portable, extension):
@@ -81,14 +46,14 @@ def test_default_privileges_do_not_reach_it(new_database, stock_server, script, 
     assert db.sql(defaults) == before
 
 
-def test_it_refuses_to_install_beside_either_edition(either, script):
-    before = either.value(OBJECT_COUNT)
+def test_it_refuses_to_install_beside_the_extension(extension, script):
+    before = extension.value(OBJECT_COUNT)
 
     with raises_sqlstate("42710"):
-        either.sql(script.read_text(), user=OWNER)
+        extension.sql(script.read_text(), user=OWNER)
     # Not even a psql that carries on after errors leaves anything behind.
-    either.server.run("psql", "-X", "-U", OWNER, "-f", script, either.name)
-    assert either.value(OBJECT_COUNT) == before
+    extension.server.run("psql", "-X", "-U", OWNER, "-f", script, extension.name)
+    assert extension.value(OBJECT_COUNT) == before
 
 
 def test_the_extension_refuses_to_install_beside_it(new_database, extension_server, script):
@@ -103,13 +68,21 @@ def test_the_extension_refuses_to_install_beside_it(new_database, extension_serv
 
 def test_a_late_failure_leaves_nothing(new_database, stock_server, script):
     db = new_database(stock_server)
-    db.sql("CREATE FUNCTION serial_gapless_next(text, bigint, bigint) RETURNS int RETURN 1")
+    db.sql("CREATE SCHEMA serialgrain_internal")
     before = db.value(OBJECT_COUNT)
 
     result = db.server.run("psql", "-X", "-U", OWNER, "-f", script, db.name)
 
     assert "already exists" in result.stderr and len(result.stderr) < 1000
     assert db.value(OBJECT_COUNT) == before
+
+
+def test_it_does_not_replace_a_function_of_the_users(new_database, stock_server, script):
+    db = new_database(stock_server)
+    db.sql("CREATE FUNCTION serial_next(name text) RETURNS bigint RETURN 7", user=OWNER)
+
+    with raises_sqlstate("42710"):
+        db.sql(script.read_text(), user=OWNER)
 
 
 def test_it_joins_the_callers_transaction_and_keeps_its_path(new_database, stock_server, script):

@@ -1,8 +1,8 @@
-"""An application's role needs the grants that it needs with the extension, and gains no others."""
+"""Each role needs the grants that the manual names, and gains no others."""
 
 import pytest
 
-from editions import INVOICES, NUMBERS, OWNER, outcome
+from editions import INVOICES, NUMBERS, OWNER, RESTORING, WRITE, outcome
 from harness import raises_sqlstate
 
 CALLS = {
@@ -32,7 +32,11 @@ WATCH_STAMPS = """
         AS 'BEGIN INSERT INTO history VALUES (current_user); RETURN NEW; END';
     CREATE TRIGGER watch BEFORE UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION watch();
 """
-HAND_WRITTEN = """
+BILL = """
+    CREATE FUNCTION bill(int) RETURNS void SECURITY DEFINER LANGUAGE sql
+        AS 'INSERT INTO public.invoice (id) VALUES ($1)';
+"""
+HAND_WRITTEN = RESTORING + """
     CREATE TABLE invoice (id int, number int);
     CREATE TRIGGER fill AFTER INSERT OR UPDATE ON invoice FOR EACH ROW WHEN (NEW.number IS NULL)
         EXECUTE FUNCTION serial_gapless('number', '{#}');
@@ -55,45 +59,52 @@ def test_what_runs_as_the_owner_has_a_pinned_path_and_little_of_it_is_public(por
         FROM pg_proc WHERE prosecdef AND pronamespace <> 'pg_catalog'::regnamespace""")
 
     assert all(is_pinned for _, is_pinned, _ in definers)
-    # These only read the caller's own pending rows, or stamp one for which a pass has a number.
+    # These act only on the pending rows of the caller's transaction, or add a partition's guard.
     assert {name for name, _, is_public in definers if is_public} == {
-        "begins_run", "latest_version", "number_being_stamped", "stamp_in_turn"}
+        "queue", "is_first", "follow_in_partition", "hold_counters", "draw_for", "serve_as_owner",
+        "guard_new_partition"}
 
 
 @pytest.mark.parametrize("statement", [
     "SELECT serialgrain_portable.draw('a')",
     "SELECT serialgrain_portable.hold('a')",
     "SELECT serialgrain_portable.rename('a', 'b')",
-    "SELECT serialgrain_portable.number_rows(false, '')",
-    "INSERT INTO serialgrain_portable.pass (is_commit) VALUES (true)",
-    "INSERT INTO serialgrain_portable.pass (caller) VALUES ('owner')",
     "INSERT INTO serialgrain_portable.pending (writer) VALUES ('owner')",
-    "INSERT INTO serialgrain_portable.pending (is_claimed) VALUES (true)",
-    "INSERT INTO serialgrain_portable.turns (pending_id) VALUES (1)",
-    "SELECT serialgrain_portable.take_turn(1)",
-    "DELETE FROM serialgrain_portable.pending",
+    "INSERT INTO serialgrain_portable.pending (number) VALUES ('7')",
+    "UPDATE serialgrain_portable.own_pending SET number = '7'",
+    "DELETE FROM serialgrain_portable.own_pending",
     "TABLE serialgrain_portable.pending",
+    "BEGIN; LOCK serialgrain_portable.pending",
+    "BEGIN; LOCK serialgrain_portable.own_pending",
 ])
 def test_the_internals_give_an_application_nothing(portable, statement):
     with raises_sqlstate("42501"):
         portable.sql(statement, user="app")
 
 
-def test_a_made_up_pending_row_numbers_nothing_of_anothers(portable):
-    portable.sql("CREATE TABLE invoice (id int, number int); INSERT INTO invoice VALUES (1);"
-                 + HAND_WRITTEN.split(";")[1] + "; GRANT INSERT (id) ON invoice TO app", user=OWNER)
-    make_up = """
-        INSERT INTO serialgrain_portable.pending
-            (trigger_id, relation, file, version, old_number, zone)
-        SELECT oid, tgrelid, pg_relation_filenode(tgrelid), '%s', %s, 'UTC'
-        FROM pg_trigger WHERE tgname = 'fill'"""
+@pytest.mark.parametrize("ending", [
+    "COMMIT", "SELECT serialgrain_portable.hold_counters()",
+    "SELECT serialgrain_portable.draw_for(id) FROM serialgrain_portable.own_pending"])
+def test_a_made_up_pending_row_gets_no_number_for_a_role_that_may_not_write(portable, ending):
+    portable.sql(INVOICES + "INSERT INTO invoice (id, posted) VALUES (1, false);"
+                 "GRANT SELECT, INSERT ON invoice TO app", user=OWNER)
 
-    portable.sql(make_up % ("(0,1)", "NULL"), user="app")
     with raises_sqlstate("42501"):
-        portable.sql("INSERT INTO invoice (id) VALUES (2);" + make_up % ("(0,2)", "'7'"),
-                     user="app")
+        portable.sql(f"""
+            INSERT INTO serialgrain_portable.pending (trigger_id, relation, file, version)
+            SELECT oid, tgrelid, pg_relation_filenode(tgrelid), '(0,1)'
+            FROM pg_trigger WHERE tgname = 'gapless_stamp_number';
+            UPDATE serialgrain_portable.own_pending SET document = ('{{#}}', '{{a}}', current_date);
+            {ending}""", user="app")
 
-    assert portable.sql(NUMBERS) == [(1, None)]
+
+def test_a_caller_cannot_keep_a_definers_row_from_its_number(portable):
+    portable.sql(INVOICES + BILL, user=OWNER)
+
+    portable.sql("""SELECT bill(1); UPDATE serialgrain_portable.own_pending SET is_done = true;
+                    SELECT serialgrain_portable.queue()""", user="app")
+
+    assert portable.sql(NUMBERS) == [(1, 1)]
 
 
 def test_only_the_owners_own_session_lifts_the_protection(either):
@@ -118,38 +129,33 @@ def test_a_number_by_hand_cannot_pass_for_a_stamp(portable):
     with raises_sqlstate("428C9"):
         portable.sql("""
             INSERT INTO invoice (id) VALUES (1);
-            SET LOCAL serialgrain_portable.stamping = '{1, "(0,1)", number, 9}';
+            SET LOCAL serialgrain_portable.stamping = 1;
             UPDATE invoice SET number = 9""", user="app")
 
 
-@pytest.mark.parametrize("grants", [
-    "GRANT INSERT ON invoice TO app",
-    "GRANT SELECT, INSERT, UPDATE ON invoice TO app",
-    """GRANT SELECT, INSERT, UPDATE ON invoice TO app;
-       ALTER TABLE invoice ENABLE ROW LEVEL SECURITY;
-       CREATE POLICY add ON invoice FOR INSERT WITH CHECK (true)""",
-], ids=["insert", "update", "policy"])
-def test_the_stamp_runs_as_the_writer_whatever_its_grants(either, grants):
-    either.sql(INVOICES + WATCH_STAMPS + grants, user=OWNER)
-    relations = either.value("SELECT count(*) FROM pg_class")
+@pytest.mark.parametrize("set_up", [INVOICES, HAND_WRITTEN], ids=["add_gapless", "hand-written"])
+def test_the_stamp_runs_as_the_writer_with_the_grants_of_the_hint(portable, set_up):
+    portable.sql(set_up + WATCH_STAMPS + "GRANT INSERT ON invoice TO app", user=OWNER)
+    with raises_sqlstate("42501") as error:
+        portable.sql("INSERT INTO invoice (id) VALUES (1)", user="app")
+    portable.sql(error.diag.message_hint, user=OWNER)
 
-    either.sql("INSERT INTO invoice (id) VALUES (1), (2)", user="app")
+    portable.sql("INSERT INTO invoice (id) VALUES (1), (2)", user="app")
 
-    assert either.sql(NUMBERS) == [(1, 1), (2, 2)]
-    assert either.sql("TABLE history") == [("app",), ("app",)]
-    assert either.value("SELECT count(*) FROM pg_class") == relations
+    assert portable.sql(NUMBERS) == [(1, 1), (2, 2)]
+    assert portable.sql("TABLE history") == [("app",), ("app",)]
 
 
 @pytest.mark.parametrize("partitioned", [False, True], ids=["plain", "partitioned"])
 @pytest.mark.parametrize("condition", ["ready(NEW)", """to_jsonb(NEW) - 'number' = '{"id": 2}'"""])
-def test_a_condition_on_the_whole_row_needs_no_grant(either, condition, partitioned):
+def test_a_condition_can_read_the_whole_row(either, condition, partitioned):
     owner = either.connect(OWNER)
     owner.execute("CREATE TABLE invoice (id int, number int)" + partitioned * """
         PARTITION BY LIST (id); CREATE TABLE rest PARTITION OF invoice DEFAULT""")
     owner.execute("""
         CREATE FUNCTION ready(invoice) RETURNS boolean LANGUAGE plpgsql
             AS 'BEGIN RETURN $1.id = 2; END';
-        GRANT INSERT ON invoice TO app""")
+        GRANT SELECT, INSERT, UPDATE ON invoice TO app""")
     owner.execute("SELECT serialgrain.add_gapless('invoice', 'number', condition => %s)",
                   [condition])
 
@@ -158,18 +164,8 @@ def test_a_condition_on_the_whole_row_needs_no_grant(either, condition, partitio
     assert either.sql(NUMBERS) == [(1, None), (2, 1)]
 
 
-def test_a_failed_stamp_shows_the_writer_no_hidden_column(either):
-    either.sql(INVOICES + """
-        ALTER TABLE invoice ADD CHECK (number > 1), ALTER note SET DEFAULT 'secret';
-        GRANT INSERT (id) ON invoice TO app""", user=OWNER)
-
-    with raises_sqlstate("23514") as error:
-        either.sql("INSERT INTO invoice (id) VALUES (1)", user="app")
-    assert "secret" not in str(error)
-
-
 def test_the_stamp_runs_as_the_writer_when_another_role_commits(either):
-    either.sql(INVOICES + WATCH_STAMPS + "GRANT INSERT ON invoice TO app", user=OWNER)
+    either.sql(INVOICES + WATCH_STAMPS + f"GRANT {WRITE} ON invoice TO app", user=OWNER)
 
     either.sql("SET ROLE app; INSERT INTO invoice (id) VALUES (1); RESET ROLE", user="manager")
 
@@ -177,10 +173,7 @@ def test_the_stamp_runs_as_the_writer_when_another_role_commits(either):
 
 
 def test_a_definers_rows_and_the_callers_are_each_stamped_as_their_writer(either):
-    either.sql(INVOICES + WATCH_STAMPS + """
-        GRANT INSERT ON invoice TO app;
-        CREATE FUNCTION bill(int) RETURNS void SECURITY DEFINER LANGUAGE sql
-            AS 'INSERT INTO invoice (id) VALUES ($1)'""", user=OWNER)
+    either.sql(INVOICES + WATCH_STAMPS + BILL + f"GRANT {WRITE} ON invoice TO app", user=OWNER)
 
     either.sql("SELECT bill(1); INSERT INTO invoice (id) VALUES (2); SELECT bill(3)", user="app")
 
@@ -188,50 +181,69 @@ def test_a_definers_rows_and_the_callers_are_each_stamped_as_their_writer(either
     assert sorted(either.sql("TABLE history")) == [("app",), (OWNER,), (OWNER,)]
 
 
-def test_a_definers_row_is_numbered_for_a_member_who_may_not_become_the_definer(either, request):
-    if int(either.value("SHOW server_version_num")) < 160000:
-        pytest.skip("every member may SET ROLE before PostgreSQL 16")
-    either.sql("GRANT other TO app WITH SET FALSE")
-    request.addfinalizer(lambda: either.sql("REVOKE other FROM app"))
-    either.sql(INVOICES + "GRANT INSERT ON invoice TO app, other", user=OWNER)
-    either.sql("""
-        CREATE FUNCTION bill(int) RETURNS void SECURITY DEFINER LANGUAGE sql
-            AS 'INSERT INTO invoice (id) VALUES ($1)';
-        ALTER FUNCTION bill OWNER TO other""")
-
-    either.sql("SELECT bill(1); INSERT INTO invoice (id) VALUES (2)", user="app")
-
-    assert either.sql(NUMBERS) == [(1, 1), (2, 2)]
-
-
-def test_a_hand_written_trigger_stamps_as_the_owner_and_not_under_the_writers_path(either):
-    either.sql(HAND_WRITTEN + WATCH_STAMPS + """
+def test_a_definers_stamp_has_its_path_and_needs_no_grant_of_the_caller(either):
+    either.sql(INVOICES + WATCH_STAMPS + BILL + """
+        ALTER FUNCTION bill SET search_path = public, pg_temp;
         CREATE CONSTRAINT TRIGGER watch_late AFTER UPDATE ON invoice INITIALLY DEFERRED
-            FOR EACH ROW EXECUTE FUNCTION watch();
-        GRANT INSERT ON invoice TO app""", user=OWNER)
+            FOR EACH ROW EXECUTE FUNCTION watch()""", user=OWNER)
 
     either.sql("CREATE TEMP TABLE history (role text); GRANT ALL ON history TO PUBLIC;"
-               "INSERT INTO invoice VALUES (1)", user="app")
+               "SELECT bill(1)", user="app")
 
     assert either.sql("TABLE public.history")[0] == (OWNER,)
     assert either.value("SELECT count(*) FROM public.history") == 2
 
 
-@pytest.mark.parametrize("set_up", [INVOICES, HAND_WRITTEN], ids=["add_gapless", "hand-written"])
-def test_another_owners_table_gets_numbers_and_none_of_the_database_owners_rights(either, set_up):
+def test_another_owners_table_gets_numbers_and_none_of_the_database_owners_rights(either):
     either.sql("""
         GRANT CREATE ON SCHEMA public TO app;
         GRANT EXECUTE ON FUNCTION serial_gapless, serialgrain.add_gapless, serialgrain.list_counters
-            TO app""", user=OWNER)
-    either.sql(set_up + WATCH_STAMPS + f"""
+            TO app;
+        CREATE FUNCTION number_now() RETURNS bigint SECURITY DEFINER RETURN serial_gapless_now()
+        """, user=OWNER)
+    either.sql(INVOICES + WATCH_STAMPS + f"""
         CREATE FUNCTION not_as_owner(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
             AS $$ BEGIN ASSERT current_user <> '{OWNER}'; RETURN $1; END $$;
         CREATE INDEX ON invoice ((number + not_as_owner(1)));
-        GRANT ALL ON invoice TO {OWNER}, other;
-        REVOKE SELECT ON invoice FROM other""", user="app")
+        GRANT ALL ON invoice TO {OWNER}, other""", user="app")
 
-    either.sql("INSERT INTO invoice (id) VALUES (1)", user="app")
-    either.sql("INSERT INTO invoice (id) VALUES (2)", user="other")
+    early = "BEGIN; INSERT INTO invoice DEFAULT VALUES; SELECT number_now(); ROLLBACK"
+    assert outcome(either.connect("app"), early) in ([], "0A000")
+    either.sql("INSERT INTO invoice (id) VALUES (1)", user="other")
 
-    assert either.sql(NUMBERS) == [(1, 1), (2, 2)]
-    assert either.sql("SELECT count(*), bool_or(role = %s) FROM history", [OWNER]) == [(2, False)]
+    assert either.sql(NUMBERS) == [(1, 1)]
+    assert either.sql("TABLE history") == [("other",)]
+
+
+@pytest.mark.parametrize("condition, change, is_custom", [
+    ("NEW.posted AND NEW.state <> 'draft' AND lower(NEW.tenant) IN ('a', 'b')",
+     "CREATE INDEX ON invoice (lower(tenant)) WHERE posted", False),
+    ("NEW.posted", "ALTER TABLE invoice ADD CHECK (id > 0 OR not_as_auditor(1) > 0)", False),
+    ("not_as_auditor(NEW.id) > 0", "", True),
+    ("NEW.id::checked > 0", "", True),
+    ("query_to_xml('SELECT public.not_as_auditor(1)', true, true, '') IS NOT NULL", "", True),
+    ("NEW.posted", "CREATE INDEX ON invoice ((id + not_as_auditor(1)))", True),
+    ("NEW.posted", "CREATE STATISTICS s ON (id + not_as_auditor(1)) FROM invoice", True),
+], ids=["plain", "check", "function", "domain", "query", "index", "statistics"])
+def test_only_the_owner_audits_custom_code(portable, condition, change, is_custom):
+    portable.sql("""
+        CREATE FUNCTION not_as_auditor(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+            AS $$ BEGIN ASSERT current_user = 'owner'; RETURN $1; END $$;
+        CREATE DOMAIN checked AS int CHECK (not_as_auditor(VALUE) > 0);
+        CREATE TYPE state AS ENUM ('draft', 'open');
+        CREATE TABLE invoice (id int DEFAULT 1, tenant text DEFAULT 'a', posted bool DEFAULT true,
+                              state state DEFAULT 'open', number int UNIQUE);
+        GRANT SELECT ON invoice TO other;
+        GRANT EXECUTE ON FUNCTION serialgrain.list_counters TO other;""" + change, user=OWNER)
+    portable.sql("SELECT serialgrain.add_gapless('invoice', 'number', condition => %s)",
+                 [condition], user=OWNER)
+    portable.sql("INSERT INTO invoice DEFAULT VALUES", user=OWNER)
+    audit = "SELECT rows, ok FROM serialgrain.audit('invoice')"
+    portable.sql(f"""CREATE FUNCTION own_audit(OUT bigint, OUT boolean) SECURITY DEFINER
+                     LANGUAGE sql AS $${audit}$$""", user=OWNER)
+
+    for role, before in (("other", ""), ("postgres", ""), ("postgres", f"SET ROLE {OWNER};")):
+        assert outcome(portable.connect(role), before + audit) == (
+            "42501" if is_custom else ["1|t"]), role
+    assert outcome(portable.connect(OWNER), audit) == ["1|t"]
+    assert outcome(portable.connect("other"), "SELECT * FROM own_audit()") == ["1|t"]

@@ -1,4 +1,3 @@
-
 -- The grammar of templates, as in src/core/template. The differential test holds the two together.
 
 CREATE TYPE serialgrain_portable.part AS (
@@ -21,8 +20,7 @@ CREATE TYPE serialgrain_portable.template AS (
 
 -- Null if the token, which is in capitals and without its braces, is no year and no date.
 CREATE FUNCTION serialgrain_portable.parse_date(token text) RETURNS serialgrain_portable.part
-    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     months constant text[] := '{JAN,FEB,MAR,APR,MAY,JUN,JUL,AUG,SEP,OCT,NOV,DEC}';
     digits text := '[0-9]{' || length(substring(token FROM '^[A-Z]*')) || '}';
@@ -59,8 +57,7 @@ END $$;
 -- Sets template, or else fault to what is wrong. The source must have the collation "C".
 CREATE FUNCTION serialgrain_portable.try_parse(
     source text, OUT template serialgrain_portable.template, OUT fault text
-) LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
+) LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     piece text;
     token text;
@@ -128,8 +125,7 @@ END $$;
 
 CREATE FUNCTION serialgrain_portable.parse(source text, role text DEFAULT 'template')
     RETURNS serialgrain_portable.template
-    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
+    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     parsed record;
 BEGIN
@@ -147,8 +143,7 @@ END $$;
 
 -- True for T-{####}, which somebody may have taken for the name of its counter, T-{#}.
 CREATE FUNCTION serialgrain_portable.is_unfilled_template(name text) RETURNS boolean
-    LANGUAGE sql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     SELECT p.fault IS NULL AND ((p.template).has_date
         OR stem <> (SELECT coalesce(string_agg(form, ''), '') FROM unnest((p.template).parts)))
     FROM regexp_replace(name COLLATE "C", '^\{=([^}]|\}\})*\}?(\{\})?', '') AS rest,

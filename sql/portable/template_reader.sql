@@ -1,53 +1,26 @@
+-- Reading back what templates print: numbers, and the names of counters.
 
--- An array of any shape as a list that starts at 1.
-CREATE FUNCTION serialgrain_portable.scope_list(scopes text[]) RETURNS text[]
-    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
+CREATE OR REPLACE FUNCTION serialgrain_internal.scope_of(name text) RETURNS text
+    LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN substring(name COLLATE "C" FROM '^(?:[^{]|\{[^@])*\{@(.+)\}$');
+
+-- The number in a row's text. Null if the form could not have printed that.
+CREATE FUNCTION serialgrain_portable.read_number(
+    form serialgrain_portable.form, scopes text[], printed text
+) RETURNS bigint LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    list text[] := ARRAY(SELECT unnest(scopes));
+    before text := format(form.before, VARIADIC scopes);
+    after text := format(form.after, VARIADIC scopes);
+    digits text :=
+        left(substr(printed, length(before) + 1), length(printed) - length(before || after));
 BEGIN
-    PERFORM serialgrain_portable.require(VARIADIC list || scopes::text);
-    IF cardinality(list) > 8 THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'a scope has at most 8 columns';
-    END IF;
-    RETURN list;
-END $$;
-
-CREATE FUNCTION serialgrain.series_name(
-    series text, template text, scopes text[], on_date date, counter text
-) RETURNS text LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    PERFORM serialgrain_portable.require(series, template);
-    scopes := serialgrain_portable.scope_list(scopes);
-    PERFORM serialgrain_portable.require(on_date::text, counter);
-    RETURN serialgrain_portable.name_counter(series,
-        (serialgrain_portable.select_series(template, scopes, on_date, counter)).stem, scopes);
-END $$;
-
-CREATE FUNCTION serialgrain.read_number(template text, number text, scopes text[], on_date date)
-    RETURNS bigint LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
-DECLARE
-    s serialgrain_portable.series;
-    digits text COLLATE "C";
-BEGIN
-    PERFORM serialgrain_portable.require(template, number);
-    scopes := serialgrain_portable.scope_list(scopes);
-    PERFORM serialgrain_portable.require(on_date::text);
-    s := serialgrain_portable.select_series(template, scopes, on_date, '');
-    digits := left(substr(number, length(s.before) + 1),
-                   length(number) - length(s.before || s.after));
-    IF digits ~ '^0*[0-9]{1,19}$' AND number = s.before || digits || s.after COLLATE "C" THEN
-        RETURN CASE WHEN digits::numeric BETWEEN s.lowest AND s.highest THEN digits::bigint END;
-    END IF;
-    RETURN NULL;
+    RETURN CASE WHEN digits !~ '^0*[0-9]{1,19}$' OR printed <> before || digits || after THEN NULL
+                WHEN digits::numeric BETWEEN form.lowest AND form.highest THEN digits::bigint END;
 END $$;
 
 -- Whether there is a day on which each year or date among the parts prints its text.
 CREATE FUNCTION serialgrain_portable.some_date_fits(parts serialgrain_portable.part[], texts text[])
-    RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
+    RETURNS boolean LANGUAGE sql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
     WITH tokens AS MATERIALIZED (
         SELECT parts[i] AS part, texts[i] AS text FROM generate_subscripts(parts, 1) AS i
         WHERE (parts[i]).kind IN ('year', 'date')
@@ -71,7 +44,7 @@ AS $$
 $$;
 
 -- Tries every way of cutting the text into the template's parts.
-CREATE FUNCTION serialgrain.parse_number(template text, number text) RETURNS bigint
+CREATE OR REPLACE FUNCTION serialgrain.parse_number(template text, number text) RETURNS bigint
     LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off
 AS $$
 DECLARE
@@ -125,35 +98,16 @@ BEGIN
     RETURN numbers[1];
 END $$;
 
-CREATE FUNCTION serialgrain.template_facts(
-    template text, counter text, OUT minvalue bigint, OUT maxvalue bigint, OUT has_date boolean,
-    OUT scopes_needed integer, OUT counter_is_safe boolean
-) LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp SET jit = off
-AS $$
-DECLARE
-    document serialgrain_portable.template;
-    named serialgrain_portable.template;
-BEGIN
-    PERFORM serialgrain_portable.require(template, counter);
-    document := serialgrain_portable.parse(template);
-    named := serialgrain_portable.parse(counter, 'counter');
-    minvalue := greatest(document.lowest, 1);
-    maxvalue := document.highest;
-    has_date := document.has_date OR named.has_date;
-    scopes_needed := greatest(document.scopes_needed, named.scopes_needed);
-    counter_is_safe := true;
-    IF NOT named.has_date THEN
-        RETURN;
-    END IF;
-
-    -- No two days may print alike and name different counters. The calendar repeats after four
-    -- years, or with ISO weeks after 28. Offsets are left out, so that every year can be printed.
+-- Whether two days print alike and name different counters. The calendar repeats after four years,
+-- or with ISO weeks after 28. Offsets are left out, so that every year can be printed.
+CREATE FUNCTION serialgrain_portable.restarts_unseen(template text, counter text) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH tokens AS MATERIALIZED (
         SELECT DISTINCT is_printed,
             (kind, CASE kind WHEN 'year' THEN 'YYYY' ELSE form END, NULL, 0, first_day, 9999)
                 ::serialgrain_portable.part AS part
-        FROM (SELECT true AS is_printed, * FROM unnest(document.parts)
-              UNION ALL SELECT false, * FROM unnest(named.parts)) AS parts
+        FROM (VALUES (true, template), (false, counter)) AS sources (is_printed, source),
+            unnest((serialgrain_portable.parse(source, 'counter')).parts)
         WHERE kind IN ('year', 'date')
     ), days AS (
         SELECT array_agg(text ORDER BY place) FILTER (WHERE is_printed) AS printed,
@@ -164,17 +118,7 @@ BEGIN
             LATERAL (SELECT serialgrain_portable.spell(part, date '2001-01-01' + day) AS text) AS t
         GROUP BY day
     )
-    SELECT NOT EXISTS (
-            SELECT part FROM tokens WHERE NOT is_printed
-            EXCEPT SELECT part FROM tokens WHERE is_printed)
-        OR NOT EXISTS (SELECT FROM days GROUP BY printed HAVING min(name) <> max(name))
-    INTO counter_is_safe;
-END $$;
-
-CREATE FUNCTION serialgrain.scope_of(name text) RETURNS text
-    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
-AS $$
-BEGIN
-    PERFORM serialgrain_portable.require(name);
-    RETURN substring(name COLLATE "C" FROM '^(?:[^{]|\{[^@])*\{@(.+)\}$');
-END $$;
+    SELECT EXISTS (SELECT part FROM tokens WHERE NOT is_printed
+                   EXCEPT SELECT part FROM tokens WHERE is_printed)
+        AND EXISTS (SELECT FROM days GROUP BY printed HAVING min(name) <> max(name))
+$$;

@@ -1,11 +1,9 @@
-
 -- An old snapshot would miss a newer counter, whose numbers would start again under the new name.
 -- So the public functions here all require READ COMMITTED.
 
 -- Renames the counters and skips of a name, or with null deletes them. Returns how many counters.
 CREATE FUNCTION serialgrain_portable.rename(old text, new text) RETURNS bigint
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     counters bigint := (SELECT count(*) FROM (
         SELECT FROM serialgrain.gapless_counters WHERE name = old FOR UPDATE) AS g);
@@ -37,8 +35,7 @@ EXCEPTION WHEN unique_violation THEN
 END $$;
 
 CREATE FUNCTION serialgrain_portable.check_scope(scope text)
-    RETURNS void LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp
-AS $$
+    RETURNS void LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM serialgrain_portable.require(scope);
     IF octet_length(scope) = 0 THEN
@@ -47,8 +44,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION serialgrain_portable.rename_scope(old text, new text) RETURNS bigint
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp
-AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     counter text COLLATE "C";
     total bigint := 0;
@@ -60,7 +56,7 @@ BEGIN
             SELECT name, 1 AS kind FROM serialgrain.gapless_counters
             UNION ALL SELECT name, 2 FROM serialgrain.counters
             UNION ALL SELECT name, 3 FROM serialgrain.skips) AS names
-        WHERE serialgrain.scope_of(name) = old GROUP BY name ORDER BY min(kind), name
+        WHERE serialgrain_internal.scope_of(name) = old GROUP BY name ORDER BY min(kind), name
     LOOP
         total := total + serialgrain_portable.rename(
             counter, left(counter, -length(old) - 1) || new || '}');
@@ -68,29 +64,26 @@ BEGIN
     RETURN total;
 END $$;
 
-CREATE FUNCTION serialgrain.rename(old text, new text) RETURNS boolean
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-AS $$
+CREATE OR REPLACE FUNCTION serialgrain.rename(old text, new text) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM serialgrain_portable.check_name(old), serialgrain_portable.check_name(new);
-    PERFORM serialgrain.require_read_committed('serialgrain.rename()');
+    PERFORM serialgrain_internal.require_read_committed('serialgrain.rename()');
     RETURN serialgrain_portable.rename(old COLLATE "C", new) > 0;
 END $$;
 
-CREATE FUNCTION serialgrain.rename_scope(old text, new text) RETURNS bigint
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-AS $$
+CREATE OR REPLACE FUNCTION serialgrain.rename_scope(old text, new text) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM serialgrain_portable.check_scope(old), serialgrain_portable.check_scope(new);
-    PERFORM serialgrain.require_read_committed('serialgrain.rename_scope()');
+    PERFORM serialgrain_internal.require_read_committed('serialgrain.rename_scope()');
     RETURN serialgrain_portable.rename_scope(old COLLATE "C", new);
 END $$;
 
-CREATE FUNCTION serialgrain.delete_scope(scope text) RETURNS bigint
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-AS $$
+CREATE OR REPLACE FUNCTION serialgrain.delete_scope(scope text) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM serialgrain_portable.check_scope(scope);
-    PERFORM serialgrain.require_read_committed('serialgrain.delete_scope()');
+    PERFORM serialgrain_internal.require_read_committed('serialgrain.delete_scope()');
     RETURN serialgrain_portable.rename_scope(scope COLLATE "C", NULL);
 END $$;

@@ -1,2 +1,0 @@
-
--- There are no other nodes to guard serialgrain.skips from.

@@ -1,0 +1,137 @@
+-- Numbering a transaction's pending rows. The order of the steps keeps commits from deadlocking:
+--
+-- 1. Look at the rows, and lock them.
+-- 2. Lock their counters, in the order of their names.
+-- 3. Stamp the rows, in the order in which they were written or else by day.
+
+-- It can see only the entries that this edition's owner wrote, so it lends nobody any rights.
+CREATE FUNCTION serialgrain_portable.serve_as_owner(entry bigint, stamps boolean) RETURNS boolean
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    RETURN serialgrain_portable.serve(entry, stamps);
+
+-- A table's code runs as the role that wrote the row, or not at all. SET ROLE is no way to become a
+-- definer, whose code could undo that and so gain the session's rights.
+CREATE FUNCTION serialgrain_portable.serve_as_writer(
+    entry bigint, writer name, by_definer boolean, stamps boolean, OUT is_stamped boolean
+) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    own_role text := current_setting('role');
+BEGIN
+    IF writer = current_user THEN
+        is_stamped := serialgrain_portable.serve(entry, stamps);
+    ELSIF writer = pg_get_userbyid(nspowner) FROM pg_namespace WHERE nspname = 'serialgrain_portable' THEN
+        is_stamped := serialgrain_portable.serve_as_owner(entry, stamps);
+    ELSIF NOT by_definer AND current_user = serialgrain_portable.session_role() THEN
+        PERFORM set_config('role', writer, true);
+        is_stamped := serialgrain_portable.serve(entry, stamps);
+        PERFORM set_config('role', own_role, true);
+    ELSE
+        RAISE feature_not_supported USING
+            MESSAGE = format('role %I cannot number the rows that role %I wrote', current_user, writer),
+            HINT = 'Call serial_gapless_now() as that role, such as in the function that writes them.';
+    END IF;
+END $$;
+
+-- Locks the counters of the noted documents, and lists the entries in the order of their stamps.
+-- Those that go by day trade places among themselves.
+CREATE FUNCTION serialgrain_portable.hold_counters()
+    RETURNS TABLE (id bigint, writer name, by_definer boolean)
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+#variable_conflict use_column
+BEGIN
+    PERFORM serialgrain_portable.hold(name) FROM (
+        SELECT DISTINCT (serialgrain_portable.counter_of(d, document)).name COLLATE "C" FROM (
+            SELECT DISTINCT trigger_id, writer, document FROM serialgrain_portable.pending
+            WHERE xact = pg_current_xact_id() AND NOT is_done AND old_number IS NULL
+                AND (document).scopes IS NOT NULL) AS documents,
+            serialgrain_portable.declaration_of(trigger_id) AS d
+        WHERE serialgrain_portable.target(writer, d) IS NOT NULL ORDER BY 1) AS names;
+    RETURN QUERY
+    WITH entries AS MATERIALIZED (
+        SELECT id, writer, by_definer, (document).day, (document).scopes IS NULL AS is_lost,
+               old_number IS NULL AND trigger_id IN (
+                   SELECT oid FROM pg_trigger
+                   WHERE oid IN (SELECT trigger_id FROM serialgrain_portable.pending)
+                       AND (serialgrain_portable.read_arguments(tgargs)).in_date_order) AS goes_by_day
+        FROM serialgrain_portable.pending
+        WHERE xact = pg_current_xact_id() AND NOT is_done AND is_probe IS NULL)
+    SELECT id, writer, by_definer FROM entries
+    ORDER BY is_lost, CASE WHEN NOT goes_by_day THEN id
+        ELSE (ARRAY(SELECT id FROM entries WHERE goes_by_day ORDER BY id))[
+            row_number() OVER (PARTITION BY goes_by_day ORDER BY day, id)] END;
+END $$;
+
+-- Stamps may write further rows, which the next pass numbers. `safe_path` is for the deferred
+-- triggers of stamps that ran as another role than the session's, and null if there were none.
+CREATE FUNCTION serialgrain_portable.number_rows(
+    is_commit boolean, OUT filled bigint, OUT safe_path text
+) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    session_role name := serialgrain_portable.session_role();
+    queue record;
+BEGIN
+    filled := 0;
+    FOR pass IN 0..100 LOOP
+        SELECT array_agg(id) AS ids, array_agg(writer) AS writers, array_agg(by_definer) AS by_definers,
+               array_agg(DISTINCT path) FILTER (WHERE writer <> session_role) AS paths
+        INTO queue FROM serialgrain_portable.queue();
+
+        -- From PostgreSQL 18 each writer's event runs as that writer. The session's role has an
+        -- event too, and can serve them all.
+        IF queue.ids IS NULL
+            OR is_commit AND current_user <> session_role AND session_role = ANY (queue.writers)
+        THEN
+            RETURN;
+        ELSIF queue.paths IS NOT NULL THEN
+            safe_path := CASE WHEN queue.paths = ARRAY[coalesce(safe_path, queue.paths[1])]
+                              THEN queue.paths[1] ELSE 'pg_catalog, pg_temp' END;
+        END IF;
+
+        -- One row has one counter, and so needs no order.
+        IF cardinality(queue.ids) = 1 THEN
+            filled := filled + serialgrain_portable.serve_as_writer(
+                queue.ids[1], queue.writers[1], queue.by_definers[1], true)::integer;
+        ELSE
+            PERFORM serialgrain_portable.serve_as_writer(id, writer, by_definer, false)
+            FROM unnest(queue.ids, queue.writers, queue.by_definers) AS e (id, writer, by_definer);
+            filled := filled + count(*) FILTER (
+                WHERE serialgrain_portable.serve_as_writer(id, writer, by_definer, true))
+            FROM serialgrain_portable.hold_counters();
+        END IF;
+    END LOOP;
+    RAISE statement_too_complex USING MESSAGE = 'gapless numbering did not end after 100 passes',
+        HINT = 'Look for an UPDATE trigger that adds a row to be numbered whenever one is.';
+END $$;
+
+-- Inside a stamp it leaves the rows to the pass that is running.
+CREATE OR REPLACE FUNCTION @extschema@.serial_gapless_now() RETURNS bigint
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN pg_current_xact_id_if_assigned() IS NULL
+                    OR (serialgrain_portable.being_stamped()).number IS NOT NULL THEN 0
+                ELSE (serialgrain_portable.number_rows(false)).filled END
+$$;
+
+-- SET CONSTRAINTS ALL IMMEDIATE fires this trigger too, long before the commit. To tell, it queues
+-- itself once more, as a probe. If that fires at once, inside this call, the trigger defers itself
+-- again. Otherwise the probe fires at commit, after the other deferred triggers have had their say.
+--
+-- It sets no search_path, as it may have to leave one behind. Every name is qualified.
+CREATE FUNCTION serialgrain_portable.at_commit() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    IF pg_catalog.pg_trigger_depth() OPERATOR(pg_catalog.>) 1 THEN
+        SET CONSTRAINTS serialgrain_portable.at_commit DEFERRED;
+        INSERT INTO serialgrain_portable.pending (is_probe) VALUES (false);
+    ELSIF NEW.is_probe IS NOT TRUE THEN
+        INSERT INTO serialgrain_portable.pending (is_probe) VALUES (true);
+    ELSE
+        PERFORM pg_catalog.set_config('search_path', safe_path, true)
+        FROM serialgrain_portable.number_rows(true) WHERE safe_path IS NOT NULL;
+    END IF;
+    RETURN NULL;
+END $$;
+
+CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON serialgrain_portable.pending
+    DEFERRABLE INITIALLY DEFERRED FOR EACH ROW
+    WHEN (NEW.is_probe IS NOT NULL OR serialgrain_portable.is_first(NEW.id, NEW.writer))
+    EXECUTE FUNCTION serialgrain_portable.at_commit();
+ALTER TABLE serialgrain_portable.pending ENABLE ALWAYS TRIGGER at_commit;

@@ -1,0 +1,161 @@
+-- Ordinary counters are rows that their callers update, so `reserved` is always the exact position.
+-- A setting keeps the trigger merge_copy out of this edition's own inserts.
+
+-- Each draw leaves a version of the row that stays until the transaction ends, and a search by name
+-- visits them all. So the setting of this name notes the latest, as a hint that is always checked.
+CREATE FUNCTION serialgrain_portable.version_setting(kind text, counter text) RETURNS text
+    LANGUAGE sql IMMUTABLE
+    RETURN 'serialgrain_portable.' || kind || (hashtext(counter COLLATE "C") & 127)::text;
+
+CREATE FUNCTION serialgrain_portable.check_draw(
+    counter text, n bigint, minvalue bigint, maxvalue bigint
+) RETURNS void LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF counter IS NULL OR n IS NULL OR n BETWEEN 0 AND 1e9 AND num_nulls(minvalue, maxvalue) > 0 THEN
+        RAISE null_value_not_allowed USING MESSAGE = 'an argument must not be null';
+    ELSIF n NOT BETWEEN 0 AND 1e9 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'a batch''s size must be from 0 to 1000000000';
+    ELSIF minvalue NOT BETWEEN 1 AND maxvalue THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'minvalue must be from 1 to maxvalue';
+    END IF;
+    PERFORM serialgrain_portable.check_name(counter);
+END $$;
+
+-- Returns the position after n more numbers, the first of which is at least minvalue.
+CREATE FUNCTION serialgrain_portable.draw(
+    counter text, n bigint DEFAULT 1, minvalue bigint DEFAULT 1,
+    maxvalue bigint DEFAULT 9223372036854775807
+) RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+AS $$
+DECLARE
+    setting text := serialgrain_portable.version_setting('ordinary', counter);
+    version tid := nullif(current_setting(setting, true), '');
+    last bigint;
+BEGIN
+    PERFORM serialgrain_portable.check_draw(counter, n, minvalue, maxvalue);
+    n := greatest(n, 1);
+    UPDATE serialgrain.counters
+    SET reserved = greatest(reserved, minvalue - 1) + n, used_at = clock_timestamp()
+    WHERE ctid = version AND name = counter COLLATE "C" AND reserved <= maxvalue - n
+    RETURNING reserved, ctid INTO last, version;
+    IF NOT FOUND THEN
+        PERFORM set_config('serialgrain_portable.own_insert', 'on', true);
+        INSERT INTO serialgrain.counters AS c (name, reserved) VALUES (counter, minvalue - 1 + n)
+        ON CONFLICT (name) DO UPDATE
+            SET reserved = greatest(c.reserved, minvalue - 1) + n, used_at = clock_timestamp()
+            WHERE c.reserved <= maxvalue - n
+        RETURNING reserved, ctid INTO last, version;
+        PERFORM set_config('serialgrain_portable.own_insert', '', true);
+    END IF;
+    IF last IS NULL OR last > maxvalue THEN
+        RAISE sequence_generator_limit_exceeded USING
+            MESSAGE = format('counter "%s" is exhausted', counter),
+            DETAIL = format('No number above %s can be issued.', maxvalue);
+    END IF;
+    PERFORM set_config(setting, version::text, true);
+    RETURN last;
+END $$;
+
+CREATE OR REPLACE FUNCTION @extschema@.serial_next(name text) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    AS $$ BEGIN RETURN serialgrain_portable.draw(name); END $$;
+
+-- Unlike PL/pgSQL, SQL hands its rows over one by one.
+CREATE OR REPLACE FUNCTION @extschema@.serial_next_batch(name text, n bigint) RETURNS SETOF bigint
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT generate_series(last - greatest(n, 1) + 1, last)
+    FROM serialgrain_portable.draw(name, n) AS last
+$$;
+
+CREATE OR REPLACE FUNCTION @extschema@.serial_next_between(
+    name text, minvalue bigint, maxvalue bigint DEFAULT 9223372036854775807,
+    cycle boolean DEFAULT false
+) RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT cycle THEN
+        RETURN serialgrain_portable.draw(name, 1, minvalue, maxvalue);
+    END IF;
+    PERFORM serialgrain_portable.check_draw(name, 1, minvalue, maxvalue),
+            serialgrain_portable.require(cycle::text);
+    IF maxvalue = 9223372036854775807 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'a cycle needs a maxvalue';
+    END IF;
+    RETURN minvalue
+        + (serialgrain_portable.draw(name, 1, minvalue) - minvalue) % (maxvalue - minvalue + 1);
+END $$;
+
+CREATE OR REPLACE FUNCTION @extschema@.serial_next_text(
+    template text, scope text DEFAULT '', on_date date DEFAULT serialgrain.today(),
+    counter text DEFAULT ''
+) RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    form serialgrain_portable.form;
+BEGIN
+    PERFORM serialgrain_portable.require(scope);
+    form := serialgrain_portable.form_of(template, 1, on_date, counter);
+    RETURN serialgrain_portable.print(form, ARRAY[scope], serialgrain_portable.draw(
+        serialgrain_portable.name_counter('', form.stem, ARRAY[scope]),
+        1, greatest(form.lowest, 1), form.highest));
+END $$;
+
+CREATE OR REPLACE FUNCTION serialgrain.peek(name text) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM serialgrain_portable.check_name(name);
+    RETURN (SELECT reserved FROM serialgrain.counters AS c WHERE c.name = peek.name COLLATE "C");
+END $$;
+
+CREATE FUNCTION serialgrain_portable.check_position(name text, last bigint)
+    RETURNS void LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM serialgrain_portable.require(name, last::text);
+    IF last < 0 THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'a counter''s position must not be negative';
+    END IF;
+    PERFORM serialgrain_portable.check_name(name);
+END $$;
+
+CREATE FUNCTION serialgrain_portable.warn_of_mix_up(counter text)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF serialgrain_portable.is_unfilled_template(counter) THEN
+        RAISE WARNING '"%" is a template, and not the name of its counter', counter
+            USING HINT = 'serialgrain.counter_name() gives the name.';
+    ELSIF EXISTS (SELECT FROM serialgrain.gapless_counters WHERE name = counter)
+        AND NOT EXISTS (SELECT FROM serialgrain.counters WHERE name = counter)
+    THEN
+        RAISE WARNING '"%" is a gapless counter, which this function does not change', counter
+            USING HINT = 'Use serialgrain.gapless_advance(), or edit serialgrain.gapless_counters.';
+    END IF;
+END $$;
+
+CREATE FUNCTION serialgrain_portable.move(counter text, last bigint, may_lower boolean)
+    RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM serialgrain_portable.check_position(counter, last),
+            serialgrain_portable.warn_of_mix_up(counter);
+    PERFORM set_config('serialgrain_portable.own_insert', 'on', true);
+    INSERT INTO serialgrain.counters AS c (name, reserved) VALUES (counter, last)
+    ON CONFLICT (name) DO UPDATE SET used_at = clock_timestamp(),
+        reserved = CASE WHEN may_lower THEN last ELSE greatest(c.reserved, last) END
+    RETURNING reserved INTO last;
+    PERFORM set_config('serialgrain_portable.own_insert', '', true);
+    RETURN last;
+END $$;
+
+CREATE OR REPLACE FUNCTION serialgrain.advance(name text, last bigint) RETURNS bigint
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    AS $$ SELECT serialgrain_portable.move(name COLLATE "C", last, false) $$;
+
+CREATE OR REPLACE FUNCTION serialgrain.reset(name text, last bigint DEFAULT 0) RETURNS bigint
+    LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    AS $$ SELECT serialgrain_portable.move(name COLLATE "C", last, true) $$;
+
+CREATE OR REPLACE FUNCTION serialgrain.forget(name text) RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM serialgrain_portable.check_name(name),
+            serialgrain_portable.warn_of_mix_up(name COLLATE "C");
+    DELETE FROM serialgrain.counters AS c WHERE c.name = forget.name COLLATE "C";
+    RETURN FOUND;
+END $$;

@@ -1,0 +1,142 @@
+-- Gapless counters are rows that commit and roll back with the numbers that they gave.
+
+-- Locks a counter, and creates it if it is missing. Whatever uses one begins here.
+CREATE FUNCTION serialgrain_portable.hold(counter text) RETURNS serialgrain.gapless_counters
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+DECLARE
+    setting text := serialgrain_portable.version_setting('gapless', counter);
+    version tid := nullif(current_setting(setting, true), '');
+    found_row record;
+BEGIN
+    PERFORM serialgrain_portable.check_name(counter);
+    SELECT ctid, c AS held INTO found_row FROM serialgrain.gapless_counters AS c
+    WHERE ctid = version AND name = counter COLLATE "C" FOR UPDATE;
+    IF NOT FOUND THEN
+        SELECT ctid, c AS held INTO found_row FROM serialgrain.gapless_counters AS c
+        WHERE name = counter COLLATE "C" FOR UPDATE;
+    END IF;
+    IF NOT FOUND THEN
+        PERFORM set_config('serialgrain_portable.own_insert', 'on', true);
+        INSERT INTO serialgrain.gapless_counters (name, last) VALUES (counter, 0)
+        ON CONFLICT DO NOTHING;
+        PERFORM set_config('serialgrain_portable.own_insert', '', true);
+        RETURN serialgrain_portable.hold(counter);
+    END IF;
+    PERFORM set_config(setting, found_row.ctid::text, true);
+    RETURN found_row.held;
+END $$;
+
+-- Stores the counter that hold() has just returned, and returns its last number.
+CREATE FUNCTION serialgrain_portable.save(counter serialgrain.gapless_counters) RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+DECLARE
+    setting text := serialgrain_portable.version_setting('gapless', counter.name);
+    version tid := current_setting(setting);
+BEGIN
+    UPDATE serialgrain.gapless_counters
+    SET first = counter.first, last = counter.last, last_date = counter.last_date
+    WHERE ctid = version RETURNING set_config(setting, ctid::text, true) INTO STRICT setting;
+    RETURN counter.last;
+END $$;
+
+-- Takes n numbers, for documents of `day` if that is known, and returns the last.
+CREATE FUNCTION serialgrain_portable.take(
+    name text, n bigint, minvalue bigint, maxvalue bigint, day date DEFAULT NULL,
+    in_date_order boolean DEFAULT false
+) RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    counter serialgrain.gapless_counters := serialgrain_portable.hold(name);
+BEGIN
+    IF counter.last = 0 THEN
+        IF minvalue = 1 AND counter.first IS NULL
+            AND EXISTS (SELECT FROM serialgrain.counters AS c WHERE c.name = counter.name)
+        THEN
+            RAISE WARNING 'gapless counter "%" starts at 1, beside an ordinary one of that name',
+                name USING HINT = 'To continue that, use serialgrain.gapless_advance().';
+        END IF;
+        counter.first := minvalue;
+        counter.last := minvalue - 1;
+    END IF;
+    IF in_date_order AND day < counter.last_date THEN
+        RAISE check_violation USING MESSAGE = format(
+            'a row is dated %s, and counter "%s" has reached %s', day, name, counter.last_date);
+    ELSIF minvalue - 1 > counter.last THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('a range that starts at %s would leave a gap in gapless counter "%s"',
+                             minvalue, name),
+            HINT = 'If the gap is intended, move the counter with serialgrain.gapless_advance().';
+    ELSIF counter.last > maxvalue - n THEN
+        RAISE sequence_generator_limit_exceeded USING
+            MESSAGE = format('gapless counter "%s" is exhausted', name),
+            DETAIL = format('No number above %s can be issued.', maxvalue);
+    END IF;
+    counter.last := counter.last + n;
+    counter.last_date := greatest(counter.last_date, day);
+    RETURN serialgrain_portable.save(counter);
+END $$;
+
+CREATE OR REPLACE FUNCTION @extschema@.serial_gapless_next(
+    name text, minvalue bigint DEFAULT 1, maxvalue bigint DEFAULT 9223372036854775807
+) RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM serialgrain_portable.check_draw(name, 1, minvalue, maxvalue);
+    RETURN serialgrain_portable.take(name, 1, minvalue, maxvalue);
+END $$;
+
+CREATE OR REPLACE FUNCTION @extschema@.serial_gapless_batch(
+    name text, n bigint, minvalue bigint DEFAULT 1, maxvalue bigint DEFAULT 9223372036854775807
+) RETURNS SETOF bigint LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    SELECT serialgrain_portable.check_draw(name, n, minvalue, maxvalue);
+    SELECT generate_series(last - n + 1, last)
+    FROM serialgrain_portable.take(name, n, minvalue, maxvalue) AS last WHERE n > 0
+$$;
+
+CREATE OR REPLACE FUNCTION @extschema@.serial_gapless_text(
+    template text, scope text DEFAULT '', on_date date DEFAULT serialgrain.today(),
+    counter text DEFAULT ''
+) RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    form serialgrain_portable.form;
+BEGIN
+    PERFORM serialgrain_portable.require(scope);
+    form := serialgrain_portable.form_of(template, 1, on_date, counter);
+    RETURN serialgrain_portable.print(form, ARRAY[scope], serialgrain_portable.take(
+        serialgrain_portable.name_counter('', form.stem, ARRAY[scope]),
+        1, greatest(form.lowest, 1), form.highest));
+END $$;
+
+CREATE OR REPLACE FUNCTION serialgrain.gapless_advance(name text, last bigint) RETURNS bigint
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    counter serialgrain.gapless_counters;
+BEGIN
+    PERFORM serialgrain_portable.check_position(name, last);
+    IF serialgrain_portable.is_unfilled_template(name) THEN
+        RAISE WARNING '"%" is a template, and not the name of its counter', name;
+    END IF;
+    counter := serialgrain_portable.hold(name);
+    last := greatest(last, counter.last);
+
+    -- A counter that has issued nothing begins above its position.
+    IF counter.last = 0 OR counter.first > counter.last THEN
+        counter.first := nullif(last, 9223372036854775807) + 1;
+    END IF;
+    counter.last := last;
+    RETURN serialgrain_portable.save(counter);
+END $$;
+
+CREATE OR REPLACE FUNCTION serialgrain.gapless_raise(name text, first bigint, last bigint, last_date date)
+    RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    counter serialgrain.gapless_counters;
+    rises boolean;
+BEGIN
+    PERFORM serialgrain_portable.check_position(name, last);
+    counter := serialgrain_portable.hold(name);
+    rises := last > counter.last;
+    counter.first := least(counter.first, first);
+    counter.last := greatest(counter.last, last);
+    counter.last_date := last_date;
+    PERFORM serialgrain_portable.save(counter);
+    RETURN rises;
+END $$;

@@ -1,0 +1,52 @@
+"""Dumping and restoring the portable edition and its counters."""
+
+import re
+
+import pytest
+
+from editions import OWNER
+from shop import SHOP, sell_and_check
+
+
+def test_the_portable_edition_is_dumped_and_restored_like_any_schema(portable, new_database):
+    copy = new_database(portable.server)
+    portable.sql(SHOP, user=OWNER)
+    sell_and_check(portable, 1)
+
+    dump = portable.server.run("pg_dump", "-U", OWNER, portable.name).stdout
+    copy.server.run("psql", "-X", "-U", OWNER, "-v", "ON_ERROR_STOP=1", copy.name, input=dump)
+
+    sell_and_check(copy, 2)
+
+
+@pytest.mark.parametrize("form, restore", [
+    ("plain", ["psql", "-X", "-v", "ON_ERROR_STOP=1", "-f"]), ("custom", ["pg_restore"])])
+def test_restored_counters_merge_with_those_that_exist(portable, tmp_path, form, restore):
+    portable.sql("SELECT serialgrain.advance(name, 5), serialgrain.gapless_advance(name, 5)"
+                 " FROM unnest('{low, high, new}'::text[]) AS name")
+    portable.server.run("pg_dump", "--data-only", "-n", "serialgrain", "--format", form,
+                        "-f", tmp_path / "dump", portable.name)
+    portable.sql("""
+        TRUNCATE serialgrain.counters, serialgrain.gapless_counters;
+        INSERT INTO serialgrain.counters VALUES ('low', 1), ('high', 9);
+        INSERT INTO serialgrain.gapless_counters VALUES ('low', 1), ('high', 9)""")
+
+    portable.server.run(*restore, tmp_path / "dump", "-U", OWNER, "-d", portable.name)
+
+    assert portable.sql("SELECT serial_next(name), serial_gapless_next(name)"
+                        " FROM unnest('{low, high, new}'::text[]) AS name") == [
+        (6, 6), (10, 10), (6, 6)]
+
+
+def test_a_dump_of_a_busy_counter_continues_above_it_and_notes_the_skip(start_server, portable):
+    busy = start_server({"serialgrain.settle_after": "1h"}).create_database("busy")
+    busy.sql("SELECT max(serial_next('a')) FROM generate_series(1, 400)")
+    dump = busy.server.run("pg_dump", busy.name).stdout
+
+    portable.server.run("psql", "-X", "-U", OWNER, "-v", "ON_ERROR_STOP=1", portable.name,
+                        input=re.sub(r"(?m)^.*EXTENSION.*$", "", dump))
+
+    ((after, through),) = portable.sql("SELECT after, through FROM serialgrain.skips")
+    assert after <= 400 < through
+    assert portable.sql("SELECT serial_next(name), leased_from FROM serialgrain.counters") == [
+        (through + 1, None)]

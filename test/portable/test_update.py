@@ -1,0 +1,69 @@
+"""Running today's file over the portable edition of 0.2.0."""
+
+import pytest
+
+from editions import CATALOG, OWNER, dump, install_portable
+from harness import raises_sqlstate, run
+from harness.build import released_source
+from shop import SELL, SHOP, sell_and_check
+
+FIRST_RELEASE = "d58f9bf"
+
+
+@pytest.fixture(scope="session")
+def old_script(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("released")
+    run("make", "-f", released_source(FIRST_RELEASE) / "Makefile", "portable", cwd=directory)
+    return directory / "serialgrain-portable.sql"
+
+
+@pytest.fixture
+def old(new_database, stock_server, old_script):
+    db = new_database(stock_server)
+    install_portable(db, old_script)
+    return db
+
+
+def test_every_series_goes_on_with_its_grants_and_time_zone(old, script):
+    old.sql(SHOP + "; SELECT serialgrain_portable.set_time_zone('Asia/Tokyo')", user=OWNER)
+    app = old.connect("app")
+    app.execute(SELL)
+
+    install_portable(old, script)
+
+    with raises_sqlstate("23001"):
+        old.sql("TRUNCATE invoice_rest", user=OWNER)
+    app.execute(SELL)
+    sell_and_check(old, 3)
+    assert old.value("SELECT serialgrain.time_zone()") == "Asia/Tokyo"
+
+
+def test_an_updated_copy_equals_a_new_one(old, portable, script):
+    install_portable(old, script)
+
+    assert old.sql(CATALOG) == portable.sql(CATALOG)
+    assert sorted(dump(old, "--schema-only")) == sorted(dump(portable, "--schema-only"))
+
+
+def test_running_it_again_changes_nothing(old, script):
+    old.sql(SHOP, user=OWNER)
+    install_portable(old, script)
+
+    assert old.sql(script.read_text() + "; SELECT pg_current_xact_id_if_assigned()",
+                   user=OWNER) == [(None,)]
+
+
+@pytest.mark.parametrize("change, user, sqlstate", [
+    ("", "postgres", "42501"),
+    ("ALTER SCHEMA public RENAME TO tools", OWNER, "3F000"),
+    ("COMMENT ON SCHEMA serialgrain_portable IS 'serialgrain 10.0.0'", OWNER, "42710"),
+    ("CREATE VIEW v AS SELECT serialgrain.series_prefix('a')", OWNER, "2BP01"),
+], ids=["another role", "another schema", "later release", "internal function in use"])
+def test_a_failed_update_leaves_the_old_copy(old, script, change, user, sqlstate):
+    old.sql(change, user=OWNER)
+    before = dump(old)
+
+    with raises_sqlstate(sqlstate):
+        old.sql(script.read_text(), user=user)
+
+    assert dump(old) == before
