@@ -15,11 +15,9 @@ def python_programs() -> Path:
     return conda_environment(*packages) / "bin"
 
 
-def node_modules() -> Path:
-    example = EXAMPLES / "drizzle"
-
+def node_modules(example: Path = EXAMPLES / "drizzle") -> Path:
     def create(directory: Path) -> None:
-        print("Installing Drizzle from npm", file=sys.stderr)
+        print(f"Installing {example.name} from npm", file=sys.stderr)
         run("npm", "ci", cwd=shutil.copytree(example, directory))
 
     # Debian's npm conflicts with a Node.js from elsewhere, which brings its own.

@@ -7,9 +7,10 @@ import pytest
 
 from editions import OWNER, ROLES, install_portable
 from harness import CHECKOUT, Installation, Server, run
-from harness.build import copy_postgres
+from harness.build import copy_postgres, released_source
 from harness.system import create_once
 
+FIRST_RELEASE = "d58f9bf"  # of this edition
 SETTINGS = {"fsync": False, "max_prepared_transactions": 2}
 
 numbers = itertools.count(1)
@@ -19,6 +20,13 @@ numbers = itertools.count(1)
 def script(tmp_path_factory):
     directory = tmp_path_factory.mktemp("portable")
     run("make", "-f", CHECKOUT / "Makefile", "portable", cwd=directory)
+    return directory / "serialgrain-portable.sql"
+
+
+@pytest.fixture(scope="session")
+def old_script(tmp_path_factory):
+    directory = tmp_path_factory.mktemp("released")
+    run("make", "-f", released_source(FIRST_RELEASE) / "Makefile", "portable", cwd=directory)
     return directory / "serialgrain-portable.sql"
 
 

@@ -3,18 +3,8 @@
 import pytest
 
 from editions import CATALOG, OWNER, dump, install_portable
-from harness import raises_sqlstate, run
-from harness.build import released_source
+from harness import raises_sqlstate
 from shop import SELL, SHOP, sell_and_check
-
-FIRST_RELEASE = "d58f9bf"
-
-
-@pytest.fixture(scope="session")
-def old_script(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("released")
-    run("make", "-f", released_source(FIRST_RELEASE) / "Makefile", "portable", cwd=directory)
-    return directory / "serialgrain-portable.sql"
 
 
 @pytest.fixture

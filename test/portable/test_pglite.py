@@ -1,0 +1,47 @@
+"""The portable edition on PGlite, which is PostgreSQL compiled to WebAssembly."""
+
+import importlib
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import programs
+from editions import OWNER, ROLES, outcome
+from harness import CHECKOUT, run
+
+EXAMPLE = CHECKOUT / "examples/pglite"
+
+
+@pytest.fixture
+def project(monkeypatch, script, tmp_path):
+    monkeypatch.syspath_prepend(CHECKOUT / "test/clients")
+    directory = shutil.copytree(EXAMPLE, tmp_path / "project")
+    (directory / "node_modules").symlink_to(
+        importlib.import_module("toolchains").node_modules(EXAMPLE))
+    shutil.copy(script, directory)
+    return directory
+
+
+def test_the_manuals_example_passes(project):
+    output = run("node", "--test", "--test-reporter=tap", cwd=project).stdout
+
+    assert "# pass 2\n# fail 0\n" in output
+    assert (EXAMPLE / "invoices.test.js").read_text() in (CHECKOUT / "docs/portable.md").read_text()
+
+
+def test_it_agrees_with_the_extension(project, script, extension):
+    statements = [statement for kind in (programs.draws, programs.tables)
+                  for statement in kind(programs.Values(0))]
+    session = extension.connect(prepare_threshold=None)
+    session.execute(f"SET ROLE {OWNER}")
+    set_up = [f"{ROLES}; ALTER DATABASE postgres OWNER TO {OWNER}; SET ROLE {OWNER}",
+              script.read_text()]
+    runner = shutil.copy(Path(__file__).with_name("run_on_pglite.js"), project)
+
+    outcomes = json.loads(run("node", runner, input=json.dumps(set_up + statements)).stdout)
+
+    assert outcomes[:len(set_up)] == [[], []]
+    for statement, result in zip(statements, outcomes[len(set_up):], strict=True):
+        assert result == outcome(session, statement), statement
