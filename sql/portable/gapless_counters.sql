@@ -100,6 +100,12 @@ DECLARE
 BEGIN
     PERFORM serialgrain_portable.require(scope);
     form := serialgrain_portable.form_of(template, 1, on_date, counter);
+    IF counter <> '' AND serialgrain_portable.restarts_unseen(template, counter) THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('counter "%s" would make template "%s" print a number twice',
+                             counter, template),
+            HINT = 'Print the counter''s date tokens in the template too.';
+    END IF;
     RETURN serialgrain_portable.print(form, ARRAY[scope], serialgrain_portable.take(
         serialgrain_portable.name_counter('', form.stem, ARRAY[scope]),
         1, greatest(form.lowest, 1), form.highest));

@@ -11,6 +11,7 @@
 #include "pg/gapless/counters.h"
 #include "pg/gapless/protection.h"
 #include "pg/gapless/queue.h"
+#include "pg/gapless/upsert_check.h"
 #include "pg/group_commit/group_commit.h"
 #include "pg/series/new_trigger.h"
 #include "pg/settings.h"
@@ -26,6 +27,7 @@ extern "C"
 #include "catalog/pg_database.h"
 #include "catalog/pg_trigger.h"
 #include "executor/executor.h"
+#include "optimizer/planner.h"
 #include "storage/ipc.h"
 #include "storage/lwlock.h"
 #include "tcop/utility.h"
@@ -45,6 +47,7 @@ namespace
 shmem_request_hook_type previous_request_hook = nullptr;
 shmem_startup_hook_type previous_startup_hook = nullptr;
 object_access_hook_type previous_object_access_hook = nullptr;
+planner_hook_type previous_planner_hook = nullptr;
 ExecutorStart_hook_type previous_executor_hook = nullptr;
 ProcessUtility_hook_type previous_utility_hook = nullptr;
 
@@ -157,6 +160,16 @@ on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, voi
 		protect_partition_from_truncate(object);
 }
 
+// The other arguments differ between versions of the server.
+template <typename... Others>
+PlannedStmt *
+on_planning(Query *statement, Others... others)
+{
+	refuse_draws_in_upserts(statement);
+	return (previous_planner_hook != nullptr ? previous_planner_hook : standard_planner)(statement,
+																						 others...);
+}
+
 void
 on_executor_start(QueryDesc *query, int flags)
 {
@@ -217,6 +230,7 @@ _PG_init(void)
 	previous_request_hook = std::exchange(shmem_request_hook, request_shared_memory);
 	previous_startup_hook = std::exchange(shmem_startup_hook, attach_shared_memory);
 	previous_object_access_hook = std::exchange(object_access_hook, on_object_access);
+	previous_planner_hook = std::exchange(planner_hook, planner_hook_type{on_planning});
 	previous_executor_hook = std::exchange(ExecutorStart_hook, on_executor_start);
 	previous_utility_hook = std::exchange(ProcessUtility_hook, on_utility_statement);
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from editions import OWNER, outcome
-from harness import wait_until
+from harness import raises_sqlstate, wait_until
 
 LIKE_A_COPY = "'; COPY serialgrain.counters FROM stdin; COPY serialgrain.gapless_counters FROM'"
 
@@ -88,3 +88,10 @@ def test_a_copy_merges_however_it_is_written(either, command):
                           input="a\t5000\n")
 
     assert either.sql("SELECT serial_next('a'), serial_gapless_next('a')") == [(5001, 5001)]
+
+
+def test_a_gapless_text_cannot_restart_within_a_printed_period(either):
+    call = "SELECT serial_gapless_text(%s, '', '2016-01-10', '{YYYY:jul}')"
+    with raises_sqlstate("22023"):
+        either.sql(call, ["INV/{YYYY}/{#}"])
+    assert either.value(call, ["INV/{YYYY}/{MM}/{#}"]) == "INV/2016/01/1"

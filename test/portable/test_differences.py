@@ -102,6 +102,10 @@ DIFFERENCES = {
         [(OWNER, """CREATE TABLE invoice (id int, number int);
             CREATE TRIGGER fill AFTER INSERT ON invoice FOR EACH ROW
                 EXECUTE FUNCTION serial_gapless('number', '{#}')""")], "0A000", []),
+    "Checks: an upsert": (
+        [(OWNER, """CREATE TABLE voucher (number bigint UNIQUE);
+            INSERT INTO voucher VALUES (serial_gapless_next('a')) ON CONFLICT DO NOTHING""")],
+        "0A000", []),
     "Servers": (
         [(OWNER, DRAW), (OWNER, "SELECT leases > 0 FROM serialgrain.stats")], ["t"], ["f"]),
 }

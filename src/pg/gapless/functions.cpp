@@ -76,6 +76,9 @@ SQL_FUNCTION(serial_gapless_text)
 {
 	auto &dated = call_site_state<DatedTemplate>(fcinfo);
 	const std::string_view scope = select_template(fcinfo, dated);
+
+	dated.check_counter();
+
 	GaplessCounter &counter = counter_to_change("serial_gapless_text()", dated.counter_name(scope));
 
 	// The end of the range is left to the template, whose error gives the number back.
