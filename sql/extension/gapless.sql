@@ -38,5 +38,5 @@ COMMENT ON FUNCTION serialgrain.list_counters IS 'internal: use serialgrain.gapl
 
 CREATE OR REPLACE VIEW serialgrain.gapless_status AS
     SELECT name, serialgrain_internal.scope_of(name) AS scope, first, last, last_date
-    FROM serialgrain.gapless_counters;
+    FROM serialgrain_internal.gapless_positions;
 COMMENT ON VIEW serialgrain.gapless_status IS 'each gapless counter of this database';

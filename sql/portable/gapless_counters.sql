@@ -1,5 +1,9 @@
 -- Gapless counters are rows that commit and roll back with the numbers that they gave.
 
+-- The rows are never behind, since every draw is saved at once.
+CREATE OR REPLACE VIEW serialgrain_internal.gapless_positions AS
+    SELECT name, first, last, last_date FROM serialgrain.gapless_counters;
+
 -- Locks a counter, and creates it if it is missing. Whatever uses one begins here.
 CREATE FUNCTION serialgrain_portable.hold(counter text) RETURNS serialgrain.gapless_counters
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$

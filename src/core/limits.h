@@ -32,6 +32,10 @@ constexpr int max_year = 9999;
 // A numbering pass follows another only if the triggers of that one wrote rows that need numbers.
 constexpr int max_numbering_passes = 100;
 
+// How many of a transaction's numbering passes write their counters. Later ones leave that to the
+// commit.
+constexpr int max_saving_passes = 1000;
+
 // A lease is at most this many times the one before it, so one burst reserves little.
 constexpr Number lease_growth = 8;
 

@@ -58,6 +58,7 @@ struct Counters
 	GaplessCounter *last_used = nullptr;
 	GaplessCounter *first_listed = nullptr; // every held counter, and any that a rollback let go
 	Array<Undo> undo_log;
+	int64 passes = 0;
 } counters;
 
 // This allocates nothing, since a rollback calls it.
@@ -239,6 +240,17 @@ take_gapless(GaplessCounter &counter, Number count, Number minvalue, Number maxv
 	return after + 1;
 }
 
+Array<UnsavedCounter>
+unsaved_gapless_counters()
+{
+	Array<UnsavedCounter> unsaved;
+
+	for (const auto *each = counters.first_listed; each != nullptr; each = each->next_listed)
+		if (each->state.held)
+			unsaved.append({each->name, each->state.position}, CurrentMemoryContext);
+	return unsaved;
+}
+
 // Afterwards no counter counts as held, so that the next use reads whatever SQL has done to its
 // row.
 void
@@ -256,6 +268,17 @@ save_gapless_counters(CounterRows &rows)
 		counters.first_listed = counter->next_listed;
 	}
 	CommandCounterIncrement();
+}
+
+// Each write leaves a version of the row that cannot be removed while the transaction runs, and the
+// primary key's check visits them all. Writing after every pass would take quadratic time.
+void
+save_after_pass(CounterRows &rows)
+{
+	if (++counters.passes <= max_saving_passes)
+		save_gapless_counters(rows);
+	else
+		CommandCounterIncrement();
 }
 
 void

@@ -32,9 +32,21 @@ Number take_gapless(GaplessCounter &counter, Number count, Number minvalue, Numb
 // The counter's position, to read or to change. It is good until the next call of any of these.
 GaplessPosition &hold_position(GaplessCounter &counter);
 
+struct UnsavedCounter
+{
+	const char *name;
+	GaplessPosition position;
+};
+
+// Those whose rows may lag behind them. The array is in the current memory context.
+Array<UnsavedCounter> unsaved_gapless_counters();
+
 // Brings the table up to date. SQL that reads or edits it in the same transaction needs this first.
 void save_gapless_counters();
 void save_gapless_counters(CounterRows &rows);
+
+// The same, but after max_saving_passes calls in one transaction it leaves that to the commit.
+void save_after_pass(CounterRows &rows);
 
 void roll_back_gapless_counters(SubTransactionId aborted);
 void forget_gapless_counters(); // at the end of the transaction

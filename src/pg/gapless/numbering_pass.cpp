@@ -383,7 +383,7 @@ NumberingPass::number()
 			filled++;
 		});
 
-	save_gapless_counters(counter_rows);
+	save_after_pass(counter_rows);
 	counter_rows.close();
 	return filled;
 }
