@@ -161,6 +161,31 @@ fire_before_update_triggers(EState *executor, ResultRelInfo *target, ItemPointer
 #endif
 }
 
+// The attribute numbers, in that one of the statement's target tables.
+inline List *
+columns_set_by_update(ModifyTableState *statement, int target)
+{
+#if PG_VERSION_NUM >= 180000
+	List *by_target = statement->mt_updateColnosLists;
+#else
+	List *by_target = castNode(ModifyTable, statement->ps.plan)->updateColnosLists;
+#endif
+
+	return static_cast<List *>(list_nth(by_target, target));
+}
+
+// Of MergeActionState.
+inline List *
+merge_actions_on_stored_rows(ResultRelInfo *target)
+{
+#if PG_VERSION_NUM >= 170000
+	return list_concat_copy(target->ri_MergeActions[MERGE_WHEN_MATCHED],
+							target->ri_MergeActions[MERGE_WHEN_NOT_MATCHED_BY_SOURCE]);
+#else
+	return target->ri_matchedMergeAction;
+#endif
+}
+
 // Waits for a lock on that version of the row.
 inline TM_Result
 update_row(Relation table, ItemPointer version, TupleTableSlot *new_row, CommandId command,

@@ -11,6 +11,7 @@
 #include "pg/gapless/counters.h"
 #include "pg/gapless/protection.h"
 #include "pg/gapless/queue.h"
+#include "pg/gapless/unlocked_keep.h"
 #include "pg/gapless/upsert_check.h"
 #include "pg/group_commit/group_commit.h"
 #include "pg/series/new_trigger.h"
@@ -176,6 +177,7 @@ on_executor_start(QueryDesc *query, int flags)
 	group_commit::note_statement();
 	(previous_executor_hook != nullptr ? previous_executor_hook : standard_ExecutorStart)(query,
 																						  flags);
+	keep_numbers_unlocked(query);
 }
 
 void

@@ -22,6 +22,12 @@ DIFFERENCES = {
     "Waiting": (
         [(OWNER, f"BEGIN; {DRAW}"), ("owner2", f"SET lock_timeout = '1ms'; {DRAW}")],
         ["2"], "55P03"),
+    "Saves": (
+        [(OWNER, f"""{INVOICES} ALTER TABLE invoice ADD UNIQUE (id);
+            CREATE TABLE line (invoice int REFERENCES invoice (id)); {INSERT}"""),
+         (OWNER, "BEGIN; INSERT INTO line VALUES (1)"),
+         ("owner2", "SET lock_timeout = '1ms'; UPDATE invoice SET number = 1 WHERE id = 1")],
+        [], "55P03"),
     "Isolation": (
         [(OWNER, INVOICES), (OWNER, f"BEGIN ISOLATION LEVEL REPEATABLE READ; {INSERT}"),
          ("owner2", INSERT), (OWNER, "COMMIT")], [], "40001"),
