@@ -79,6 +79,8 @@ constexpr Microseconds leave_patience = 1 * second;
 constexpr Microseconds queue_patience = 2 * second;
 // How long a worker that must go tries to settle its counters before it abandons their leases.
 constexpr Microseconds exit_patience = 2 * second;
+// How often a reader that waits for a group commit looks whether its client is still there.
+constexpr Microseconds client_check_interval = 1 * second;
 // For the lock waits that the worker cannot foresee.
 constexpr Microseconds worker_lock_timeout = 50 * millisecond;
 

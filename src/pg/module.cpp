@@ -14,6 +14,7 @@
 #include "pg/gapless/unlocked_keep.h"
 #include "pg/gapless/upsert_check.h"
 #include "pg/group_commit/group_commit.h"
+#include "pg/group_commit/reading.h"
 #include "pg/series/new_trigger.h"
 #include "pg/settings.h"
 #include "pg/tables/guard.h"
@@ -159,6 +160,8 @@ on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, voi
 		check_new_trigger(object);
 	if (access == OAT_TRUNCATE)
 		protect_partition_from_truncate(object);
+	if (access == OAT_FUNCTION_EXECUTE)
+		group_commit::note_function(object);
 }
 
 // The other arguments differ between versions of the server.
@@ -174,7 +177,7 @@ on_planning(Query *statement, Others... others)
 void
 on_executor_start(QueryDesc *query, int flags)
 {
-	group_commit::note_statement();
+	group_commit::note_plan(*query->plannedstmt);
 	(previous_executor_hook != nullptr ? previous_executor_hook : standard_ExecutorStart)(query,
 																						  flags);
 	keep_numbers_unlocked(query);
@@ -197,15 +200,12 @@ on_utility_statement(PlannedStmt *plan, const char *text, bool read_only_tree,
 	if (kind == T_TransactionStmt &&
 		castNode(TransactionStmt, plan->utilityStmt)->kind == TRANS_STMT_PREPARE)
 		note_prepare();
+	group_commit::note_utility(plan->utilityStmt);
 	(previous_utility_hook != nullptr ? previous_utility_hook : standard_ProcessUtility)(
 		plan, text, read_only_tree, context, parameters, environment, destination, completion);
 
 	if (kind == T_AlterTableStmt)
 		refuse_unlogged_tables();
-
-	// Transaction control reads nothing, and COMMIT PREPARED must not fail once it has committed.
-	if (kind != T_TransactionStmt)
-		group_commit::note_statement();
 }
 
 void

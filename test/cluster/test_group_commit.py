@@ -4,6 +4,8 @@ The server's synchronous standby never comes, so whoever waits for it stays wher
 Sessions have synchronous_commit = local, unless they come from `session`.
 """
 
+import os
+import socket
 from concurrent.futures import Future
 from dataclasses import dataclass
 
@@ -179,6 +181,20 @@ def test_a_commit_that_fails_late_is_withdrawn_and_leaves_the_session_as_durable
 READERS = [
     READ,
     "COPY outbox TO '/dev/null'",
+    f"COPY ({READ}) TO '/dev/null'",
+    "SELECT FROM pg_class WHERE relpages < (SELECT no FROM latest)",
+    "SELECT last FROM serialgrain.gapless_counters",
+    "SELECT * FROM serialgrain.gapless_status",
+    "SELECT * FROM serialgrain.audit('outbox')",
+    "SELECT read_latest()",
+    "SELECT set_config(name, 'on', true) FROM pg_settings"
+    " WHERE name IN ('force_parallel_mode', 'debug_parallel_query'); SELECT read_in_worker()",
+    "SELECT table_to_xml('outbox', true, true, '')",
+    "SELECT pg_xact_status('3')",
+    "SELECT txid_status(3)",
+    f"EXPLAIN ANALYZE {READ}",
+    "CALL read_and_roll_back()",
+    f"DECLARE feed CURSOR WITH HOLD FOR {READ}",
     f"BEGIN READ ONLY; {READ}; COMMIT",
     f"BEGIN; {READ}; COMMIT AND CHAIN",
     f"BEGIN; SAVEPOINT s; {READ}; ROLLBACK TO s; COMMIT",
@@ -197,12 +213,86 @@ READERS = [
 
 def test_every_kind_of_reader_waits(shop):
     """On a server with assertions, this also shows that they can wait together."""
-    shop.sql("CREATE TABLE logged (no bigint); CREATE UNLOGGED TABLE unlogged (no bigint)")
+    shop.sql(f"""
+        CREATE TABLE logged (no bigint);
+        CREATE UNLOGGED TABLE unlogged (no bigint);
+        CREATE VIEW latest (no) AS {READ};
+        CREATE FUNCTION read_latest() RETURNS bigint LANGUAGE plpgsql IMMUTABLE
+            AS $$ BEGIN RETURN ({READ}); END $$;
+        CREATE FUNCTION read_in_worker() RETURNS bigint LANGUAGE plpgsql STABLE PARALLEL SAFE
+            AS $$ BEGIN RETURN ({READ}); END $$;
+        CREATE PROCEDURE read_and_roll_back() LANGUAGE plpgsql
+            AS $$ BEGIN PERFORM FROM outbox; ROLLBACK; END $$""")
     assert waits(shop, PUBLISH)
     assert [query for query in READERS if not waits(shop, query)] == []
 
     prepared = session(shop, prepare_threshold=0)
     assert waits(shop, READ, prepared)
+
+    holder = shop.connect()
+    holder.execute(f"DECLARE feed CURSOR WITH HOLD FOR {READ}")
+    assert waits(shop, "SET synchronous_commit = on; FETCH feed", holder)
+
+    # The server sends a row before it finds the next one faulty.
+    shop.sql("CREATE TABLE accents (t text); INSERT INTO accents VALUES ('a'), (chr(8364))")
+    copier = session(shop)
+    copier.execute("BEGIN; SAVEPOINT s")
+    with raises_sqlstate("22P05"):
+        copier.execute("COPY accents TO '/dev/null' (ENCODING 'LATIN1')")
+    assert waits(shop, "ROLLBACK TO s; COMMIT", copier)
+
+
+def test_a_transaction_that_has_read_no_user_table_waits_for_nothing(shop):
+    shop.sql("""
+        CREATE VIEW health AS SELECT pg_is_in_recovery();
+        CREATE FUNCTION is_up() RETURNS boolean LANGUAGE plpgsql AS $$ BEGIN RETURN true; END $$""")
+    assert waits(shop, PUBLISH)
+    assert [query for query in [
+        "SELECT 1",
+        "SET statement_timeout = 0",
+        "SHOW full_page_writes",
+        "BEGIN; SELECT pg_current_wal_lsn(); COMMIT",
+        "SELECT * FROM pg_stat_replication, pg_settings, pg_class",
+        "SELECT * FROM information_schema.tables",
+        "SELECT * FROM health",
+        "SELECT is_up()",
+        "SELECT * FROM serialgrain.stats, serialgrain.workers",
+        "DO $$ BEGIN PERFORM FROM pg_class; COMMIT; END $$",
+        "COPY (SELECT 1) TO '/dev/null'",
+        "BEGIN; DECLARE names CURSOR FOR TABLE pg_class; FETCH names; COMMIT",
+        "PREPARE probe AS SELECT 1; EXECUTE probe",
+        "CHECKPOINT",
+        "DISCARD ALL",
+        "LISTEN news",
+        f"BEGIN; {READ}; ROLLBACK; SELECT 1",
+    ] if waits(shop, query)] == []
+
+    failed = session(shop)
+    with raises_sqlstate("22012"):
+        failed.execute("DO $$ BEGIN PERFORM no / 0 FROM outbox; END $$")
+    assert not waits(shop, "SELECT 1", failed)
+
+
+@pytest.mark.parametrize("farewell", [True, False], ids=["closed", "killed"])
+def test_a_waiting_reader_ends_when_its_client_has_gone(shop, farewell):
+    shop.sql(PUBLISH)
+    staying = start(shop, READ)
+    leaving = session(shop)
+    pid = leaving.info.backend_pid
+    activity = f"SELECT wait_event FROM pg_stat_activity WHERE pid = {pid}"
+    leaving.pgconn.send_query(READ.encode())
+    wait_until(lambda: shop.server.value(activity) == "SyncRep")
+
+    if farewell:
+        leaving.close()
+    else:
+        with socket.socket(fileno=os.dup(leaving.fileno())) as line:
+            line.shutdown(socket.SHUT_RDWR)
+    wait_until(lambda: not shop.server.sql(activity))
+
+    assert staying.wait_event == "SyncRep"
+    shop.server.configure({"synchronous_standby_names": ""})
+    assert staying.finish().fetchall() == [(1,)]
 
 
 def test_cancelling_a_readers_wait_fails_its_commit(shop):
@@ -323,6 +413,27 @@ def test_the_standbys_answer_releases_everyone_and_its_own_readers_never_wait(st
     standby.server.configure({"primary_conninfo": primary.server.conninfo()})
     assert [statement.finish().rowcount for statement in statements] == [1] * 4
     assert statements[-1].finish().fetchall() == [(3,)]
+
+
+def test_a_lost_standby_can_be_rewound_from_the_primary_that_waits_for_it(start_server):
+    settings = {"synchronous_commit": "local", "wal_log_hints": True, "wal_keep_size": "1GB"}
+    primary = outbox_on(start_server(settings))
+    standby = follow_synchronously(primary)
+    session(primary, "remote_apply").execute(PUBLISH)
+    standby.server.promote()
+    standby.sql(PUBLISH)
+    standby.server.stop()
+    writer = start(primary, PUBLISH)
+
+    source = f"{primary.server.conninfo(primary.name)} options='-c synchronous_commit=on'"
+    standby.server.run("pg_rewind", "--target-pgdata", standby.server.data_dir, "--no-sync",
+                       "--source-server", source, "--write-recovery-conf", as_server=True,
+                       timeout=60)
+    assert not writer.outcome.done()
+    standby.server.configure({})  # it has been given the primary's
+    standby.server.start()
+    [(event,)] = writer.finish().fetchall()
+    wait_until(lambda: standby.value("SELECT id FROM outbox WHERE no = 2") == event)
 
 
 @pytest.mark.parametrize("mode", ["fast", "smart"])

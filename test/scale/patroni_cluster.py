@@ -51,9 +51,15 @@ class Member:
         self.port = free_port()
         self.api = f"{LOOPBACK}:{free_port()}"
         self.data_dir = cluster.directory / name
-        file = cluster.directory / f"{name}.yml"
+        self.start()
+
+    def start(self) -> None:
+        file = self.cluster.directory / f"{self.name}.yml"
         file.write_text(json.dumps(self._configuration()))
-        self._patroni = spawn(cluster.directory, name, "patroni", file)
+        self._patroni = spawn(self.cluster.directory, self.name, "patroni", file)
+
+    def log(self) -> str:
+        return (self.cluster.directory / f"{self.name}.log").read_text(errors="replace")
 
     def _configuration(self) -> dict[str, Any]:
         cluster = self.cluster

@@ -1,8 +1,9 @@
-"""Patroni in synchronous mode, under load, through a switchover and a killed leader."""
+"""Patroni in synchronous mode, under load: a switchover, a killed leader and its return."""
 
 import os
 import signal
 
+import psycopg
 import pytest
 import yaml
 
@@ -15,9 +16,8 @@ MAX_LEASE = 20  # small, so that clients soon need a lease that the successor la
 SCHEMA = """
     CREATE EXTENSION serialgrain;
     CREATE TABLE orders (no bigint DEFAULT serial_next('orders'));
-    CREATE TABLE invoice (id uuid DEFAULT gen_random_uuid(), number bigint);
-    CREATE TRIGGER invoice_number AFTER INSERT OR UPDATE ON invoice
-        FOR EACH ROW WHEN (NEW.number IS NULL) EXECUTE FUNCTION serial_gapless('number', '{#}');
+    CREATE TABLE invoice (id uuid DEFAULT gen_random_uuid(), number bigint UNIQUE);
+    SELECT serialgrain.add_gapless('invoice', 'number');
 """
 ORDER = "INSERT INTO orders DEFAULT VALUES RETURNING no"
 INVOICE = "INSERT INTO invoice DEFAULT VALUES RETURNING id"
@@ -29,12 +29,12 @@ BARE_DRAWS = [
 
 
 @pytest.fixture
-def cluster(installation):
+def cluster(installation, request):
     configuration = yaml.safe_load(example("Patroni"))
     configuration["postgresql"]["parameters"]["serialgrain.max_lease"] = MAX_LEASE
     with Cluster(installation, configuration) as cluster:
         try:
-            cluster.start(size=3)
+            cluster.start(size=getattr(request, "param", 3))
             cluster.connect().execute(SCHEMA)
             yield cluster
         finally:
@@ -90,3 +90,35 @@ def test_nothing_repeats_and_gapless_numbers_stay_whole(cluster):
     numbers = dict(session.execute("SELECT id, number FROM invoice").fetchall())
     assert sorted(numbers.values()) == list(range(1, len(numbers) + 1))
     assert {key for client in invoices for key in client.values} <= set(numbers)
+
+
+@pytest.mark.parametrize("cluster", [2], indirect=True, ids=["two members"])
+def test_the_old_leader_is_rewound_while_group_commits_wait_for_it(cluster):
+    cluster.connect().execute("ALTER DATABASE postgres SET serialgrain.group_commit = on")
+    old = cluster.await_role("primary")
+    writer = Client(cluster.conninfo, INVOICE, expected=LOST_CONNECTION)
+    probe = cluster.enter_context(psycopg.connect(
+        cluster.conninfo, target_session_attrs="standby", options="-c synchronous_commit=local",
+        autocommit=True))
+    stalled = "SELECT FROM pg_stat_activity WHERE wait_event = 'SyncRep' AND query = %s"
+
+    with under_load([writer]):
+        # The leader gets ahead of its standby, and so cannot return without pg_rewind.
+        leader = cluster.connect()
+        [sender] = leader.execute("SELECT pid FROM pg_stat_replication").fetchone()
+        os.kill(sender, signal.SIGSTOP)
+        try:
+            leader.execute("SET synchronous_commit = local; CREATE TABLE lost ()")
+        finally:
+            old.kill()
+
+        wait_until(lambda: probe.execute(stalled, [INVOICE]).rowcount, 90)
+
+        old.start()
+        wait_until(lambda: old.has_role("synchronous"), 120)
+
+    assert "pg_rewind exit code=0" in old.log()
+    assert probe.execute("SELECT to_regclass('lost')").fetchone() == (None,)
+    numbers = dict(probe.execute("SELECT id, number FROM invoice").fetchall())
+    assert sorted(numbers.values()) == list(range(1, len(numbers) + 1))
+    assert set(writer.values) <= set(numbers)

@@ -8,7 +8,9 @@
 
 #include "pg/counter/commit_wait.h"
 #include "pg/gapless/commit_hook.h"
+#include "pg/group_commit/client_watch.h"
 #include "pg/group_commit/group_commit.h"
+#include "pg/group_commit/reading.h"
 #include "pg/settings.h"
 
 extern "C"
@@ -54,7 +56,6 @@ static_assert(std::atomic<Lsn>::is_always_lock_free && sizeof(Shared) % alignof(
 Shared *shared = nullptr;
 Entry *entries = nullptr;
 
-bool ran_statement = false;
 Entry *joined = nullptr;            // from begin() to the end of the transaction
 int chosen_level = 0;               // the user's synchronous_commit, meanwhile
 Lsn own_commit = InvalidXLogRecPtr; // from then until wait_as_writer()
@@ -131,16 +132,14 @@ join_entry()
 	return entry;
 }
 
-// A backend also commits for its own purposes: while it is idle, to receive notifications and
-// invalidations, and when it exits. Those transactions run no statement. A login trigger does, but
-// before the main loop has set its error handler.
+// A login trigger runs before the main loop has set its error handler, and answers no client.
 //
 // A walsender must not wait. A subscriber queries it when it connects, and may be the very standby
 // that is being waited for.
 bool
 is_client_transaction()
 {
-	return ran_statement && MyBackendType == B_BACKEND && PG_exception_stack != nullptr;
+	return MyBackendType == B_BACKEND && PG_exception_stack != nullptr;
 }
 
 // When it is cancelled, the server's wait warns that the transaction has committed. A reader's has
@@ -149,8 +148,12 @@ bool
 wait_without_warning(Lsn lsn)
 {
 	const int chosen = std::exchange(client_min_messages, ERROR);
+
+	start_watching_client();
+
 	const bool is_durable = wait_for_shared_record(lsn);
 
+	stop_watching_client();
 	client_min_messages = chosen;
 	return is_durable;
 }
@@ -178,19 +181,13 @@ attach_memory()
 }
 
 void
-note_statement()
-{
-	ran_statement = true;
-}
-
-void
 wait_as_reader()
 {
 	// Every commit on the server comes here. Where the setting has never been on, this is all.
 	if (shared->entries_used == 0)
 		return;
 
-	if (!is_client_transaction() || synchronous_commit == SYNCHRONOUS_COMMIT_OFF ||
+	if (!has_read() || !is_client_transaction() || synchronous_commit == SYNCHRONOUS_COMMIT_OFF ||
 		commit_covers_earlier_wal())
 		return;
 
@@ -250,7 +247,7 @@ begin()
 void
 end_transaction(bool committed)
 {
-	ran_statement = false;
+	forget_reading(committed);
 	if (joined == nullptr)
 		return;
 

@@ -5,8 +5,8 @@
 // then waits, before its client is answered. The next transaction in line goes ahead meanwhile.
 //
 // Other sessions can therefore read a number that a crash would still take back and issue again.
-// So each *reader*, which is any client transaction in that database, waits at its own commit until
-// the group commits that it can have seen are durable.
+// So each client transaction in that database that is a *reader* (see reading.h) waits at its own
+// commit until the group commits that it can have seen are durable.
 #pragma once
 
 namespace serialgrain::group_commit
@@ -14,9 +14,6 @@ namespace serialgrain::group_commit
 
 void request_memory();
 void attach_memory();
-
-// A statement has run, so this transaction may have read something.
-void note_statement();
 
 // The steps of a commit, in order. Nothing that reads synchronous_commit may follow begin().
 void wait_as_reader();
