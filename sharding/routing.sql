@@ -3,7 +3,8 @@
 CREATE SCHEMA IF NOT EXISTS sharding;
 COMMENT ON SCHEMA sharding IS 'spreads serialgrain''s counters over several servers';
 
--- Not hashtext(), whose result depends on the processor and on the database's encoding.
+-- Not hashtext(), whose result depends on the processor and on the database's encoding. The library
+-- computes the same, in src/pg/topology.cpp.
 CREATE OR REPLACE FUNCTION sharding.bucket(name text) RETURNS integer
     LANGUAGE sql STABLE
     RETURN get_byte(sha256(convert_to(coalesce(name, ''), 'UTF8')), 0);

@@ -14,10 +14,14 @@ SET LOCAL lock_timeout = '5s';
 
 DO $$
 BEGIN
-    IF to_regclass('serialgrain.skips') IS NULL OR to_regproc('sharding.split') IS NOT NULL THEN
+    IF to_regclass('serialgrain.skips') IS NULL OR to_regproc('sharding.split') IS NOT NULL
+        OR (string_to_array(current_setting('serialgrain.library_version', true), '.')::integer[]
+            >= '{0, 3}') IS NOT TRUE
+    THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = 'a shard needs the latest serialgrain, and cannot be a coordinator too',
-            HINT = 'Create or update the extension, in a database of its own.';
+            HINT = 'Preload the latest library, and create or update the extension in a database '
+                   'of its own.';
     END IF;
 END $$;
 
@@ -28,7 +32,9 @@ END $$;
 CREATE TABLE IF NOT EXISTS sharding.identity AS SELECT gen_random_uuid() AS id;
 COMMENT ON TABLE sharding.identity IS 'tells this database from others, whatever its address';
 
--- With this a shard refuses others' names, which a wrong map would otherwise restart at 1.
+-- With this a shard refuses others' names, which would otherwise start again at 1. The library
+-- reads the latest row before it changes a counter, whatever the caller's snapshot, and keeps its
+-- lock until the caller commits. So a split waits for the draw, or the draw for the split.
 CREATE TABLE IF NOT EXISTS sharding.place (
     shard integer NOT NULL,
     shard_count integer NOT NULL CHECK (shard_count IN (1, 2, 4, 8, 16, 32, 64, 128, 256)),
@@ -39,37 +45,17 @@ LOCK sharding.place;
 CREATE UNIQUE INDEX IF NOT EXISTS place_has_one_row ON sharding.place ((true));
 COMMENT ON TABLE sharding.place IS 'which shard this is; empty until sharding.adopt()';
 
--- A draw must see the latest place, whatever its snapshot. The catalogs are always read at their
--- latest, so a trigger keeps a copy of the place in the body of this function.
 CREATE OR REPLACE FUNCTION sharding.serves(name text) RETURNS boolean
-    LANGUAGE sql STABLE RETURN false;
+    LANGUAGE sql STABLE
+    RETURN EXISTS (SELECT FROM sharding.place WHERE sharding.bucket(name) % shard_count = shard);
 COMMENT ON FUNCTION sharding.serves(text) IS 'whether that name lives on this shard';
-
-CREATE OR REPLACE FUNCTION sharding.copy_place() RETURNS trigger
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    -- After DELETE or TRUNCATE both values are null, and no name is served.
-    EXECUTE format(
-        'CREATE OR REPLACE FUNCTION sharding.serves(name text) RETURNS boolean LANGUAGE sql STABLE'
-        ' RETURN (sharding.bucket(name) %% %L::integer = %L::integer) IS TRUE',
-        NEW.shard_count, NEW.shard);
-    RETURN NULL;
-END $$;
-COMMENT ON FUNCTION sharding.copy_place() IS 'internal: keeps sharding.serves() up to date';
-
-CREATE OR REPLACE TRIGGER copy_place AFTER INSERT OR UPDATE OR DELETE ON sharding.place
-    FOR EACH ROW EXECUTE FUNCTION sharding.copy_place();
-CREATE OR REPLACE TRIGGER clear_place AFTER TRUNCATE ON sharding.place
-    FOR EACH STATEMENT EXECUTE FUNCTION sharding.copy_place();
-UPDATE sharding.place SET shard = shard;
 
 -- Drawing
 
+-- The library lets a shard that is not numbered yet serve any name, but a coordinator must not.
 CREATE OR REPLACE FUNCTION sharding.require_home(name text) RETURNS void
     LANGUAGE plpgsql AS $$
 BEGIN
-    -- This lock lasts until the draw commits, so a split waits for the draw, or the draw for it.
-    LOCK sharding.place IN ACCESS SHARE MODE;
     IF NOT sharding.serves(name) THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('counter "%s" does not live on this shard', name),
@@ -116,50 +102,52 @@ COMMENT ON FUNCTION sharding.take_text(text, text, text, integer, text) IS
 
 CREATE OR REPLACE FUNCTION sharding.require_vacant(shard integer, shard_count integer) RETURNS uuid
     LANGUAGE plpgsql AS $$
+DECLARE
+    strays record;
 BEGIN
     IF EXISTS (SELECT FROM sharding.place AS p WHERE (p.shard, p.shard_count) <> ($1, $2)) THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('cannot become shard %s of %s: this is another shard', $1, $2),
             HINT = 'Give each shard a database of its own.';
     END IF;
+
+    -- A numbered shard may have rows of names that it has handed over in a split. The counters in
+    -- memory include those that were started after our snapshot, while adopt() waited.
+    SELECT count(*), min(name) INTO strays
+        FROM (SELECT name FROM serialgrain.counters
+              UNION SELECT name FROM serialgrain.actors() WHERE is_current) AS counters
+        WHERE sharding.bucket(name) % $2 <> $1 AND NOT EXISTS (SELECT FROM sharding.place);
+    IF strays.count > 0 THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('cannot become shard %s of %s: this database has counters whose '
+                             'names live on other shards', $1, $2),
+            DETAIL = format('They would start again at 1 there. Counters: %s, such as "%s".',
+                            strays.count, strays.min),
+            HINT = 'Make this database shard 0 of 1, and split it. Or, if they were started here '
+                   'by mistake, forget them.';
+    END IF;
     RETURN (SELECT id FROM sharding.identity);
 END $$;
 COMMENT ON FUNCTION sharding.require_vacant(integer, integer) IS
-    'internal: the identity of this database; fails if it is some other shard';
+    'internal: the identity of this database; fails if it cannot become the given shard';
 
--- Not an error, because the other shards may have been given these counters by hand.
-CREATE OR REPLACE FUNCTION sharding.warn_of_strays(shard integer, shard_count integer) RETURNS void
-    LANGUAGE plpgsql AS $$
-DECLARE
-    strays record;
-BEGIN
-    SELECT count(*), min(name) INTO strays FROM serialgrain.counters
-        WHERE sharding.bucket(name) % shard_count <> shard;
-    IF strays.count > 0 THEN
-        RAISE WARNING USING
-            MESSAGE = 'this database has counters whose names live on other shards',
-            DETAIL = format('They will start again at 1 there. Counters: %s, such as "%s".',
-                            strays.count, strays.min),
-            HINT = 'Before the first draw, delete the row of sharding.place. Then make this '
-                   'database shard 0 of 1, and split it.';
-    END IF;
-END $$;
-COMMENT ON FUNCTION sharding.warn_of_strays(integer, integer) IS
-    'internal: names the counters here that the given shard does not serve';
-
--- The INSERT comes first, as it waits for a rival. Then the check sees the rival's row, or else the
--- INSERT has failed with 40001. The place is not visible until the counters have been advanced.
+-- The first lock waits for a rival. Then the check sees the rival's row, or else the INSERT fails
+-- with 40001. The second waits for direct draws, which may be starting counters; a shard that is
+-- numbered already is spared it. The place is not visible until the counters have been advanced.
 CREATE OR REPLACE FUNCTION sharding.adopt(
     shard integer, shard_count integer, names text[] DEFAULT '{}', positions bigint[] DEFAULT '{}'
 ) RETURNS void
-    LANGUAGE sql
-BEGIN ATOMIC
+    LANGUAGE plpgsql SET lock_timeout = '5s' AS $$
+BEGIN
+    LOCK sharding.identity IN EXCLUSIVE MODE;
+    IF NOT EXISTS (SELECT FROM sharding.place) THEN
+        LOCK sharding.place;
+    END IF;
+    PERFORM sharding.require_vacant(shard, shard_count);
     INSERT INTO sharding.place VALUES (shard, shard_count) ON CONFLICT DO NOTHING;
-    SELECT sharding.require_vacant(shard, shard_count);
-    SELECT sharding.warn_of_strays(shard, shard_count);
-    SELECT count(serialgrain.advance(name, last))
+    PERFORM count(serialgrain.advance(name, last))
         FROM unnest(names, positions) AS moved (name, last);
-END;
+END $$;
 COMMENT ON FUNCTION sharding.adopt(integer, integer, text[], bigint[]) IS
     'makes this database the given shard, continuing the given counters';
 
@@ -225,5 +213,8 @@ CREATE OR REPLACE FUNCTION sharding.released_skips(shard integer, shard_count in
             WHERE sharding.bucket(name) % (2 * shard_count) = shard + shard_count);
 COMMENT ON FUNCTION sharding.released_skips(integer, integer) IS
     'internal: the rows of serialgrain.skips for the names that this shard has released';
+
+-- Earlier versions of this script created these, and two triggers that go with the first.
+DROP FUNCTION IF EXISTS sharding.copy_place(), sharding.warn_of_strays(integer, integer) CASCADE;
 
 COMMIT;

@@ -19,6 +19,7 @@
 #include "pg/settings.h"
 #include "pg/tables/guard.h"
 #include "pg/tables/tables.h"
+#include "pg/topology.h"
 #include "pg/worker/launcher.h"
 #include "pg/worker/worker.h"
 
@@ -212,6 +213,7 @@ void
 on_relation_invalidated(Datum /* unused */, Oid relation)
 {
 	forget_tables(relation);
+	forget_topology();
 }
 
 } // namespace

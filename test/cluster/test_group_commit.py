@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from citus import add_citus_catalog
 from harness import Connection, Database, notices_of, raises_sqlstate, wait_until
 from outbox import PUBLISH, READ, follow_synchronously, outbox_on
 from support import in_background, value
@@ -96,6 +97,15 @@ def test_other_commits_stay_invisible_and_hold_up_no_reader(shop, query):
     assert waits(shop, query)
     assert shop.value(READ) is None
     assert not waits(shop, READ)
+
+
+def test_a_database_with_citus_commits_as_without_the_setting(shop):
+    """Citus commits on the other nodes from its callback, which must find this commit durable."""
+    writer = session(shop)
+    writer.execute(f"SET LOCAL synchronous_commit = local; {PUBLISH}")
+    add_citus_catalog(shop)
+    assert waits(shop, PUBLISH, writer)
+    assert shop.value(READ) == 1
 
 
 def test_a_cancelled_writer_has_committed_and_its_readers_still_wait(shop):

@@ -13,16 +13,14 @@ from shard_cluster import (
 )
 
 
-def test_a_server_that_has_counters_is_split_and_warns_of_any_other_way(
+def test_a_server_that_has_counters_is_split_and_refuses_any_other_way(
     plproxy, start_server, start_shard
 ):
     old, new = start_shard(), start_shard()
     assert draw_each(old) == [1] * 4
-    heard = []
-    with old.connect("shopkeeper") as session, session.transaction(force_rollback=True):
-        session.add_notice_handler(lambda notice: heard.append(notice.message_detail))
-        session.execute("SELECT sharding.adopt(0, 2)")
-    assert len(heard) == 1 and "Counters: 2," in heard[0]
+    with raises_sqlstate("55000") as error:
+        old.sql("SELECT sharding.adopt(0, 2)", user="shopkeeper")
+    assert "Counters: 2," in error.diag.message_detail
 
     old.sql("SELECT sharding.adopt(0, 1)", user="shopkeeper")
     coordinator = start_server(preload=False).create_database("shop", extension=False)
@@ -32,6 +30,22 @@ def test_a_server_that_has_counters_is_split_and_warns_of_any_other_way(
     coordinator.sql("SELECT sharding.split(%s)", [address(new)])
     assert draw_each(coordinator) == [3] * 4
     assert new.value("SELECT count(*) FROM serialgrain.counters") == 2
+    old.sql("SELECT sharding.adopt(0, 2)", user="shopkeeper")
+
+
+@pytest.mark.parametrize("level", ["read committed", "repeatable read"])
+def test_numbering_a_shard_waits_for_direct_draws(plproxy, start_shard, level):
+    shard = start_shard()
+    set_isolation([shard], level)
+    drawing = shard.connect(autocommit=False)
+    drawing.execute(NEXT, NAMES[:1])
+
+    with ThreadPoolExecutor() as pool, drawing:
+        adopting = pool.submit(shard.sql, "SELECT sharding.adopt(0, 2)")
+        wait_until(lambda: adopting.done() or waiting_for_place(shard))
+        drawing.execute(NEXT, NAMES[1:2])
+    with raises_sqlstate("55000"):
+        adopting.result()
 
 
 @pytest.mark.parametrize("level, sqlstate", [
@@ -47,6 +61,18 @@ def test_a_database_cannot_become_two_shards_at_once(plproxy, start_shard, level
         wait_until(lambda: second.done() or shard.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
     with raises_sqlstate(sqlstate):
         second.result()
+
+
+def test_two_calls_that_number_a_shard_alike_do_not_deadlock(plproxy, start_shard):
+    shard = start_shard()
+    gate = shard.connect(autocommit=False)
+    gate.execute("LOCK sharding.place")
+
+    with ThreadPoolExecutor() as pool, gate:
+        calls = [pool.submit(shard.sql, "SELECT sharding.adopt(0, 2)") for _ in range(2)]
+        wait_until(lambda: len(shard.sql("SELECT 1 FROM pg_locks WHERE NOT granted")) == 2)
+    for call in calls:
+        call.result()
 
 
 def test_the_coordinator_runs_no_code_of_its_databases_owner(shards, start_server):

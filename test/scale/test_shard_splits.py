@@ -46,6 +46,26 @@ def test_a_split_waits_for_draws_and_shuts_out_old_snapshots(coordinator, shards
     assert coordinator.value(NEXT, [NAMES[2]]) == 3
 
 
+def test_a_split_waits_for_direct_draws_and_then_refuses_them(coordinator, shards, start_shard):
+    new = [start_shard(), start_shard()]
+    drawing, late = shards[0].connect(autocommit=False), shards[0].connect()
+    drawing.execute("SAVEPOINT s")
+    drawing.execute(NEXT, [NAMES[2]])
+    drawing.execute("ROLLBACK TO s")
+    late.execute(NEXT, [NAMES[2]])
+    late.execute("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+
+    with ThreadPoolExecutor() as pool, drawing:
+        splitting = pool.submit(split, coordinator, *new)
+        wait_until(lambda: splitting.done() or waiting_for_place(shards[0]))
+        assert drawing.execute(NEXT, [NAMES[2]]).fetchone() == (3,)
+    splitting.result()
+
+    with raises_sqlstate("55000"):
+        late.execute(NEXT, [NAMES[2]])
+    assert coordinator.value(NEXT, [NAMES[2]]) == 4
+
+
 @pytest.mark.parametrize("level", ["repeatable read", "serializable"])
 def test_a_split_hands_over_a_name_first_drawn_while_it_waits(
     coordinator, shards, start_shard, level
@@ -87,12 +107,14 @@ def test_a_split_hands_over_the_skips_and_makes_up_none(coordinator, shards, sta
 
 
 def test_a_split_to_wrong_addresses_stops_no_name(coordinator, shards, start_shard):
-    vacant = address(start_shard())
+    vacant, used = address(start_shard()), start_shard()
+    used.sql(NEXT, NAMES[:1])
 
     for addresses, sqlstate in [
         ([vacant], "22023"),
         ([vacant, f"{vacant} connect_timeout=30"], "22023"),
         ([vacant, address(shards[1])], "55000"),
+        ([vacant, address(used)], "55000"),
         ([vacant, f"{vacant}_misspelt"], PLPROXY_ERROR),
     ]:
         with raises_sqlstate(sqlstate):

@@ -5,10 +5,11 @@ import itertools
 import psycopg
 import pytest
 
+from documented import run_example
 from harness import Database, Failure, raises_sqlstate
 from harness.build import RELEASED
 from load import Client, assert_rising, await_progress, under_load
-from shard_cluster import NAMES, NEXT, PLPROXY_ERROR, address, draw_each, home, split
+from shard_cluster import NAMES, NEXT, PLPROXY_ERROR, address, draw_each, home, name_on, split
 
 
 def set_options(coordinator, **options):
@@ -129,6 +130,41 @@ def test_a_shard_refuses_renames_and_allows_deletes(coordinator, shards):
 
     assert sum(shard.value("SELECT serialgrain.delete_scope('acme')") for shard in shards) == 1
     assert coordinator.value(document) == "1"
+
+
+@pytest.mark.parametrize("source", [None, RELEASED], indirect=True, ids=["current", "released"])
+def test_a_shard_refuses_direct_calls_for_the_names_of_another(coordinator, shards):
+    for query in [
+        NEXT, "SELECT serial_next_batch(%s, 2)", "SELECT serial_next_between(%s, 1)",
+        "SELECT serial_next_text('{#}', counter => %s)", "SELECT serialgrain.forget(%s)",
+        "SELECT serialgrain.reset(%s, 0)", "SELECT serialgrain.advance(%s, 100)",
+    ]:
+        for name in NAMES:
+            shards[home(name, 2)].sql(query, [name])
+            with raises_sqlstate("55000") as error:
+                shards[1 - home(name, 2)].sql(query, [name])
+            assert f"shard {home(name, 2)}" in error.diag.message_detail
+    assert draw_each(coordinator) == [101] * 4
+
+
+def test_a_gapless_table_works_on_any_shard(shards):
+    for shard in shards:
+        shard.sql("""
+            CREATE TABLE invoice (no bigint UNIQUE);
+            INSERT INTO invoice VALUES (1);
+            SELECT serialgrain.add_gapless('invoice', 'no')""")
+        shard.sql("INSERT INTO invoice DEFAULT VALUES")
+        assert shard.value("SELECT max(no) FROM invoice") == 2
+
+
+def test_the_library_finds_a_names_shard_in_any_encoding(start_server):
+    shard = start_server().create_database(
+        "shop", extension=False, options="ENCODING 'LATIN1' TEMPLATE template0")
+    run_example(shard, "Prepare a shard")
+    shard.sql("SELECT sharding.adopt(77, 256)")
+    assert shard.value(NEXT, [name_on(77, 256)]) == 1
+    with raises_sqlstate("55000"):
+        shard.sql(NEXT, [name_on(78, 256)])
 
 
 def test_a_shards_crash_repeats_nothing(coordinator, shards):

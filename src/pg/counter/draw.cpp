@@ -5,6 +5,7 @@
 #include "pg/counter/direct.h"
 #include "pg/tables/store.h"
 #include "pg/timeouts.h"
+#include "pg/topology.h"
 #include "pg/waiting.h"
 
 extern "C"
@@ -168,6 +169,7 @@ run_command(const char *function, std::string_view name, const Command &command,
 	check_name(name);
 	PreventCommandIfReadOnly(function);
 	PreventCommandIfParallelMode(function);
+	check_topology(name, command);
 
 	Call call{name, command, no_store, {}, {}, Lookup::found, Obstacle::none};
 	const Reply reply = route(call);

@@ -7,6 +7,7 @@
 #include "pg/settings.h"
 #include "pg/shared_memory.h"
 #include "pg/tables/row_lock.h"
+#include "pg/topology.h"
 
 extern "C"
 {
@@ -168,6 +169,11 @@ require_gapless_server()
 				errdetail("serialgrain.node_count is %d.", settings::node_count),
 				errhint("Use serial_next_text(), or keep this table on a server whose "
 						"serialgrain.node_count is 1."));
+	if (has_several_citus_nodes())
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("gapless numbers need a single writable server"),
+				errdetail("This database is part of a Citus cluster of several nodes."),
+				errhint("Keep this table in a database that is not distributed."));
 }
 
 GaplessCounter &

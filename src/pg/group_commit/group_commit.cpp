@@ -12,6 +12,7 @@
 #include "pg/group_commit/group_commit.h"
 #include "pg/group_commit/reading.h"
 #include "pg/settings.h"
+#include "pg/topology.h"
 
 extern "C"
 {
@@ -224,13 +225,16 @@ wait_as_reader()
 // A writer whose synchronous_commit is off has nothing to gain, but takes part for its readers.
 // Under remote_apply the commit record must ask the standby for a reply, which it does only if
 // synchronous_commit says so at the time.
+//
+// Citus finishes a distributed transaction from its commit callback, which comes before our wait. A
+// crash could then take back the decision to commit, after the other participants have acted on it.
 void
 begin()
 {
 	assert(joined == nullptr && own_commit == InvalidXLogRecPtr);
 
 	if (!settings::group_commit || !was_stamped_at_commit() || !commit_covers_earlier_wal() ||
-		synchronous_commit == SYNCHRONOUS_COMMIT_REMOTE_APPLY)
+		synchronous_commit == SYNCHRONOUS_COMMIT_REMOTE_APPLY || has_citus())
 		return;
 
 	// If other databases need all the entries, this is an ordinary commit.

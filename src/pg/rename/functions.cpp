@@ -7,14 +7,13 @@
 #include "pg/rename/held_counters.h"
 #include "pg/rename/skips.h"
 #include "pg/settings.h"
+#include "pg/topology.h"
 
 extern "C"
 {
 #include "access/xact.h"
-#include "catalog/namespace.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
-#include "utils/lsyscache.h"
 }
 
 using namespace serialgrain;
@@ -42,16 +41,6 @@ scope_argument(FunctionCallInfo fcinfo, int position, const char *argument)
 				errdetail("An empty scope stands for no scope."),
 				errhint("Use serialgrain.rename or serialgrain.forget for a counter without one."));
 	return scope;
-}
-
-// sharding/shard.sql creates these tables.
-bool
-is_shard()
-{
-	const Oid schema = get_namespace_oid("sharding", true);
-
-	return OidIsValid(get_relname_relid("place", schema)) &&
-		   OidIsValid(get_relname_relid("identity", schema));
 }
 
 void
