@@ -133,7 +133,7 @@ CREATE OR REPLACE FUNCTION sharding.split(VARIADIC new_shards text[]) RETURNS vo
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     old_count integer := count(*) FROM pg_foreign_server, pg_options_to_table(srvoptions)
-        WHERE srvname = 'serialgrain_shards' AND option_name ~ '^p[0-9]+$';
+        WHERE srvname = 'serialgrain_shards' AND option_name ~ '^(p|partition_)[0-9]+$';
     heirs uuid[];
     moving record;
 BEGIN

@@ -66,6 +66,14 @@ def test_a_split_waits_for_direct_draws_and_then_refuses_them(coordinator, shard
     assert coordinator.value(NEXT, [NAMES[2]]) == 4
 
 
+def test_a_split_counts_shards_in_either_spelling(coordinator, shards, start_shard):
+    coordinator.sql(f"""ALTER SERVER serialgrain_shards OPTIONS (DROP p0, DROP p1,
+        ADD partition_0 $${address(shards[0])}$$, ADD partition_1 $${address(shards[1])}$$)""")
+    assert draw_each(coordinator) == [1] * 4
+    split(coordinator, start_shard(), start_shard())
+    assert draw_each(coordinator) == [2] * 4
+
+
 @pytest.mark.parametrize("level", ["repeatable read", "serializable"])
 def test_a_split_hands_over_a_name_first_drawn_while_it_waits(
     coordinator, shards, start_shard, level

@@ -1,6 +1,9 @@
 """Drawing from names that are spread over shards, through a PL/Proxy coordinator."""
 
 import itertools
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
@@ -203,6 +206,22 @@ def test_a_stopped_or_stuck_shard_fails_only_its_own_names(coordinator, shards):
     with raises_sqlstate("57014"):
         coordinator.connect(options="-c statement_timeout=200").execute(NEXT, NAMES[:1])
     assert draw(1) == 3
+
+
+def test_the_advised_timeouts_end_the_wait_for_a_suspended_backend(coordinator, shards):
+    run_example(coordinator, "Bound the wait")
+    session = coordinator.connect()
+    assert session.execute(NEXT, NAMES[:1]).fetchone() == (1,)
+    backend = shards[0].value("SELECT pid FROM pg_stat_activity WHERE usename = 'shopkeeper'")
+
+    with ThreadPoolExecutor() as pool:
+        os.kill(backend, signal.SIGSTOP)
+        try:
+            error = pool.submit(session.execute, NEXT, NAMES[:1]).exception(timeout=60)
+        finally:
+            os.kill(backend, signal.SIGCONT)
+    assert error.sqlstate in (PLPROXY_ERROR, "57014")
+    assert session.execute(NEXT, NAMES[:1]).fetchone()[0] > 1
 
 
 def test_a_wrong_map_restarts_no_counter(coordinator, shards, start_shard):
