@@ -1,10 +1,12 @@
-"""Debian's Prometheus exporter, with the query file that we ship."""
+"""Debian's SQL exporter for Prometheus, with the configuration that we ship."""
 
 import re
 import subprocess
 from http.client import HTTPConnection
+from urllib.parse import urlencode
 
 import pytest
+import yaml
 
 from harness import CHECKOUT, free_port, install_packages, raises_sqlstate, wait_until
 
@@ -17,10 +19,21 @@ def shop(start_server):
 
 
 @pytest.fixture
-def scrape(shop, tmp_path):
-    install_packages("prometheus-postgres-exporter")
+def configuration_file(shop, tmp_path):
     shop.sql("CREATE ROLE prometheus LOGIN IN ROLE pg_monitor")
-    address, port = shop.server.conninfo(shop.name, "prometheus"), free_port()
+    address = urlencode({"host": shop.server.host, "port": shop.server.port, "sslmode": "disable"})
+    configuration = yaml.safe_load((CHECKOUT / "monitoring/sql_exporter.yaml").read_text())
+    [job] = configuration["jobs"]
+    job.update(interval="100ms", connections=[f"postgres://prometheus@/{shop.name}?{address}"])
+    file = tmp_path / "exporter.yaml"
+    file.write_text(yaml.safe_dump(configuration))
+    return file
+
+
+@pytest.fixture
+def scrape(configuration_file):
+    install_packages("prometheus-sql-exporter")
+    port = free_port()
 
     def scrape():
         connection = HTTPConnection("127.0.0.1", port, timeout=60)
@@ -28,26 +41,19 @@ def scrape(shop, tmp_path):
             connection.request("GET", "/metrics")
             page = connection.getresponse().read().decode()
         except ConnectionRefusedError:
-            return None
+            return {}
         finally:
             connection.close()
-        assert "\npg_exporter_last_scrape_error 0\n" in page, log.read_text()
-        samples = re.findall(r"^serialgrain_(\w+)_total\{.*\} (\S+)$", page, re.MULTILINE)
-        assert all(f"# TYPE serialgrain_{name}_total counter" in page for name, _ in samples)
+        samples = re.findall(r'^sql_serialgrain\{col="(\w+)".*\} (\S+)$', page, re.MULTILINE)
         return {name: float(count) for name, count in samples}
 
-    log = tmp_path / "exporter.log"
-    with log.open("w") as output, subprocess.Popen(
-        ["prometheus-postgres-exporter", f"--web.listen-address=127.0.0.1:{port}",
-         f"--extend.query-path={CHECKOUT / 'monitoring/postgres_exporter.yaml'}",
-         # Those are the exporter's own, and an old one does not know a newer server's catalogs.
-         "--disable-default-metrics", "--disable-settings-metrics", "--no-collector.bgwriter"],
-        env={"PATH": "/usr/bin", "DATA_SOURCE_NAME": f"{address} sslmode=disable"},
-        stdout=output, stderr=output,
+    with subprocess.Popen(
+        ["prometheus-sql-exporter", f"-web.listen-address=127.0.0.1:{port}",
+         f"-config.file={configuration_file}"], env={"PATH": "/usr/bin", "LOGLEVEL": "WARN"},
     ) as exporter:
         try:
-            wait_until(lambda: exporter.poll() is not None or scrape() is not None)
-            assert exporter.poll() is None, log.read_text()
+            wait_until(lambda: exporter.poll() is not None or scrape())
+            assert exporter.poll() is None
             yield scrape
         finally:
             exporter.terminate()
@@ -62,4 +68,4 @@ def test_a_monitor_sees_a_timeout_while_the_store_is_locked(shop, scrape):
         locker.execute("LOCK serialgrain.counters")
         with raises_sqlstate("55P03"):
             shop.sql("SET serialgrain.wait_timeout = 50; SELECT serial_next('b')")
-        assert scrape()["timeouts"] == 1
+        wait_until(lambda: scrape()["timeouts"] == 1)
