@@ -14,7 +14,8 @@ from .system import (
 )
 
 COMPILER_PACKAGES = ("g++", "make", "libboost-dev")
-RELEASED = "69ec2f4"  # the commit of 0.1.0
+RELEASES = {"0.1.0": "69ec2f4", "0.2.0": "d58f9bf"}  # their commits, the oldest first
+RELEASED = RELEASES["0.1.0"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,8 @@ class Installation:
 
     @property
     def build_directory(self) -> Path:
-        return BUILD / self.prefix.name
+        # Beside the source, so that every checkout finds the build of a released tree.
+        return self.source / BUILD.name / self.prefix.name
 
     def take_files(self, other: "Installation") -> None:
         """Installs the other's build of the extension here, as a package manager would."""
@@ -135,7 +137,7 @@ def released_source(commit: str) -> Path:
         run("tar", "-xf", "source.tar", cwd=directory)
 
     install_packages("git")
-    return create_once(BUILD / f"source-{commit}", create)
+    return create_once(cache_directory() / f"source-{commit}", create)
 
 
 def configure_cmake(

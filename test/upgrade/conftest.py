@@ -1,19 +1,25 @@
-"""Fixtures for the released version, and for servers whose files a test replaces."""
+"""Fixtures for the released versions, and for servers whose files a test replaces."""
 
 import shutil
 
 import pytest
 
-from harness import install
-from harness.build import RELEASED, copy_postgres, released_source
+from harness.build import copy_postgres
 from harness.system import private_directory
+from releases import VERSIONS, release
 from shop import Shop
 
 
-@pytest.fixture(scope="session")
-def released():
-    """Like `installation`, with the released version."""
-    return install(source=released_source(RELEASED))
+@pytest.fixture
+def history():
+    """The latest release alone, unless a mark of releases.py says otherwise."""
+    return VERSIONS[-1:]
+
+
+@pytest.fixture
+def released(history):
+    """Like `installation`, with the release that the history ends in."""
+    return release(history[-1])
 
 
 @pytest.fixture
@@ -36,7 +42,8 @@ def scratch_installation():
 
 
 @pytest.fixture
-def shop(start_server, released):
-    """A database in use on a server that runs the released version."""
+def shop(start_server, history):
+    """A database in use on a server that runs a released version."""
     # The leases stay open, so that each step meets busy counters.
-    return Shop(start_server({"serialgrain.settle_after": "1h"}, installation=released))
+    server = start_server({"serialgrain.settle_after": "1h"}, installation=release(history[0]))
+    return Shop(server, history)

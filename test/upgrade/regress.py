@@ -1,6 +1,9 @@
 """Runs the regress files or isolation specs of any source tree against any server."""
 
+import difflib
 from pathlib import Path
+
+import pytest
 
 from harness import run
 
@@ -22,6 +25,11 @@ def assert_passed(process, output: Path):
     differences = output / "regression.diffs"
     assert process.returncode == 0, (
         differences.read_text() if differences.exists() else process.stdout + process.stderr)
+
+
+def assert_same_lines(expected, actual):
+    if expected != actual:
+        pytest.fail("\n".join(difflib.unified_diff(expected, actual, lineterm="")), pytrace=False)
 
 
 def _run(server, program, inputs, output, *arguments):

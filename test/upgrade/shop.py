@@ -1,143 +1,56 @@
-"""An application written for 0.1.0, with every kind of counter and trigger that it offers."""
+"""An application that has grown with each release, and uses all that the release offers.
+
+Each part has SET_UP, a script for the database's owner; USES, its ways to get a number; REFUSED,
+statements with the SQLSTATE that they must fail with; and AUDITED, its gapless tables.
+"""
 
 import re
-from dataclasses import dataclass
+from contextlib import contextmanager
 
+import psycopg
+
+import shop_0_1
+import shop_0_2
+from harness import raises_sqlstate
+from releases import VERSIONS, release
+
+PARTS = {"0.1.0": shop_0_1, "0.2.0": shop_0_2}
 ROLES = """
     CREATE ROLE owner LOGIN CREATEDB;
     CREATE ROLE app LOGIN;
+    CREATE ROLE billing LOGIN;
     CREATE ROLE reader LOGIN;
     CREATE ROLE monitor LOGIN IN ROLE pg_monitor;
 """
-SCHEMA = """
-    CREATE EXTENSION citext;
-    CREATE TYPE kind AS ENUM ('sale', 'credit');
-    CREATE TABLE orders (no bigint PRIMARY KEY DEFAULT serial_next('orders'));
-    CREATE TABLE entry (id uuid, number integer UNIQUE);
-    CREATE TABLE invoice (id uuid, number text, tenant text, issued_on date, posted boolean);
-    CREATE TABLE sale (id uuid, number varchar(20), sold_at timestamptz);
-    CREATE TABLE refund (LIKE sale);
-    CREATE TABLE ledger (id uuid, number bigint, book integer) PARTITION BY LIST (book);
-    CREATE TABLE ledger_1 PARTITION OF ledger FOR VALUES IN (1);
-    CREATE TABLE scoped (id uuid, a text, b text, c text, d text, e text,
-                         mail citext, amount numeric, code char(5), kind kind, account uuid);
-
-    CREATE TRIGGER number AFTER INSERT ON entry
-        FOR EACH ROW EXECUTE FUNCTION serial_gapless('number', '{#}');
-    CREATE TRIGGER number AFTER INSERT OR UPDATE ON invoice
-        FOR EACH ROW WHEN (NEW.posted AND NEW.number IS NULL) EXECUTE FUNCTION
-        serial_gapless('number', 'INV-{YYYY}-{#####}', 'scope=tenant', 'date=issued_on');
-    CREATE TRIGGER number AFTER INSERT ON sale FOR EACH ROW EXECUTE FUNCTION
-        serial_gapless('number', 'S{YY}{MM}-{###}', 'date=sold_at', 'counter=till-{YYYY}');
-    CREATE TRIGGER number AFTER INSERT ON refund FOR EACH ROW EXECUTE FUNCTION
-        serial_gapless('number', 'R{YY}{MM}-{###}', 'date=sold_at', 'counter=till-{YYYY}');
-    CREATE TRIGGER number AFTER INSERT ON ledger
-        FOR EACH ROW EXECUTE FUNCTION serial_gapless('number', '{#}', 'scope=book');
-    CREATE TRIGGER a AFTER INSERT ON scoped FOR EACH ROW WHEN (NEW.mail IS NOT NULL)
-        EXECUTE FUNCTION serial_gapless('a', 'A{#}', 'scope=mail');
-    CREATE TRIGGER b AFTER INSERT ON scoped FOR EACH ROW WHEN (NEW.amount IS NOT NULL)
-        EXECUTE FUNCTION serial_gapless('b', 'B{#}', 'scope=amount');
-    CREATE TRIGGER c AFTER INSERT ON scoped FOR EACH ROW WHEN (NEW.code IS NOT NULL)
-        EXECUTE FUNCTION serial_gapless('c', 'C{#}', 'scope=code');
-    CREATE TRIGGER d AFTER INSERT ON scoped FOR EACH ROW WHEN (NEW.kind IS NOT NULL)
-        EXECUTE FUNCTION serial_gapless('d', 'D{#}', 'scope=kind');
-    CREATE TRIGGER e AFTER INSERT ON scoped FOR EACH ROW WHEN (NEW.account IS NOT NULL)
-        EXECUTE FUNCTION serial_gapless('e', 'E{#}', 'scope=account');
-
-    SELECT serialgrain.advance('imported', 5000), serialgrain.reset('restarted', 70);
-    INSERT INTO serialgrain.counters (name, reserved) VALUES ('by hand', 800);
-    INSERT INTO serialgrain.gapless_counters VALUES ('INV-2026-{#}{@moved in}', 4100);
+COUNTERS = """
+    SELECT 'ordinary', name FROM serialgrain.counters
+    UNION ALL SELECT 'gapless', name FROM serialgrain.gapless_counters ORDER BY 1, 2
 """
-GRANTS = """
-    GRANT EXECUTE ON FUNCTION serial_next, serial_next_batch, serial_next_text, serial_gapless_now
-        TO app;
-    GRANT SELECT, INSERT ON ALL TABLES IN SCHEMA public TO app;
-    GRANT SELECT ON serialgrain.status, serialgrain.workers TO reader;
-    GRANT EXECUTE ON FUNCTION serialgrain.actors, serialgrain.worker_reports TO reader;
-    GRANT SELECT ON serialgrain.counters, serialgrain.gapless_counters TO reader;
-"""
-
-
-@dataclass(frozen=True)
-class Use:
-    """A way to get a number. `printed` has the number in braces, as for str.format."""
-
-    statements: tuple[str, ...]  # each is a transaction, and the last one returns the number
-    printed: str = "{}"
-    takes: int = 1
-    after: int = 0  # where the counter stands before its first use
-    gapless: bool = False
-    shares: str | None = None  # uses with the same text here draw from one counter
-
-
-def drawn(expression, printed="{}", **options):
-    return Use((f"SELECT {expression}",), printed, **options)
-
-
-def stamped(table, values, printed="{}", column="number", then="", **options):
-    row = "current_setting('shop.row')::uuid"
-    columns = ", ".join(["id", *values])
-    insert = f"INSERT INTO {table} ({columns}) VALUES ({', '.join([row, *values.values()])})"
-    return Use(("SELECT set_config('shop.row', gen_random_uuid()::text, false)",
-                f"{insert}; {then}", f"SELECT {column} FROM {table} WHERE id = {row}"),
-               printed, gapless=True, **options)
-
-
-def invoice(tenant, day="2026-03-01"):
-    return {"tenant": f"'{tenant}'", "issued_on": f"'{day}'", "posted": "true"}
-
-
-USES = [
-    Use(("INSERT INTO orders DEFAULT VALUES RETURNING no",)),
-    drawn("max(serial_next('busy')) FROM generate_series(1, 1000)", takes=1000),
-    drawn("max(n) FROM serial_next_batch('labels', 3) AS n", takes=3),
-    drawn("serial_next('imported')", after=5000),
-    drawn("serial_next('restarted')", after=70),
-    drawn("serial_next('by hand')", after=800),
-    drawn("serial_next('Zoë''s {=odd}{+name}{@')"),
-    drawn("serial_next(repeat('x', 255))"),
-    drawn("serial_next_text('T-{####!}')", "T-{:04}"),
-    drawn("serial_next_text('{{{YYYY}}}/{MM}/{DD}-{##}', '', '2026-03-01')",
-          "{{2026}}/03/01-{:02}"),
-    drawn("serial_next_text('FY{YYYY:apr}-{YY:apr+1}/{#}', '', '2026-03-01')", "FY2025-26/{}"),
-    drawn("serial_next_text('{IYYY}W{IW}-{#}', '', '2027-01-01')", "2026W53-{}"),
-    drawn("serial_next_text('P{YY}-{###}', 'acme', '2026-03-01')", "P26-{:03}"),
-    drawn("serial_next_text('P{YY}-{###}', 'a}{@b', '2026-03-01')", "P26-{:03}"),
-    drawn("serial_next_text('Q{YYYY}{MM}-{#}', 'acme', '2026-03-01', 'quotes-{YYYY}')",
-          "Q202603-{}"),
-
-    stamped("entry", {}, shares="entry"),
-    stamped("entry", {}, then="SELECT serial_gapless_now()", shares="entry"),
-    stamped("invoice", invoice("acme"), "INV-2026-{:05}"),
-    stamped("invoice", invoice("acme", "2025-12-31"), "INV-2025-{:05}"),
-    stamped("invoice", invoice("a}{@b"), "INV-2026-{:05}"),
-    stamped("invoice", invoice("moved in"), "INV-2026-{:05}", after=4100),
-    stamped("sale", {"sold_at": "'2026-12-31 23:30Z'"}, "S2612-{:03}", shares="till"),
-    stamped("refund", {"sold_at": "'2026-01-01 00:30Z'"}, "R2601-{:03}", shares="till"),
-    stamped("ledger", {"book": "1"}),
-    stamped("scoped", {"mail": "'Zoe@Example'"}, "A{}", "a"),
-    stamped("scoped", {"amount": "1.50"}, "B{}", "b"),
-    stamped("scoped", {"code": "'ab'"}, "C{}", "c"),
-    stamped("scoped", {"kind": "'credit'"}, "D{}", "d"),
-    stamped("scoped", {"account": "md5('acme')::uuid"}, "E{}", "e"),
-]
 
 
 class Shop:
     """The application, with its own record of where each counter stands."""
 
-    def __init__(self, server):
+    def __init__(self, server, history, files_of=release):
+        """The server runs the history's first version, and `files_of` gives each later one."""
         server.sql(ROLES)
-        self.db = self.create_database(server, "shop")
-        self._positions = {use.shares or use: use.after for use in USES}
-        for _ in range(2):
-            self.assert_continues()
+        self.db = server.create_database("shop", owner="owner")
+        self._parts, self._uses, self._positions = [], [], {}
+        for version in history:
+            if version != history[0]:
+                self.switch_library(files_of(version))
+                self.update()
+            for new in VERSIONS[len(self._parts):VERSIONS.index(version) + 1]:
+                self._add(PARTS[new])
+            self._draw_each(may_skip=False)
+        self._counters = self.db.sql(COUNTERS)
+        self.assert_continues()
 
-    @staticmethod
-    def create_database(server, name):
-        db = server.create_database(name, owner="owner")
-        db.sql(SCHEMA + GRANTS, user="owner")
-        return db
+    def _add(self, part):
+        self.db.sql(part.SET_UP, user="owner")
+        self._parts.append(part)
+        self._uses += part.USES
+        self._positions |= {use.shares or use: use.after for use in part.USES}
 
     def switch_library(self, installation, mode="fast"):
         """Stops the server, and starts it on the files of another installation."""
@@ -145,16 +58,49 @@ class Shop:
         self.db.server.installation = installation
         self.db.server.start()
 
-    def update(self):
-        self.db.sql("ALTER EXTENSION serialgrain UPDATE", user="owner")
+    def update(self, user="owner"):
+        self.db.sql("ALTER EXTENSION serialgrain UPDATE", user=user)
 
     def version(self):
         return self.db.value("SELECT extversion FROM pg_extension WHERE extname = 'serialgrain'")
 
+    def awaits_update(self):
+        # The library of 0.1.0 does not tell its version.
+        library = self.db.value("SELECT current_setting('serialgrain.library_version', true)")
+        return library not in (None, self.version())
+
+    @contextmanager
+    def may_ask_for_the_update(self):
+        """For all but draws and numbered tables, which must work before the update too."""
+        try:
+            yield
+        except psycopg.errors.ObjectNotInPrerequisiteState as error:
+            if not (self.awaits_update() and "ALTER EXTENSION serialgrain UPDATE" in str(error)):
+                raise
+
     def assert_continues(self, may_skip=False):
         """Takes a number in each way. Gapless ones never skip, whatever `may_skip` says."""
+        self._draw_each(may_skip)
+        # A right number could also come from a new counter that was started after the rows.
+        assert self.db.sql(COUNTERS) == self._counters
+        with self.db.connect("owner") as session:
+            for part in self._parts:
+                for statement, sqlstate in part.REFUSED.items():
+                    with raises_sqlstate(sqlstate):
+                        session.execute(statement)
+        with self.may_ask_for_the_update():
+            self._assert_is_monitored()
+
+    def assert_passes_the_audit(self):
+        with self.db.connect("owner") as session:
+            for table in (table for part in self._parts for table in part.AUDITED):
+                lines = session.execute(
+                    "SELECT counter, rows, ok FROM serialgrain.audit(%s)", [table]).fetchall()
+                assert lines and all(rows > 0 and ok for _, rows, ok in lines), lines
+
+    def _draw_each(self, may_skip):
         with self.db.connect("app") as session:
-            for use in USES:
+            for use in self._uses:
                 for statement in use.statements:
                     cursor = session.execute(statement)
                 text = str(cursor.fetchone()[0])
@@ -163,10 +109,9 @@ class Shop:
                     number = max(number, int(re.findall(r"\d+$", text)[0]))
                 assert text == use.printed.format(number), use.statements
                 self._positions[use.shares or use] = number
-        self._assert_is_monitored()
 
     def _assert_is_monitored(self):
-        ordinary = sorted(self._positions[use] for use in USES if not use.gapless)
+        ordinary = sorted(self._positions[use] for use in self._uses if not use.gapless)
         for user in ("owner", "reader", "monitor"):
             status = self.db.sql("SELECT last_issued FROM serialgrain.status ORDER BY 1", user=user)
             assert [position for position, in status] == ordinary

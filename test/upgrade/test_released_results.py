@@ -1,84 +1,86 @@
-"""The tests of 0.1.0 still give their results, but for what allowed_differences.txt lists."""
+"""The releases' own tests, taken as programs, give the same rows and SQLSTATEs as they did.
+
+Messages and warnings may change, and a table or view may gain columns at its end.
+"""
 
 import difflib
 import re
-from pathlib import Path
+import shutil
+from itertools import zip_longest
 
 import pytest
 
-from regress import assert_passed, run_isolation, run_regress
+from regress import assert_passed, assert_same_lines, run_isolation, run_regress
+from releases import each_release
 
-ALLOWED = Path(__file__).with_name("allowed_differences.txt")
-# The one exception. 0.1.0 let a superuser change the type of gapless_counters.last, and refused to
-# number afterwards. Now a view uses that column, so the server refuses the change itself.
-REFUSED_SOONER = ["gapless_tables.out:283", "gapless_tables.out:284"]
-
-
-def allowed_differences():
-    return [f"{block.strip()}\n" for block in re.split(r"\n\n+", ALLOWED.read_text())
-            if not block.startswith("#")]
-
-
-def differences(expected_directory, results_directory):
-    """Each run of lines that differ, in the form of allowed_differences.txt."""
-    for path in sorted(expected_directory.glob("*.out")):
-        old = path.read_text().splitlines()
-        new = (results_directory / path.name).read_text().splitlines()
-        matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
-        for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-            if kind != "equal":
-                lines = [f"{path.name}:{old_start + 1}",
-                         *(f"-{line}" for line in old[old_start:old_end]),
-                         *(f"+{line}" for line in new[new_start:new_end])]
-                yield "".join(f"{line.rstrip()}\n" for line in lines)
+# The tests create hand-written triggers, as now only a restore may.
+AS_IN_A_RESTORE = {"check_function_bodies": False}
+PLAIN_OUTPUT = "\\set VERBOSITY sqlstate\n\\pset format unaligned\n\\pset tuples_only on\n"
+# Where a test sets the output itself, or returns the words of an error as a result.
+WORDING = [
+    (r"^\\(set VERBOSITY|pset) .*", ""),
+    (r"\bSQLERRM\b", "''"),
+    (r"\bPG_EXCEPTION_(DETAIL|HINT)\b", "RETURNED_SQLSTATE"),
+]
+# These test the release itself, and nothing that a program could rely on.
+OWN_FILES = {"gapless_misdeclared"}
+OWN_QUERIES = [(r"^SELECT pg_describe_object.* AS without_comment[^;]*;", "")]
+# Each is a break that the changelog lists, with the change that a program then needs.
+UPGRADE_STEPS = [
+    # A stamp skips rules.
+    (r"^CREATE RULE frozen .*", ""),
+    # A stamp runs as the writer.
+    (r"^(?=CREATE TRIGGER sign )",
+     "ALTER FUNCTION countersign SECURITY DEFINER SET search_path = public, pg_temp;"),
+]
 
 
-def kind_of(difference):
-    lines = difference.splitlines()[1:]
-    old = [line[1:] for line in lines if line.startswith("-")]
-    new = [line[1:] for line in lines if line.startswith("+")]
-    # A hint's further lines are indented.
-    if all(re.match(r"HINT:|    [A-Z]", line) for line in old + new):
-        return "corrected hint"
-    if not old and new[0].startswith("WARNING:") and all(
-            line.startswith(("WARNING:", "DETAIL:", "HINT:")) for line in new):
-        return "new warning"
-    if len(old) == len(new) and all(
-            re.match(rf"{re.escape(before)} *[|+]", after) for before, after in zip(old, new)):
-        return "new columns"
-    return None
+def adapt(source, directory):
+    shutil.copytree(source / "expected", directory / "expected",
+                    ignore=shutil.ignore_patterns(*(f"{name}.out" for name in OWN_FILES)))
+    (directory / "sql").mkdir()
+    for path in source.glob("sql/*.sql"):
+        script = path.read_text()
+        for pattern, replacement in WORDING + OWN_QUERIES + UPGRADE_STEPS:
+            script = re.sub(pattern, replacement, script, flags=re.MULTILINE)
+        (directory / "sql" / path.name).write_text(PLAIN_OUTPUT + script)
+    return directory
 
 
-def test_only_new_columns_new_warnings_and_hints_are_allowed():
-    others = [each.splitlines()[0] for each in allowed_differences() if not kind_of(each)]
-    assert others == REFUSED_SOONER
+def results(server, source, output):
+    output.mkdir()
+    run_regress(server, source, output)
+    return [line for path in sorted(source.glob("expected/*.out"))
+            for line in (output / "results" / path.name).read_text().splitlines()
+            if not line.startswith("WARNING:")]
 
 
-@pytest.fixture(params=["released SQL", "new SQL"])
-def sql_version(request):
-    return request.param
+def without_new_columns(old, new):
+    for _, start, end, new_start, new_end in difflib.SequenceMatcher(None, old, new).get_opcodes():
+        for was, now in zip_longest(old[start:end], new[new_start:new_end]):
+            if now is not None:
+                yield was if now.startswith(f"{was}|") else now
 
 
-@pytest.fixture
-def new_library(scratch_installation, start_server, released, installation, sql_version):
-    """A server with the new library, where CREATE EXTENSION installs that version of the SQL."""
-    if sql_version == "new SQL":
-        return start_server()
-    files = scratch_installation(released.postgres, released)
-    files.module.write_bytes(installation.module.read_bytes())
-    return start_server(installation=files)
+def test_regress_files(start_server, released, tmp_path):
+    """Those of the latest release, which has all the files of the earlier ones."""
+    source = adapt(released.source, tmp_path / "source")
+    old = results(start_server(AS_IN_A_RESTORE, installation=released), source, tmp_path / "old")
+    new = results(start_server(AS_IN_A_RESTORE), source, tmp_path / "new")
+
+    assert "1|INV-2026-002" in old
+    assert_same_lines(old, list(without_new_columns(old, new)))
 
 
-def test_regress_files(new_library, released, sql_version, tmp_path):
-    run_regress(new_library, released.source, tmp_path)
+@each_release
+@pytest.mark.parametrize("updated", [False, True], ids=["released SQL", "new SQL"])
+def test_isolation_specs(
+    scratch_installation, start_server, released, installation, updated, tmp_path
+):
+    files = installation
+    if not updated:
+        files = scratch_installation(released.postgres, released)
+        files.module.write_bytes(installation.module.read_bytes())
+    server = start_server(AS_IN_A_RESTORE, installation=files)
 
-    found = list(differences(released.source / "expected", tmp_path / "results"))
-    allowed = allowed_differences()
-    if unexpected := [each for each in found if each not in allowed]:
-        pytest.fail("\n".join(["results have changed:\n", *unexpected]), pytrace=False)
-    if sql_version == "new SQL":
-        assert [each for each in allowed if each not in found] == []
-
-
-def test_isolation_specs(new_library, released, tmp_path):
-    assert_passed(run_isolation(new_library, released.source, tmp_path), tmp_path)
+    assert_passed(run_isolation(server, released.source, tmp_path), tmp_path)
