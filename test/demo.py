@@ -17,7 +17,7 @@ CLIENTS = 8
 
 TOUR = [
     "CREATE EXTENSION serialgrain;",
-    "CREATE TABLE orders (no bigint DEFAULT serial_next('orders'), item text);",
+    "CREATE TABLE orders (no bigint PRIMARY KEY DEFAULT serial_next('orders'), item text);",
     "INSERT INTO orders (item) VALUES ('tea'), ('rice'), ('salt') RETURNING *;",
     "SELECT shop, serial_next(shop) FROM unnest('{north,south,north}'::text[]) AS shop;",
     "SELECT serial_next_batch('orders', 3);",

@@ -20,6 +20,9 @@ class Task(models.Model):
     # A trigger fills it. The db_default makes Django read it back.
     number = models.BigIntegerField(db_default=None, editable=False)
 
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "number"], name="task_number")]
+
 
 class Invoice(models.Model):
     number = models.TextField(null=True, unique=True, editable=False)

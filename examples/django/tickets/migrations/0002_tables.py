@@ -21,6 +21,9 @@ class Migration(migrations.Migration):
             ("project", models.TextField()),
             ("number", models.BigIntegerField(db_default=None, editable=False)),
         ]),
+        migrations.AddConstraint(
+            "Task", models.UniqueConstraint(fields=["project", "number"], name="task_number")
+        ),
         migrations.CreateModel("Invoice", [
             ("id", models.BigAutoField(**ID)),
             ("number", models.TextField(null=True, unique=True, editable=False)),
