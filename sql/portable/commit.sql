@@ -5,25 +5,25 @@
 -- 3. Stamp the rows, in the order in which they were written or else by day.
 
 -- It can see only the entries that this edition's owner wrote, so it lends nobody any rights.
-CREATE FUNCTION serialgrain_portable.serve_as_owner(entry bigint, stamps boolean) RETURNS boolean
+CREATE FUNCTION serialgrain_portable.serve_as_owner(entry bigint, step text) RETURNS boolean
     LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp
-    RETURN serialgrain_portable.serve(entry, stamps);
+    RETURN serialgrain_portable.serve(entry, step);
 
 -- A table's code runs as the role that wrote the row, or not at all. SET ROLE is no way to become a
 -- definer, whose code could undo that and so gain the session's rights.
 CREATE FUNCTION serialgrain_portable.serve_as_writer(
-    entry bigint, writer name, by_definer boolean, stamps boolean, OUT is_stamped boolean
+    entry bigint, writer name, by_definer boolean, step text, OUT is_stamped boolean
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     own_role text := current_setting('role');
 BEGIN
     IF writer = current_user THEN
-        is_stamped := serialgrain_portable.serve(entry, stamps);
+        is_stamped := serialgrain_portable.serve(entry, step);
     ELSIF writer = pg_get_userbyid(nspowner) FROM pg_namespace WHERE nspname = 'serialgrain_portable' THEN
-        is_stamped := serialgrain_portable.serve_as_owner(entry, stamps);
+        is_stamped := serialgrain_portable.serve_as_owner(entry, step);
     ELSIF NOT by_definer AND current_user = serialgrain_portable.session_role() THEN
         PERFORM set_config('role', writer, true);
-        is_stamped := serialgrain_portable.serve(entry, stamps);
+        is_stamped := serialgrain_portable.serve(entry, step);
         PERFORM set_config('role', own_role, true);
     ELSE
         RAISE feature_not_supported USING
@@ -40,19 +40,19 @@ CREATE FUNCTION serialgrain_portable.hold_counters()
 #variable_conflict use_column
 BEGIN
     PERFORM serialgrain_portable.hold(name) FROM (
-        SELECT DISTINCT (serialgrain_portable.counter_of(d, document)).name COLLATE "C" FROM (
-            SELECT DISTINCT trigger_id, writer, document FROM serialgrain_portable.pending
-            WHERE xact = pg_current_xact_id() AND NOT is_done AND old_number IS NULL
-                AND (document).scopes IS NOT NULL) AS documents,
-            serialgrain_portable.declaration_of(trigger_id) AS d
-        WHERE serialgrain_portable.target(writer, d) IS NOT NULL ORDER BY 1) AS names;
+        SELECT DISTINCT (draw).counter COLLATE "C" AS name FROM serialgrain_portable.pending
+        WHERE xact = pg_current_xact_id() AND NOT is_done AND (draw).counter IS NOT NULL
+        ORDER BY 1) AS names;
+
+    -- One entry stands for all those that a TRUNCATE or a rewrite has made useless.
+    DELETE FROM serialgrain_portable.pending WHERE xact = pg_current_xact_id() AND id IN (
+        SELECT unnest((array_agg(id))[2:]) FROM serialgrain_portable.pending
+        WHERE xact = pg_current_xact_id() AND NOT is_done AND file <> pg_relation_filenode(relation)
+        GROUP BY trigger_id, writer);
     RETURN QUERY
     WITH entries AS MATERIALIZED (
-        SELECT id, writer, by_definer, (document).day, (document).scopes IS NULL AS is_lost,
-               old_number IS NULL AND trigger_id IN (
-                   SELECT oid FROM pg_trigger
-                   WHERE oid IN (SELECT trigger_id FROM serialgrain_portable.pending)
-                       AND (serialgrain_portable.read_arguments(tgargs)).in_date_order) AS goes_by_day
+        SELECT id, writer, by_definer, (draw).day, (draw).in_date_order IS TRUE AS goes_by_day,
+               file <> pg_relation_filenode(relation) AS is_lost
         FROM serialgrain_portable.pending
         WHERE xact = pg_current_xact_id() AND NOT is_done AND is_probe IS NULL)
     SELECT id, writer, by_definer FROM entries
@@ -72,9 +72,7 @@ DECLARE
 BEGIN
     filled := 0;
     FOR pass IN 0..100 LOOP
-        SELECT array_agg(id) AS ids, array_agg(writer) AS writers, array_agg(by_definer) AS by_definers,
-               array_agg(DISTINCT path) FILTER (WHERE writer <> session_role) AS paths
-        INTO queue FROM serialgrain_portable.queue();
+        queue := serialgrain_portable.queue();
 
         -- From PostgreSQL 18 each writer's event runs as that writer. The session's role has an
         -- event too, and can serve them all.
@@ -90,12 +88,12 @@ BEGIN
         -- One row has one counter, and so needs no order.
         IF cardinality(queue.ids) = 1 THEN
             filled := filled + serialgrain_portable.serve_as_writer(
-                queue.ids[1], queue.writers[1], queue.by_definers[1], true)::integer;
+                queue.ids[1], queue.writers[1], queue.by_definers[1], 'stamp')::integer;
         ELSE
-            PERFORM serialgrain_portable.serve_as_writer(id, writer, by_definer, false)
+            PERFORM serialgrain_portable.serve_as_writer(id, writer, by_definer, 'look')
             FROM unnest(queue.ids, queue.writers, queue.by_definers) AS e (id, writer, by_definer);
             filled := filled + count(*) FILTER (
-                WHERE serialgrain_portable.serve_as_writer(id, writer, by_definer, true))
+                WHERE serialgrain_portable.serve_as_writer(id, writer, by_definer, 'stamp'))
             FROM serialgrain_portable.hold_counters();
         END IF;
     END LOOP;
@@ -117,6 +115,8 @@ $$;
 --
 -- It sets no search_path, as it may have to leave one behind. Every name is qualified.
 CREATE FUNCTION serialgrain_portable.at_commit() RETURNS trigger LANGUAGE plpgsql AS $$
+DECLARE
+    path pg_catalog.text;
 BEGIN
     IF pg_catalog.pg_trigger_depth() OPERATOR(pg_catalog.>) 1 THEN
         SET CONSTRAINTS serialgrain_portable.at_commit DEFERRED;
@@ -124,8 +124,10 @@ BEGIN
     ELSIF NEW.is_probe IS NOT TRUE THEN
         INSERT INTO serialgrain_portable.pending (is_probe) VALUES (true);
     ELSE
-        PERFORM pg_catalog.set_config('search_path', safe_path, true)
-        FROM serialgrain_portable.number_rows(true) WHERE safe_path IS NOT NULL;
+        path := (serialgrain_portable.number_rows(true)).safe_path;
+        IF path IS NOT NULL THEN
+            PERFORM pg_catalog.set_config('search_path', path, true);
+        END IF;
     END IF;
     RETURN NULL;
 END $$;

@@ -43,7 +43,7 @@ DECLARE
              FROM %s %s AS new OFFSET 0) AS rows WHERE is_wanted AND part = ANY ($2)',
         d.number_sql, d.document_sql, d.number_column,
         CASE WHEN path IS NULL THEN 'false'
-             ELSE coalesce(serialgrain_internal.trigger_condition(trigger_id), 'true') END,
+             ELSE coalesce(d.condition, 'true') END,
         CASE t.relkind WHEN 'r' THEN 'ONLY' END,
         (pg_identify_object('pg_class'::regclass, d.relation, 0)).identity);
 BEGIN
@@ -87,7 +87,7 @@ DECLARE
 BEGIN
     IF d.date_column IS NULL AND (serialgrain_portable.try_form(d.template, NULL, d.counter)) IS NULL
         OR d.template_column IS NOT NULL AND d.series = '' AND d.counter = ''
-        OR path IS NOT NULL AND serialgrain_portable.reads_old(tgqual) FROM pg_trigger WHERE oid = trigger
+        OR path IS NOT NULL AND d.reads_old
     THEN
         RAISE feature_not_supported USING
             MESSAGE = format('the hand-written trigger of table %s does not say enough', d.relation),

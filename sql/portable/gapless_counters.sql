@@ -47,10 +47,24 @@ END $$;
 CREATE FUNCTION serialgrain_portable.take(
     name text, n bigint, minvalue bigint, maxvalue bigint, day date DEFAULT NULL,
     in_date_order boolean DEFAULT false
-) RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+) RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 DECLARE
-    counter serialgrain.gapless_counters := serialgrain_portable.hold(name);
+    setting text := serialgrain_portable.version_setting('gapless', name);
+    counter serialgrain.gapless_counters;
 BEGIN
+    -- One statement does for the usual draw: a transaction's first, from a counter that is in use.
+    IF current_setting(setting, true) <> '' IS NOT TRUE THEN
+        UPDATE serialgrain.gapless_counters AS c
+        SET last = last + n, last_date = greatest(last_date, day)
+        WHERE c.name = take.name COLLATE "C" AND last BETWEEN greatest(minvalue - 1, 1) AND maxvalue - n
+            AND (in_date_order AND day < last_date) IS NOT TRUE
+        RETURNING last, set_config(setting, ctid::text, true) INTO counter.last, setting;
+        IF FOUND THEN
+            RETURN counter.last;
+        END IF;
+    END IF;
+
+    counter := serialgrain_portable.hold(name);
     IF counter.last = 0 THEN
         IF minvalue = 1 AND counter.first IS NULL
             AND EXISTS (SELECT FROM serialgrain.counters AS c WHERE c.name = counter.name)

@@ -2,12 +2,12 @@
 
 CREATE OR REPLACE FUNCTION serialgrain.keep_number() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    number_column name := (serialgrain_portable.fired(TG_RELID, TG_NAME, TG_ARGV[0])).number_column;
 BEGIN
-    IF serialgrain_portable.text_of(NEW, number_column) IS NULL THEN
-        RETURN jsonb_populate_record(NEW, jsonb_strip_nulls(
-            jsonb_build_object(number_column, serialgrain_portable.text_of(OLD, number_column))));
+    IF serialgrain_portable.is_null(NEW, TG_RELID, TG_ARGV[0])
+        AND NOT serialgrain_portable.is_null(OLD, TG_RELID, TG_ARGV[0])
+    THEN
+        RETURN jsonb_populate_record(NEW, jsonb_build_object(
+            TG_ARGV[0], serialgrain_portable.text_of(OLD, TG_RELID, TG_ARGV[0])));
     END IF;
     RETURN NEW;
 END $$;
@@ -89,45 +89,43 @@ END $$;
 CREATE OR REPLACE FUNCTION serialgrain.protect() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    t record := serialgrain_portable.fired(TG_RELID, TG_NAME, TG_ARGV[0]);
-    stamp serialgrain_portable.pending;
+    stamp serialgrain_portable.own_pending;
+    d serialgrain_portable.declaration;
     old_number text;
     new_number text;
     is_changed boolean;
 BEGIN
-    IF TG_OP = 'TRUNCATE' THEN
-        PERFORM serialgrain_portable.check_truncate(TG_RELID, t.number_column);
-        RETURN NULL;
-    ELSIF TG_OP <> 'INSERT' THEN
-        old_number := serialgrain_portable.text_of(OLD, t.number_column);
-    ELSIF t.is_inherited AND serialgrain_portable.lacks_guard(TG_RELID) THEN
-        PERFORM serialgrain_portable.guard_new_partition(TG_RELID);
-    END IF;
-
-    -- A BEFORE trigger can change what a stamp writes. So the stamp is judged like an update of a
-    -- row that has the drawn number already, spelled as the column stores it.
-    IF TG_OP = 'UPDATE' AND old_number IS NULL THEN
+    IF TG_OP = 'INSERT' THEN
+        IF pg_partition_root(TG_RELID) IS NOT NULL AND serialgrain_portable.lacks_guard(TG_RELID) THEN
+            PERFORM serialgrain_portable.guard_new_partition(TG_RELID);
+        END IF;
+        IF serialgrain_portable.is_null(NEW, TG_RELID, TG_ARGV[0]) THEN
+            RETURN NULL;
+        END IF;
+    ELSIF TG_OP = 'UPDATE' THEN
+        -- A BEFORE trigger can change what a stamp writes. So the stamp is judged like an update of
+        -- a row that has the drawn number already, spelled as the column stores it.
         stamp := serialgrain_portable.being_stamped();
-        IF stamp.relation = TG_RELID AND stamp.version = OLD.ctid
-            AND stamp.number_column = t.number_column
+        IF stamp.relation = TG_RELID AND stamp.version = OLD.ctid AND stamp.number_column = TG_ARGV[0]
         THEN
-            OLD := jsonb_populate_record(OLD, jsonb_build_object(t.number_column, stamp.number));
+            OLD := jsonb_populate_record(OLD, jsonb_build_object(TG_ARGV[0], stamp.number));
             IF OLD *= NEW THEN
                 RETURN NULL;
             END IF;
-            old_number := serialgrain_portable.text_of(OLD, t.number_column);
         END IF;
+    ELSIF TG_OP = 'TRUNCATE' THEN
+        PERFORM serialgrain_portable.check_truncate(
+            TG_RELID, serialgrain_internal.required_column(TG_RELID, TG_ARGV[0]));
+        RETURN NULL;
     END IF;
 
-    IF TG_OP <> 'DELETE' THEN
-        new_number := serialgrain_portable.text_of(NEW, t.number_column);
-    END IF;
-    IF old_number = new_number THEN
-        EXECUTE format('SELECT (SELECT %1$s FROM (SELECT ($2).*) AS new)
-                            <> (SELECT %1$s FROM (SELECT ($3).*) AS new)',
-                       (serialgrain_portable.declaration_of(t.id)).document_sql)
-            INTO is_changed USING serialgrain.time_zone(), OLD, NEW;
-    END IF;
+    d := serialgrain_portable.compiled(serialgrain_portable.fired(TG_RELID, TG_NAME));
+    EXECUTE format('SELECT before.number, after.number, before.document <> after.document
+                    FROM (SELECT %1$s FROM (SELECT ($2).*) AS new) AS before (number, document),
+                         (SELECT %1$s FROM (SELECT ($3).*) AS new) AS after (number, document)',
+                   d.number_sql || ', ' || d.document_sql)
+        INTO old_number, new_number, is_changed USING serialgrain.time_zone(), OLD, NEW;
+    is_changed := is_changed AND old_number = new_number;
     IF old_number IS NULL AND new_number IS NOT NULL THEN
         PERFORM serialgrain_portable.refuse_unless_lifted(
             TG_RELID, '428C9', 'cannot write a number into the gapless column of table %s');

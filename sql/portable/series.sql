@@ -9,9 +9,22 @@ CREATE TYPE serialgrain_portable.declaration AS (
     is_well_formed boolean,
     -- Only declaration_of() sets the rest.
     relation regclass,
+    is_gapless boolean,    -- false for a trigger that only guards
+    columns name[],        -- all that are named above
+    condition text,
+    reads_old boolean,
+    calls_code boolean,    -- whether the condition may need the caller's search_path
+    parsed_template serialgrain_portable.template,
+    parsed_counter serialgrain_portable.template,
     integer_limit bigint,  -- null for a text column
     number_sql text,       -- the number of a row called "new", as text
     document_sql text      -- its document, given as $1 the zone for a trigger that names none
+);
+
+-- What a row needs from its counter. `day` is null unless it is that of a date column.
+CREATE TYPE serialgrain_portable.draw AS (
+    counter text, form serialgrain_portable.form, scopes text[], lowest bigint, highest bigint,
+    day date, in_date_order boolean
 );
 
 CREATE FUNCTION serialgrain_portable.read_arguments(tgargs bytea, OUT d serialgrain_portable.declaration)
@@ -22,7 +35,8 @@ DECLARE
     value text;
     keys text[] := '{}';
 BEGIN
-    d := (NULL, NULL, NULL, '{}', NULL, NULL, '', '', false, true, NULL, NULL, NULL, NULL);
+    SELECT '{}', '', '', false, true
+    INTO d.scope_columns, d.counter, d.series, d.in_date_order, d.is_well_formed;
     WHILE tgargs <> '' LOOP
         -- Each argument ends in a zero byte.
         argument := convert_from(substr(tgargs, 1, position('\x00' IN tgargs) - 1),
@@ -118,9 +132,13 @@ DECLARE
     zone text;
     day text := 'serialgrain_portable.date_in(now(), %2$s)';
 BEGIN
-    SELECT tgrelid, tgargs, tgtype INTO STRICT t FROM pg_trigger WHERE oid = trigger_id;
+    SELECT tgrelid, tgargs, tgtype, tgfoid, tgqual::text COLLATE "C" INTO STRICT t FROM pg_trigger WHERE oid = trigger_id;
     d := serialgrain_portable.read_arguments(t.tgargs);
     d.relation := t.tgrelid;
+    d.is_gapless := t.tgfoid = serialgrain_internal.gapless_function();
+    d.condition := serialgrain_internal.trigger_condition(trigger_id);
+    d.reads_old := strpos(t.tgqual, '{VAR :varno 1 ') > 0 IS TRUE;
+    d.calls_code := t.tgqual ~ 'FUNCEXPR|COERCE|funcid \d{5}' IS TRUE;
     IF NOT d.is_well_formed OR d.in_date_order AND d.date_column IS NULL THEN
         PERFORM serialgrain_portable.refuse(d.relation, '22023', CASE WHEN d.is_well_formed
             THEN 'date order needs a date column' ELSE 'its trigger has wrong arguments' END);
@@ -131,6 +149,12 @@ BEGIN
     c := serialgrain_portable.read_column(d.relation, d.number_column, 'number');
     d.number_column := c.name;
     d.number_sql := c.sql;
+    d.columns := ARRAY(
+        SELECT serialgrain_internal.required_column(d.relation, spelling)
+        FROM unnest(d.scope_columns || ARRAY[d.number_column, d.date_column, d.template_column])
+            AS spelling WHERE spelling IS NOT NULL);
+    d.parsed_template := serialgrain_portable.parse(d.template);
+    d.parsed_counter := serialgrain_portable.parse(nullif(d.counter, ''), 'counter');
     d.integer_limit := CASE c.type WHEN 'int2'::regtype THEN 32767
         WHEN 'int4'::regtype THEN 2147483647 WHEN 'int8'::regtype THEN 9223372036854775807 END;
     IF d.date_column IS NOT NULL THEN
@@ -164,21 +188,24 @@ BEGIN
     END IF;
 END $$;
 
--- The counter that a row draws from, and the form of its number.
-CREATE FUNCTION serialgrain_portable.counter_of(
-    d serialgrain_portable.declaration, document serialgrain_portable.document,
-    OUT name text, OUT form serialgrain_portable.form
-) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION serialgrain_portable.draw_for(
+    d serialgrain_portable.declaration, document serialgrain_portable.document
+) RETURNS serialgrain_portable.draw LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    form serialgrain_portable.form;
 BEGIN
     IF array_position(document.scopes, NULL) IS NOT NULL THEN
         RAISE null_value_not_allowed USING MESSAGE = 'cannot number a row whose scope is null';
     END IF;
     form := serialgrain_portable.form_of(
-        document.template COLLATE "C", cardinality(document.scopes), document.day, d.counter);
+        document.template COLLATE "C", cardinality(document.scopes), document.day, d.counter,
+        CASE WHEN d.template_column IS NULL THEN d.parsed_template END, d.parsed_counter);
     IF d.template_column IS NOT NULL OR d.series = '' THEN
         PERFORM serialgrain_portable.check_template(d, document.template COLLATE "C", form);
     END IF;
-    name := serialgrain_portable.name_counter(d.series, form.stem, document.scopes);
+    RETURN (serialgrain_portable.name_counter(d.series, form.stem, document.scopes), form,
+            document.scopes, greatest(form.lowest, 1), least(form.highest, d.integer_limit),
+            CASE WHEN d.date_column IS NOT NULL THEN document.day END, d.in_date_order);
 END $$;
 
 -- add_gapless() calls this for its table and each partition, so it is also where those get their guard.

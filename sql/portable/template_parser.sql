@@ -125,7 +125,7 @@ END $$;
 
 CREATE FUNCTION serialgrain_portable.parse(source text, role text DEFAULT 'template')
     RETURNS serialgrain_portable.template
-    LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     parsed record;
 BEGIN

@@ -1,17 +1,20 @@
 -- What a parsed template prints, and which counter it names.
 
--- These two are inlined. They give null for a year that is out of range.
-CREATE FUNCTION serialgrain_portable.spell_year(part serialgrain_portable.part, year integer)
-    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE
-    RETURN CASE WHEN year NOT BETWEEN 1 AND (part).last_year THEN NULL
-                WHEN (part).form = 'FMYYYY' THEN year::text
-                ELSE right('000' || year::text, length((part).form)) END;
-
+-- Null for a year that is out of range.
 CREATE FUNCTION serialgrain_portable.spell(part serialgrain_portable.part, day date)
-    RETURNS text LANGUAGE sql STABLE PARALLEL SAFE
-    RETURN CASE (part).kind WHEN 'date' THEN to_char(day::timestamp, (part).form)
-        ELSE serialgrain_portable.spell_year(part, date_part('year', day)::integer + (part).n
-            - (to_char(day::timestamp, 'MMDD')::integer < (part).first_day)::integer) END;
+    RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    year integer;
+BEGIN
+    IF part.kind = 'date' THEN
+        RETURN to_char(day::timestamp, part.form);
+    END IF;
+    year := date_part('year', day)::integer + part.n
+        - (to_char(day::timestamp, 'MMDD')::integer < part.first_day)::integer;
+    RETURN CASE WHEN year NOT BETWEEN 1 AND part.last_year THEN NULL
+                WHEN part.form = 'FMYYYY' THEN year::text
+                ELSE right('000' || year::text, length(part.form)) END;
+END $$;
 
 -- A template on one day. `stem` begins a counter's name. `before` and `after` are the texts around
 -- the number, as patterns for format() that take the scopes.
@@ -46,14 +49,15 @@ BEGIN
     RETURN form;
 END $$;
 
--- Checks its arguments in the extension's order, so that the first fault is the same.
+-- Checks its arguments in the extension's order, so that the first fault is the same. A caller that
+-- has parsed the template or the counter passes that too.
 CREATE FUNCTION serialgrain_portable.form_of(
-    template text, scope_count integer, day date, counter text
+    template text, scope_count integer, day date, counter text,
+    document serialgrain_portable.template DEFAULT NULL,
+    restart serialgrain_portable.template DEFAULT NULL
 ) RETURNS serialgrain_portable.form
     LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    document serialgrain_portable.template;
-    restart serialgrain_portable.template;
     form serialgrain_portable.form;
 BEGIN
     IF template IS NULL OR day IS NULL OR counter IS NULL THEN
@@ -62,10 +66,10 @@ BEGIN
         RAISE datetime_field_overflow USING MESSAGE = 'date is out of range for a document number',
             DETAIL = 'The date must be finite, and in the years 1 to 9999.';
     END IF;
-    document := serialgrain_portable.parse(template);
+    document := coalesce(document, serialgrain_portable.parse(template));
     form := serialgrain_portable.fill(document, day);
     IF octet_length(counter) > 0 THEN
-        restart := serialgrain_portable.parse(counter, 'counter');
+        restart := coalesce(restart, serialgrain_portable.parse(counter, 'counter'));
         form.stem := (serialgrain_portable.fill(restart, day)).stem;
         form.has_date := form.has_date OR restart.has_date;
     END IF;

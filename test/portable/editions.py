@@ -22,6 +22,7 @@ INVOICES = """
 WRITE = "SELECT, INSERT, UPDATE (number)"
 # A hand-written trigger can be created only as a restore does it.
 RESTORING = "SET check_function_bodies = off;"
+STAMP_OWN_ENTRIES = "UPDATE serialgrain_portable.own_pending SET step = 'stamp'"
 NUMBERS = "SELECT id, number FROM invoice ORDER BY id"
 
 OURS = "(%s::regnamespace::text = 'serialgrain' OR %s LIKE 'serial\\_%%')"

@@ -123,7 +123,8 @@ def test_a_partition_cannot_be_truncated_while_it_is_protected(either):
 
     assert [outcome(owner, f"TRUNCATE {name}") for name in ("early", "late")] == ["23001"] * 2
     assert outcome(owner, "ALTER TABLE invoice DETACH PARTITION early; TRUNCATE early") == []
-    assert outcome(owner, "SELECT serialgrain.drop_gapless('invoice', 'number'); TRUNCATE late") == []
+    owner.execute("SELECT serialgrain.drop_gapless('invoice', 'number')")
+    assert outcome(owner, "TRUNCATE late") == []
 
 
 def test_the_first_writers_of_a_partition_do_not_wait_for_each_other(portable):
@@ -243,6 +244,23 @@ def test_a_partitions_trigger_must_see_the_rows_that_move_in(either):
             EXECUTE FUNCTION serial_gapless('number', '{#}')""", user=OWNER)
 
     assert outcome(either.connect(OWNER), f"{INSERT}; UPDATE invoice SET id = 3") == "39P01"
+
+
+def test_a_commit_follows_each_change_to_what_its_trigger_depends_on(either):
+    owner = either.connect(OWNER)
+    owner.execute("""
+        CREATE FUNCTION ready(int) RETURNS boolean RETURN $1 > 0;
+        CREATE TABLE invoice (id int, tenant text, number int, UNIQUE (tenant, number));
+        SELECT serialgrain.add_gapless('invoice', 'number', scope => 'tenant',
+                                       condition => 'ready(NEW.id)')""")
+
+    for change in ("SELECT", "ALTER FUNCTION ready RENAME TO is_ready",
+                   "ALTER TABLE invoice RENAME id TO key",
+                   "ALTER TABLE invoice ALTER tenant TYPE numeric(3, 1) USING tenant::numeric"):
+        owner.execute(change)
+        owner.execute("INSERT INTO invoice VALUES (1, '7')")
+
+    assert either.sql("SELECT number FROM invoice ORDER BY 1") == [(1,), (2,), (3,), (4,)]
 
 
 def test_a_temporary_table_is_stamped_although_another_hides_its_name(either):

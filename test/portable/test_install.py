@@ -2,8 +2,6 @@
 
 import shutil
 
-import pytest
-
 from editions import CATALOG, OWNER, install_portable
 from harness import CHECKOUT, raises_sqlstate, run
 

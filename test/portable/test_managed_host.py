@@ -3,7 +3,7 @@ default privileges give every new object to the role of anonymous visitors."""
 
 import pytest
 
-from editions import OWNER, install_portable, outcome
+from editions import OWNER, STAMP_OWN_ENTRIES, install_portable, outcome
 
 DEFAULTS = "".join(f"ALTER DEFAULT PRIVILEGES {where} GRANT ALL ON {kind} TO anon, app;"
                    for where in ("", "IN SCHEMA public")
@@ -70,3 +70,15 @@ def test_the_anonymous_role_gains_nothing(host):
     ):
         assert outcome(anon, statement) == "42501", statement
     assert outcome(anon, "TRUNCATE invoice") == "23001"
+
+
+def test_a_made_up_pending_row_takes_no_number_for_a_role_that_policies_keep_out(host):
+    as_tenant(host, "a", "INSERT INTO invoice (posted) VALUES (true)")
+
+    assert outcome(host.connect("anon"), f"""
+        INSERT INTO serialgrain_portable.pending (trigger_id, relation, file, version)
+        SELECT oid, tgrelid, pg_relation_filenode(tgrelid), '(0,1)'
+        FROM pg_trigger WHERE tgname = 'gapless_stamp_number';
+        {STAMP_OWN_ENTRIES}""") == "42501"
+
+    assert host.sql("SELECT last, ok FROM serialgrain.audit('invoice')", user=OWNER) == [(1, True)]

@@ -52,7 +52,8 @@ def test_a_database_moves_out_and_back_in(extension, new_database, stock_server,
         assert new.sql(RIGHTS) == extension.sql(RIGHTS)
 
     languages = """SELECT lanname, proowner::regrole::text
-                   FROM pg_proc JOIN pg_language AS l ON l.oid = prolang WHERE proname = 'serial_next'"""
+                   FROM pg_proc JOIN pg_language AS l ON l.oid = prolang
+                   WHERE proname = 'serial_next'"""
     assert away.sql(languages) == [("plpgsql", OWNER)]
     assert back.sql(languages) == [("c", "postgres")]
     assert back.value("SELECT to_regnamespace('serialgrain_portable')") is None
@@ -75,7 +76,8 @@ def test_the_functions_keep_their_schema_and_a_namesake_comes_along(
     ("", "CREATE TABLE orders ()", 'relation "orders" already exists'),
     ("CREATE VIEW serialgrain.mine AS SELECT 1", "", "view serialgrain.mine is not part of"),
     ("CREATE FUNCTION serial_next(int) RETURNS int RETURN 1", "", "would be left behind"),
-    ("ALTER TABLE note ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY", "", "row-level security"),
+    ("ALTER TABLE note ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY", "",
+     "row-level security"),
     ("COMMENT ON SCHEMA serialgrain_portable IS 'serialgrain 0.2.0'", "", "update it to"),
     ("ALTER SCHEMA serialgrain_portable RENAME TO gone", "", "neither edition"),
 ], ids=["clash", "own view", "overload", "hidden rows", "older version", "not installed"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from editions import INVOICES, NUMBERS, OWNER, RESTORING, WRITE, outcome
+from editions import INVOICES, NUMBERS, OWNER, RESTORING, STAMP_OWN_ENTRIES, WRITE, outcome
 from harness import raises_sqlstate
 
 CALLS = {
@@ -59,9 +59,10 @@ def test_what_runs_as_the_owner_has_a_pinned_path_and_little_of_it_is_public(por
         FROM pg_proc WHERE prosecdef AND pronamespace <> 'pg_catalog'::regnamespace""")
 
     assert all(is_pinned for _, is_pinned, _ in definers)
-    # These act only on the pending rows of the caller's transaction, or add a partition's guard.
+    # These act only on the pending rows of the caller's transaction, read the catalog, or add a
+    # partition's guard.
     assert {name for name, _, is_public in definers if is_public} == {
-        "queue", "is_first", "follow_in_partition", "hold_counters", "draw_for", "serve_as_owner",
+        "queue", "is_first", "follow_in_partition", "hold_counters", "compiled", "serve_as_owner",
         "guard_new_partition"}
 
 
@@ -82,9 +83,7 @@ def test_the_internals_give_an_application_nothing(portable, statement):
         portable.sql(statement, user="app")
 
 
-@pytest.mark.parametrize("ending", [
-    "COMMIT", "SELECT serialgrain_portable.hold_counters()",
-    "SELECT serialgrain_portable.draw_for(id) FROM serialgrain_portable.own_pending"])
+@pytest.mark.parametrize("ending", ["COMMIT", STAMP_OWN_ENTRIES])
 def test_a_made_up_pending_row_gets_no_number_for_a_role_that_may_not_write(portable, ending):
     portable.sql(INVOICES + "INSERT INTO invoice (id, posted) VALUES (1, false);"
                  "GRANT SELECT, INSERT ON invoice TO app", user=OWNER)
@@ -94,15 +93,14 @@ def test_a_made_up_pending_row_gets_no_number_for_a_role_that_may_not_write(port
             INSERT INTO serialgrain_portable.pending (trigger_id, relation, file, version)
             SELECT oid, tgrelid, pg_relation_filenode(tgrelid), '(0,1)'
             FROM pg_trigger WHERE tgname = 'gapless_stamp_number';
-            UPDATE serialgrain_portable.own_pending SET document = ('{{#}}', '{{a}}', current_date);
             {ending}""", user="app")
 
 
 def test_a_caller_cannot_keep_a_definers_row_from_its_number(portable):
     portable.sql(INVOICES + BILL, user=OWNER)
 
-    portable.sql("""SELECT bill(1); UPDATE serialgrain_portable.own_pending SET is_done = true;
-                    SELECT serialgrain_portable.queue()""", user="app")
+    portable.sql(f"SELECT bill(1); {STAMP_OWN_ENTRIES}; SELECT serialgrain_portable.queue()",
+                 user="app")
 
     assert portable.sql(NUMBERS) == [(1, 1)]
 
