@@ -8,19 +8,22 @@ from pathlib import Path
 from harness import Server, install, install_packages
 from harness.system import run_main
 
-from . import chart, counter_workloads, gapless_workloads, page, report
-from .footprint import PROBES
+from . import (
+    chart, counter_workloads, footprint, gapless_workloads, page, portable_workloads, report,
+)
 from .measure import Bench
 from .workload import Sizer, Workload
 
 # Room for the clients, and neither a checkpoint nor a compilation in the middle of a round.
 SETTINGS = {"max_connections": 150, "max_wal_size": "4GB", "jit": False}
+PROBES = {**footprint.PROBES, **portable_workloads.PROBES}
 
 
 def workloads_by_section(size: Sizer) -> dict[str, list[Workload]]:
     return {
         "counters": counter_workloads.headlines(size),
         "gapless": gapless_workloads.headlines(size),
+        "portable": portable_workloads.headlines(size),
         "scaling": counter_workloads.scaling(size),
     }
 

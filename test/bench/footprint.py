@@ -25,6 +25,11 @@ def kilobytes(session: Connection, field: str) -> int:
     return int(re.findall(rf"{field}:\s*(\d+) kB", status)[0])
 
 
+def cpu_seconds(session: Connection) -> float:
+    statistics = session.execute("SELECT pg_read_file('/proc/self/schedstat')").fetchall()[0][0]
+    return int(statistics.split()[0]) / 1e9
+
+
 def shared_memory(bench: Bench, size: Sizer) -> Footprint:
     # The share of all that the server has allocated, whatever names the pieces go by.
     def megabytes(*settings: str) -> int:

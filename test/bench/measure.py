@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import (
-    Database, Failure, Server, build_program, install_packages, run, run_concurrently, wait_until,
+    CHECKOUT, Database, Failure, Server, build_program, install_packages, run, run_concurrently,
+    wait_until,
 )
 
 from .workload import FLOOR, OURS, REDIS, Contender, Workload
@@ -80,7 +81,9 @@ class Bench:
 
     @contextmanager
     def database(self, name: str, contender: Contender) -> Iterator[Database]:
-        database = self.server.create_database(name)
+        database = self.server.create_database(name, extension=not contender.is_portable)
+        if contender.is_portable:
+            database.sql(run(CHECKOUT / "scripts/join-portable-sql", "public").stdout)
         for setting, value in contender.settings.items():
             database.sql(f"ALTER DATABASE {name} SET {setting} = '{value}'")
         database.sql(Path(__file__).with_name("schema.sql").read_text())
@@ -102,8 +105,8 @@ class Bench:
             database.sql("SELECT serial_next('warm-up ' || gen_random_uuid())")
         output = json.loads(run(
             self._load, self.server.conninfo(database.name), self._redis_socket, workload.clients,
-            0 if workload.single_pass else self.seconds / workload.slices, workload.names,
-            *contender.steps,
+            0 if workload.single_pass else self.seconds * workload.stretch / workload.slices,
+            workload.names, *contender.steps,
         ).stdout)
         faults = output["repeats"] + database.value(
             "SELECT count(*) - count(DISTINCT concat(name, ' ', number))"

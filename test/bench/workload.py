@@ -40,6 +40,7 @@ class Contender:
     witness: str = ""
     # A query that must give true after the last round.
     check: str = ""
+    is_portable: bool = False  # its database has the portable edition in place of the extension
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class Workload:
     # Cuts each round into this many short ones. The machine's speed swings within seconds, and by
     # more than two close contenders differ.
     slices: int = 1
+    # Makes each round this many times as long, where a new session's first pass is slow.
+    stretch: int = 1
     slow_disk: bool = False  # each flush of the WAL takes 1 ms longer
 
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from bench import counter_workloads, gapless_workloads
+from bench import counter_workloads, gapless_workloads, portable_workloads
 from bench.page import BLOCK, PAGE
 from harness import CHECKOUT, run
 
@@ -15,13 +15,13 @@ BENCH = CHECKOUT / "scripts/bench"
 
 
 def test_a_trial_run_reports_every_headline_and_rewrites_only_the_figures_of_the_page(tmp_path):
-    headlines = [workload for module in (counter_workloads, gapless_workloads)
+    headlines = [workload for module in (counter_workloads, gapless_workloads, portable_workloads)
                  for workload in module.headlines(lambda full: full // SHRINK)]
     page = tmp_path / "performance.md"
     shutil.copy(PAGE, page)
     console = run(BENCH, *(workload.name for workload in headlines), "clients-1", "*-memory",
                   "store-size", "--rounds=1", "--seconds=0.02", f"--shrink={SHRINK}",
-                  "--set=fsync=off", f"--write={page}").stdout
+                  "portable-commit-cpu", "--set=fsync=off", f"--write={page}").stdout
 
     written = page.read_text()
     drawn = "".join(ElementTree.parse(page.with_suffix(".svg")).getroot().itertext())
