@@ -39,6 +39,9 @@ constexpr int max_saving_passes = 1000;
 // A lease is at most this many times the one before it, so one burst reserves little.
 constexpr Number lease_growth = 8;
 
+// A lease reaches at most 1/10 of the way to the end of its range, so that a crash leaves the rest.
+constexpr Number leases_per_range = 10;
+
 // More busy names than this overflow the mailbox, which only costs a sweep.
 constexpr std::size_t mailbox_capacity = 1024;
 

@@ -116,8 +116,11 @@ Caller::choose_command()
 
 		return {verb, verb == Verb::forget ? 0 : world_.any_position()};
 	}
+
+	const Number ceiling = world_.strikes(world_.odds.ceiling) ? world_.any_position() : max_number;
+
 	return {Verb::draw, random.one_in(4) ? random.among<Number>({2, 3, 10, 40, max_batch}) : 1,
-			world_.strikes(world_.odds.ceiling) ? world_.any_position() : max_number,
+			std::min(ceiling, world_.range_end),
 			world_.strikes(world_.odds.floor) ? std::max<Number>(world_.any_position(), 1) : 1};
 }
 

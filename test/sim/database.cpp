@@ -3,6 +3,14 @@
 namespace serialgrain::sim
 {
 
+const Row &
+Database::replaced_row(CounterId counter) const
+{
+	return std::find_if(changes_.rbegin(), changes_.rend(),
+						[=](const Change &change) { return change.counter == counter; })
+		->before;
+}
+
 void
 Database::recover(Lsn survivor)
 {

@@ -41,6 +41,7 @@ class Database
 {
 public:
 	const Row &row(CounterId counter) const { return rows_[counter]; } // as committed
+	const Row &replaced_row(CounterId counter) const;                  // by its latest write
 	const std::vector<RecordedSkip> &skips() const { return skips_; }
 	bool skips_are_locked() const { return skips_locked_; }
 	void lock_skips(bool locked) { skips_locked_ = locked; }

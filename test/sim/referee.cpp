@@ -27,6 +27,9 @@ void
 Referee::begin_call(CallerIndex caller, CounterId counter, const Command &command)
 {
 	calls_[caller] = {counter, command, histories_[counter].eras.size() - 1};
+	if (command.verb == Verb::draw)
+		histories_[counter].highest_ceiling =
+			std::max(histories_[counter].highest_ceiling, command.ceiling);
 }
 
 void
@@ -56,7 +59,7 @@ Referee::note_command(CounterId counter, const Command &command, const Reply &re
 	Number position = command.amount;
 
 	if (command.verb == Verb::advance)
-		position = std::max(position, history.eras.back().position);
+		position = std::max(position, position_of(counter));
 	require(database_.row(counter).reserved == position, "a command stored the wrong position");
 	if (command.verb == Verb::forget)
 		require(!database_.row(counter).exists(), "a forgotten counter has a row");
@@ -67,6 +70,42 @@ Referee::note_command(CounterId counter, const Command &command, const Reply &re
 	history.changed_at = database_.end();
 	history.first_open = history.eras.size() - 1;
 	history.command_reply = Reply{reply.outcome, reply.value, database_.row(counter).version};
+}
+
+void
+Referee::note_lease(CounterId counter, const Task &task)
+{
+	History &history = histories_[counter];
+	const Row &row = database_.row(counter);
+	Number ceiling = history.highest_ceiling;
+
+	if (task.wanted > 0 && last_after(position_of(counter), task.command))
+	{
+		const Number start = task.command.floor - 1;
+
+		require(row.lease().empty() || row.leased_from >= start || task.unrecorded_through != 0,
+				"a crash would be blamed for the jump to a floor");
+		history.eras.back().jumps.push_back({row.version, start});
+		ceiling = task.command.ceiling;
+	}
+	check_lease_size(counter, task, ceiling);
+	history.spare = task.spare;
+}
+
+// No lease lowers its row, so only one that has raised it is held to these bounds.
+void
+Referee::check_lease_size(CounterId counter, const Task &task, Number ceiling) const
+{
+	const History &history = histories_[counter];
+	const __int128 wanted_up_to = position_of(counter) + __int128{task.wanted} * stride_.step;
+	const __int128 ahead = database_.row(counter).reserved - wanted_up_to;
+
+	if (ahead <= 0 || database_.row(counter).reserved == database_.replaced_row(counter).reserved)
+		return;
+	require(ahead * 10 <= ceiling - wanted_up_to,
+			"a crash would cost more than a tenth of what is left of a range");
+	require(ahead <= __int128{history.spare + task.wanted} * lease_growth * stride_.step,
+			"a lease was inflated by a batch that is over");
 }
 
 void
@@ -89,8 +128,7 @@ Referee::note_ended_lease(CounterId counter, RowVersion version)
 void
 Referee::require_position(CounterId counter, Number position) const
 {
-	require(histories_[counter].eras.back().position == position,
-			"a takeover would skip or repeat numbers");
+	require(position_of(counter) == position, "a takeover would skip or repeat numbers");
 }
 
 void
@@ -119,11 +157,11 @@ Referee::note_postponed_skip(CounterId counter)
 void
 Referee::note_lost_lease(CounterId counter)
 {
-	Number &position = histories_[counter].eras.back().position;
+	const Number position = position_of(counter);
 
 	require(database_.row(counter).reserved >= position, "a number was not reserved");
 	note_gap(counter, position);
-	position = database_.row(counter).reserved;
+	histories_[counter].eras.back().position = database_.row(counter).reserved;
 }
 
 // A caller commits once the log is flushed up to its reply's LSN, so any of these may have.
@@ -144,6 +182,9 @@ Referee::note_recovery()
 		for (const Draw &draw : history.eras.back().draws)
 			if (draw.lsn <= database_.end())
 				issued = draw.last;
+		for (const Draw &jump : history.eras.back().jumps)
+			if (jump.lsn <= database_.end())
+				issued = std::max(issued, jump.last);
 		require(issued <= database_.row(counter).reserved,
 				"a crash would repeat a committed number");
 
@@ -162,7 +203,7 @@ void
 Referee::require_exact_rows() const
 {
 	for (CounterId counter = 0; counter < counter_count; counter++)
-		require(database_.row(counter).reserved == histories_[counter].eras.back().position,
+		require(database_.row(counter).reserved == position_of(counter),
 				"a quiet counter's row is not exact");
 }
 
@@ -211,6 +252,23 @@ Referee::check_gaps_are_explained(CounterId counter) const
 	}
 }
 
+Number
+Referee::Era::position_at(Lsn seen) const
+{
+	Number result = position;
+
+	for (const Draw &jump : jumps)
+		if (jump.lsn <= seen)
+			result = std::max(result, jump.last);
+	return result;
+}
+
+Number
+Referee::position_of(CounterId counter) const
+{
+	return histories_[counter].eras.back().position_at(database_.end());
+}
+
 void
 Referee::begin_era(CounterId counter)
 {
@@ -232,7 +290,7 @@ Referee::check_draw(const Call &call, const Reply &reply)
 	history.first_open = index;
 
 	Era &era = history.eras[index];
-	const std::optional<Number> last = last_after(era.position, call.command);
+	const std::optional<Number> last = last_after(era.position_at(reply.lsn), call.command);
 
 	require(reply.value > era.position, "a number was repeated");
 	require(last.has_value(), "a draw passed its ceiling");
@@ -252,7 +310,8 @@ Referee::check_exhaustion(const Call &call) const
 	const std::vector<Era> &eras = histories_[call.counter].eras;
 
 	require(std::any_of(eras.begin() + call.first_era, eras.end(),
-						[&](const Era &era) { return !last_after(era.position, call.command); }),
+						[&](const Era &era)
+						{ return !last_after(era.position_at(database_.end()), call.command); }),
 			"a counter with numbers left was called exhausted");
 }
 

@@ -3,6 +3,8 @@
 // A draw must get exactly the next numbers, which rules out repeats, disorder and gaps alike. Only
 // a crash or an abandoned lease may skip, and neither may go back past a number whose lease
 // survived. Each such gap must be in the table of skips by the counter's next draw.
+//
+// It also bounds what a crash could cost, whenever a lease is committed.
 #pragma once
 
 #include <optional>
@@ -31,6 +33,7 @@ public:
 
 	// Each of these has just been committed.
 	void note_command(CounterId counter, const Command &command, const Reply &reply);
+	void note_lease(CounterId counter, const Task &task);
 	void note_edit(CounterId counter);
 	void note_ended_lease(CounterId counter, RowVersion version); // a live one, by an edit
 	void note_takeover(CounterId counter, Number position);       // a direct draw or a rename
@@ -62,6 +65,10 @@ private:
 		Number position;
 		std::vector<Draw> draws;      // the first stands for the era's start
 		Number ceded_at = max_number; // a takeover has gone on with the numbers after this
+		std::vector<Draw> jumps{};    // to a floor, each made by the lease that begins there
+
+		// For whoever has seen the leases up to `seen`.
+		Number position_at(Lsn seen) const;
 	};
 
 	struct Gap
@@ -76,6 +83,8 @@ private:
 		std::size_t first_open = 0;
 		std::optional<Reply> command_reply; // committed, and not yet passed on
 		std::vector<Gap> gaps;
+		Number highest_ceiling = 0;  // of all its draws
+		Number spare = 0;            // of the latest lease
 		Lsn changed_at = 0;          // by the latest command or edit
 		bool may_have_skips = false; // a lease has ended without a settle
 		bool postponed = false;      // the table of skips was locked when it was needed
@@ -88,6 +97,8 @@ private:
 		std::size_t first_era;
 	};
 
+	Number position_of(CounterId counter) const;
+	void check_lease_size(CounterId counter, const Task &task, Number ceiling) const;
 	void begin_era(CounterId counter);
 	void note_gap(CounterId counter, Number after);
 	void check_gaps_are_explained(CounterId counter) const;

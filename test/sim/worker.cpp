@@ -124,8 +124,14 @@ Worker::commit()
 	world_.trace("worker", slot_, "commits; its LSN is", commit_lsn_);
 
 	for (const Task &task : *scheduler_)
-		if (task.goal == Goal::command && task.obstacle == Obstacle::none)
+	{
+		if (task.obstacle != Obstacle::none)
+			continue;
+		if (task.goal == Goal::command)
 			world_.referee.note_command(counter_of(task), task.command, task.reply);
+		if (task.goal == Goal::lease && task.write == Write::put)
+			world_.referee.note_lease(counter_of(task), task);
+	}
 	next_ = &Worker::publish;
 }
 

@@ -63,12 +63,14 @@ World::World(std::uint64_t seed, bool tracing)
 																   100 * millisecond, second}),
 													 random.among({0, 3, 50, 1 << 20})},
 	  odds(choose_odds(random)), stores(random.among<StoreId>({1, 1, 2, max_stores})),
-	  names(random.among<std::size_t>({1, 2, 3, letters.size()})), referee(database, dimensions)
+	  names(random.among<std::size_t>({1, 2, 3, letters.size()})),
+	  range_end(random.among<Number>({max_number, max_number, max_number, 150, 2000})),
+	  referee(database, dimensions)
 {
 	current = this;
 	trace("actors", dimensions.actors, "slots", dimensions.slots, "node", dimensions.stride.node,
 		  "of", dimensions.stride.step, "settle_after", policy.settle_after, "max_lease",
-		  policy.max_lease);
+		  policy.max_lease, "range_end", range_end);
 }
 
 CounterId

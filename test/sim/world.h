@@ -91,6 +91,7 @@ struct World
 	const Odds odds;
 	const StoreId stores;
 	const std::size_t names;
+	const Number range_end; // no draw has a higher ceiling
 
 	Microseconds now = second;
 	bool stormy = true; // otherwise no call begins and no fault strikes

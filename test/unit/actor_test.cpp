@@ -120,6 +120,37 @@ TEST_F(ActorTest, DrawsGoOnDuringAnExtension)
 	EXPECT_EQ(draw(100).value, 62);
 }
 
+TEST_F(ActorTest, AnExtensionKeepsToTheNearestEndOfARangeUntilThatIsReached)
+{
+	draw(50, 460);
+	publish(plan());
+	EXPECT_EQ(row.reserved, 100);
+
+	draw(40);
+	publish(plan());
+	EXPECT_EQ(row.reserved, 136);
+
+	submit(0, {Verb::draw, 360});
+	publish(plan());
+	serve_next();
+	submit(0, {Verb::draw, 100});
+	publish(plan());
+	EXPECT_GT(row.reserved, 560);
+}
+
+TEST_F(ActorTest, ALeaseThatBeginsAtAFloorIssuesNothingBelowIt)
+{
+	submit(0, {Verb::draw, 1, max_number, 5000});
+
+	const Task task = plan();
+
+	withdraw(0);
+	EXPECT_EQ(draw().value, 11);
+	publish(task);
+	EXPECT_EQ(row.leased_from, 4999);
+	EXPECT_EQ(draw().value, 5000);
+}
+
 TEST_F(ActorTest, SingleDrawsQueueBehindABatch)
 {
 	submit(0, {Verb::draw, 500});

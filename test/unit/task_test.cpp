@@ -108,7 +108,26 @@ TEST(Task, ALeaseStartsAtTheFloorOfTheFirstCaller)
 	task.command = {Verb::draw, 1, max_number, 1000};
 	task.decide(own_row, {4, 2});
 	EXPECT_EQ(task.reserved, 1002);
-	EXPECT_EQ(task.leased_from, 40);
+	EXPECT_EQ(task.leased_from, 999);
+}
+
+TEST(Task, TheSpareIsAtMostATenthOfWhatIsLeftOfTheRange)
+{
+	const auto reserved_below = [](Number ceiling, const Stride &stride)
+	{
+		Task task = planned(Goal::lease);
+
+		task.wanted = 100;
+		task.spare = 1000;
+		task.ceiling = ceiling;
+		task.decide(own_row, stride);
+		return task.reserved;
+	};
+
+	EXPECT_EQ(reserved_below(1140, {}), 240);
+	EXPECT_EQ(reserved_below(149, {}), 140);
+	EXPECT_EQ(reserved_below(10, {}), 140);
+	EXPECT_EQ(reserved_below(4440, {4, 4}), 840);
 }
 
 TEST(Task, NothingIsReservedForADrawThatCannotFit)

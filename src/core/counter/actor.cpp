@@ -8,7 +8,6 @@ namespace serialgrain
 {
 
 static_assert(sizeof(Actor) == 128, "one cache line for draws, and one for the worker");
-static_assert(longest_backoff <= UINT32_MAX / 2);
 
 Reply
 Actor::submit(Generation generation, const std::atomic<EditCount> &edit_count,
@@ -95,8 +94,8 @@ Actor::activate()
 	obstacle_ = Obstacle::none;
 	edit_count_ = never_leased;
 	version_ = no_row;
-	last_ = limit_ = extend_at_ = used_from_ = spare_ = unrecorded_through_ = 0;
-	retry_at_ = backoff_ = 0;
+	last_ = limit_ = extend_at_ = ceiling_ = used_from_ = unrecorded_through_ = spare_ = 0;
+	retry_at_ = errors_ = 0;
 }
 
 bool
@@ -203,8 +202,12 @@ Actor::extend(Task &task, const Request *requests, const LeasePolicy &policy, co
 	state_ = ActorState::extending;
 	task.wanted = wanted_;
 	if (head_ != no_caller)
+	{
 		task.command = requests[head_].command;
-	task.spare = policy.spare(spare_, task.used / stride.step, now - leased_at_);
+		note_range(task.command);
+	}
+	task.spare = policy.spare(spare_, task.used / stride.step, wanted_, now - leased_at_);
+	task.ceiling = ceiling_;
 	leased_at_ = now;
 }
 
@@ -234,17 +237,24 @@ Actor::adopt_row(const Task &task, const Stride &stride)
 {
 	const bool has_row = task.write == Write::put;
 
-	// While a lease of the actor's own row was extended, draws went on: keep their `last_`.
 	if (!has_row)
 		last_ = used_from_ = 0;
 	else if (task.edited || state_ == ActorState::closed)
 		last_ = used_from_ = task.position;
 	else
-		used_from_ += task.used;
+	{
+		// Draws went on while the lease was extended, so `last_` may be beyond the task's position.
+		// If it is short of it, the lease begins at a floor. The counter goes there even if that
+		// caller has left, because the row explains no gap below the start of its lease.
+		const Number jump = std::max<Number>(task.position - last_, 0);
+
+		last_ += jump;
+		used_from_ += task.used + jump;
+	}
 
 	limit_ = has_row ? task.reserved : 0;
 	extend_at_ = limit_ - task.spare / 2 * stride.step;
-	spare_ = task.spare;
+	spare_ = static_cast<std::int32_t>(task.spare);
 	running_low_ = false;
 	lsn_ = task.lsn;
 	version_ = has_row ? task.new_version : no_row;
@@ -269,7 +279,7 @@ Actor::publish(const Task &task, const Stride &stride, Request *requests, Caller
 	drop_given_up(requests);
 	if (head_planned_)
 		answered = answer(requests, head_, {task.reply.outcome, task.reply.value, task.lsn});
-	retry_at_ = backoff_ = 0;
+	retry_at_ = errors_ = 0;
 	reopen(Obstacle::none);
 	return true;
 }
@@ -284,9 +294,11 @@ Actor::abandon(Obstacle obstacle, Microseconds now)
 		return false;
 	if (obstacle == Obstacle::error)
 	{
-		backoff_ = static_cast<std::uint32_t>(
-			std::clamp(2 * Microseconds{backoff_}, retry_interval, longest_backoff));
-		retry_at_ = now + backoff_;
+		const Microseconds backoff = retry_interval << errors_;
+
+		retry_at_ = now + std::min(backoff, longest_backoff);
+		if (backoff < longest_backoff)
+			errors_++;
 	}
 	reopen(obstacle);
 	return true;

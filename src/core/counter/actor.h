@@ -175,8 +175,20 @@ private:
 		last_ = last;
 		touched_ = true;
 		if (last > extend_at_ && !running_low_)
+		{
 			post = running_low_ = true;
+			note_range(draw);
+		}
 		return {Outcome::done, stride.first_of(last, draw.amount), lsn_};
+	}
+
+	// For the draw that asks for a lease: the first in the queue, or one that finds the lease
+	// running low. Callers may disagree about the range, so the nearest end counts until the
+	// counter has reached it.
+	void note_range(const Command &draw)
+	{
+		if (draw.ceiling > last_ && (draw.ceiling < ceiling_ || ceiling_ <= last_))
+			ceiling_ = draw.ceiling;
 	}
 
 	bool has_task() const
@@ -218,14 +230,15 @@ private:
 	bool head_planned_ = false;    // the worker is running the command of the first caller
 	bool row_shows_lease_ = false; // a settle must clear it, or a false skip would be recorded
 	Obstacle obstacle_ = Obstacle::none;
-	std::uint32_t backoff_ = 0; // in microseconds, after the latest of a run of errors
+	std::uint8_t errors_ = 0; // in a row, until the wait that follows them is at its longest
+	std::int32_t spare_ = 0;  // of the previous lease
 	Microseconds retry_at_ = 0;
 	Microseconds used_at_ = 0;
 	Number unrecorded_through_ = 0; // see Task
 
-	// The previous lease, from which the next is sized.
-	Number spare_ = 0;
-	Number used_from_ = 0; // `last_` less this is how much has been drawn since
+	// With `spare_`, these size the next lease.
+	Number ceiling_ = 0;   // see note_range()
+	Number used_from_ = 0; // `last_` less this is how much has been drawn since `leased_at_`
 	Microseconds leased_at_ = 0;
 };
 

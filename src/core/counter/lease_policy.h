@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 
 #include "core/limits.h"
 
@@ -11,13 +12,18 @@ namespace serialgrain
 struct LeasePolicy
 {
 	Microseconds settle_after;
-	Number max_lease;
+	std::int32_t max_lease;
 
-	// The numbers to reserve beyond those asked for, given that `used` were drawn in the `elapsed`
-	// time since `previous` were reserved. Too many are a wide gap after a crash, and too few make
-	// callers wait, so the amount grows in steps toward what the counter uses in `settle_after`.
-	Number spare(Number previous, Number used, Microseconds elapsed) const
+	// The numbers to reserve beyond the `wanted` ones, given that `used` were drawn in the
+	// `elapsed` time since `previous` were reserved. Too many are a wide gap after a crash, and too
+	// few make callers wait, so the amount grows in steps toward what the counter uses in
+	// `settle_after`.
+	Number spare(Number previous, Number used, Number wanted, Microseconds elapsed) const
 	{
+		// A batch that had to wait for its numbers says nothing of the pace, unless as many are
+		// wanted again.
+		used = std::min(used, previous + wanted);
+
 		const double pace = static_cast<double>(used) * static_cast<double>(settle_after) /
 							static_cast<double>(std::max<Microseconds>(elapsed, 1));
 		const double step = static_cast<double>(std::max(previous, used)) * lease_growth;

@@ -53,17 +53,23 @@ Task::decide_command(const Row &row, const Stride &stride)
 		write = row.exists() ? Write::erase : Write::nothing;
 }
 
-// The lease starts at the first caller's floor. A caller behind it with a higher floor gets a
-// lease of its own once it has reached the head of the queue.
+// The counter jumps to the first caller's floor, and the lease starts there, so that a crash is not
+// blamed for the numbers below it. A caller behind it with a higher floor gets a lease of its own
+// once it has reached the head of the queue.
 void
 Task::decide_lease(const Row &row, const Stride &stride)
 {
 	Number unused = 0;
 	const bool exhausted = wanted > 0 && !command.fits(position, stride, unused);
-	const Number start = exhausted ? position : command.start(position);
-	const Number count = wanted + spare - (exhausted ? command.amount : 0);
+	const Number needed = wanted - (exhausted ? command.amount : 0);
 
-	if (!stride.last_of(start, count, reserved))
+	if (!exhausted)
+		position = command.start(position);
+
+	const Number left = std::max<Number>(ceiling - position, 0) / stride.step - needed;
+
+	spare = std::clamp<Number>(left / leases_per_range, 0, spare);
+	if (!stride.last_of(position, needed + spare, reserved))
 		reserved = max_number;
 
 	// The actor stayed open, so callers may be using all of the old lease by now.

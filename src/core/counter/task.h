@@ -51,14 +51,15 @@ struct Task
 	Number wanted; // by the draws that are waiting
 	Number used;   // since the previous lease
 	Number spare;
-	Number unrecorded_through; // the end of a skip that an earlier task could not record, or 0
-	Command command;           // of the first caller in the queue
+	Number ceiling = max_number; // the end of the range that the callers draw from
+	Number unrecorded_through;   // the end of a skip that an earlier task could not record, or 0
+	Command command;             // of the first caller in the queue
 	Microseconds used_at;
 
 	// The decision.
 	bool edited; // somebody else wrote the row, so go on from it and not from the actor's position
 	Write write;
-	Number position;
+	Number position; // after any jump to the first caller's floor
 	Number reserved;
 	Number leased_from;
 	Skip skip; // to be recorded in the same transaction as the write
