@@ -22,7 +22,9 @@ def test_the_store_is_repacked_only_in_the_way_that_skips_nothing(shop):
     assert draw(shop) == 5001
 
 
-def test_gapless_counters_may_be_repacked_concurrently(shop):
+def test_gapless_counters_are_repacked_only_in_the_way_that_hides_no_row(shop):
     assert shop.value("SELECT serial_gapless_next('a')") == 1
-    shop.sql("REPACK (CONCURRENTLY) serialgrain.gapless_counters")
+    with raises_sqlstate("0A000"):
+        shop.sql("REPACK (CONCURRENTLY) serialgrain.gapless_counters")
+    shop.sql("REPACK serialgrain.gapless_counters")
     assert shop.value("SELECT serial_gapless_next('a')") == 2

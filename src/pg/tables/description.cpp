@@ -287,12 +287,15 @@ refuse_concurrent_repack(Node *statement)
 {
 	const RangeVar *name = compat::repacked_concurrently(statement);
 	const Oid relation = name != nullptr ? RangeVarGetRelid(name, NoLock, true) : InvalidOid;
+	Table table{};
 
-	if (OidIsValid(relation) && relation == find_table(Table::counters))
+	if (OidIsValid(relation) && identify_table(relation, table) && table != Table::skips)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot repack serialgrain.counters concurrently"),
-			errdetail("Every busy counter would skip the rest of its lease."),
+			errmsg("cannot repack serialgrain.%s concurrently", get_rel_name(relation)),
+			table == Table::counters
+				? errdetail("Every busy counter would skip the rest of its lease.")
+				: errdetail("Transactions that began earlier would find the table empty."),
 			errhint("Use REPACK without CONCURRENTLY, which holds up draws only while it runs."));
 }
 

@@ -59,7 +59,8 @@ bool is_usable(Table table, Relation relation);
 // A crash empties an unlogged table, so that one change cannot wait to be refused at the next use.
 void refuse_unlogged_tables(); // after ALTER TABLE
 
-// It gives every row a new xmin, which the worker must take for an edit that ends the row's lease.
+// It gives every row a new xmin. The worker must take that for an edit that ends the row's lease,
+// and a snapshot from before it sees no gapless counter at all.
 void refuse_concurrent_repack(Node *statement); // before any utility statement
 
 void forget_tables(Oid changed_relation); // on an invalidation; InvalidOid stands for all
