@@ -7,6 +7,8 @@ COMMENT ON COLUMN serialgrain.counters.reserved IS
 COMMENT ON COLUMN serialgrain.counters.used_at IS 'the last use known when the row was written';
 COMMENT ON COLUMN serialgrain.counters.leased_from IS
     'while the counter is busy, its position when the lease was taken';
+COMMENT ON COLUMN serialgrain.counters.leased_by_publisher IS
+    'true if that lease came by logical replication, and so has issued nothing here';
 
 COMMENT ON TABLE serialgrain.skips IS 'the leases that a crash, failover or restore cut short';
 COMMENT ON COLUMN serialgrain.skips.name IS 'the counter''s name';

@@ -14,7 +14,8 @@ CREATE TABLE serialgrain.counters (
         CHECK (pg_catalog.octet_length(name) BETWEEN 1 AND 255),
     reserved bigint NOT NULL CHECK (reserved OPERATOR(pg_catalog.>=) 0::bigint),
     used_at timestamptz NOT NULL DEFAULT pg_catalog.now(),
-    leased_from bigint
+    leased_from bigint,
+    leased_by_publisher boolean
 ) WITH (vacuum_truncate = false, fillfactor = 50);
 
 CREATE TABLE serialgrain.gapless_counters (

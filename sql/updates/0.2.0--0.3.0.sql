@@ -1,5 +1,10 @@
 -- From 0.2.0 to 0.3.0, for both editions. Coming from 0.1.0, most of these functions do not exist.
 
+-- This is the order in which a rename locks them. The store must come last: a commit that holds
+-- gapless counters may still draw, and would wait for a worker that our lock on the store kept out.
+LOCK TABLE serialgrain.skips, serialgrain.gapless_counters;
+ALTER TABLE serialgrain.counters ADD leased_by_publisher boolean;
+
 CREATE SCHEMA serialgrain_internal;
 COMMENT ON SCHEMA serialgrain_internal IS 'what serialgrain is built from; may change at any time';
 GRANT USAGE ON SCHEMA serialgrain_internal TO PUBLIC;

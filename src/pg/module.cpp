@@ -194,6 +194,7 @@ on_utility_statement(PlannedStmt *plan, const char *text, bool read_only_tree,
 	if (plan == nullptr)
 		return;
 	refuse_concurrent_repack(plan->utilityStmt);
+	plan = sparing_own_triggers(plan);
 
 	// Noted first, as a statement that ends its transaction may free its own plan.
 	const NodeTag kind = nodeTag(plan->utilityStmt);

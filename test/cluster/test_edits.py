@@ -21,7 +21,7 @@ def leased(start_server):
 @pytest.mark.parametrize("setup", [
     "SELECT",
     "SET session_replication_role = replica",
-    "ALTER TABLE serialgrain.counters DISABLE TRIGGER ALL",
+    "ALTER TABLE serialgrain.counters DISABLE TRIGGER guard_rows",
 ])
 def test_a_committed_write_reaches_a_statement_that_is_running(leased, setup):
     editor = leased.connect()

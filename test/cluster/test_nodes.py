@@ -216,7 +216,8 @@ def test_a_local_edit_applies_and_truncate_is_refused(start_node):
 def test_downgraded_guards_stop_a_replicated_write(start_node, write):
     node = start_node(1, 2)
     node.sql("SELECT serialgrain.advance('a', 100)")
-    node.sql("ALTER TABLE serialgrain.counters ENABLE TRIGGER ALL")
+    node.sql("ALTER TABLE serialgrain.counters ENABLE TRIGGER guard_rows,"
+             " ENABLE TRIGGER guard_truncate")
 
     with raises_sqlstate("55000") as error:
         applying_session(node).execute(write)

@@ -101,7 +101,7 @@ def test_numbering_continues_after_a_logical_cut_over(start_server):
         wait_until(lambda: new.value("SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel"))
 
         # A rehearsal leaves a lease on the new server, which replicated writes must end.
-        assert draw(new, "orders", 10) > 10
+        old.sql("SELECT serialgrain.advance('orders', %s)", [draw(new, "orders", 10)])
         load.progress(1000)
 
     last = max(load.numbers)

@@ -60,7 +60,8 @@ def test_a_subscriber_follows(shop, start_server, released, installation, subscr
 
 
 @each_release
-def test_the_manuals_cut_over_skips_no_number(shop, start_server):
+def test_the_manuals_cut_over_skips_no_number_if_rows_show_their_leases(shop, start_server):
+    hides_leases = shop.version() == "0.1.0"
     publish, subscribe, progress, unsubscribe = code_blocks(
         "docs/operations.md", "Replication", language="pgsql")
     old = shop.db
@@ -84,5 +85,5 @@ def test_the_manuals_cut_over_skips_no_number(shop, start_server):
     new.sql(unsubscribe)
 
     shop.db = new
-    shop.assert_continues()
+    shop.assert_continues(may_skip=hides_leases)
     shop.assert_passes_the_audit()

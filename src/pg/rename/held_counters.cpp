@@ -200,7 +200,7 @@ HeldCounters::insert_as(const char *name)
 		if (kind_ == Table::counters)
 		{
 			table_.set(Column::reserved, Int64GetDatum(source_.position));
-			table_.set(Column::leased_from, NullableDatum{0, true});
+			set_lease(table_, not_leased);
 			table_.set(Column::used_at, TimestampTzGetDatum(GetCurrentTimestamp()));
 		}
 		table_.insert_unless_taken();

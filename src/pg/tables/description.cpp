@@ -43,6 +43,7 @@ constexpr ColumnDescription column_descriptions[] = {
 	{Table::counters, Column::reserved, "reserved", INT8OID, true},
 	{Table::counters, Column::used_at, "used_at", TIMESTAMPTZOID, true},
 	{Table::counters, Column::leased_from, "leased_from", INT8OID, false},
+	{Table::counters, Column::leased_by_publisher, "leased_by_publisher", BOOLOID, false},
 
 	{Table::gapless_counters, Column::name, "name", TEXTOID, true},
 	{Table::gapless_counters, Column::last, "last", INT8OID, true},

@@ -8,9 +8,9 @@
 
 extern "C"
 {
-#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_trigger.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -59,12 +59,6 @@ check_may_truncate(Relation table)
 				errhint("Use DELETE, which stays on this node."));
 }
 
-HeapTuple
-row_to_write(const TriggerData &event)
-{
-	return TRIGGER_FIRED_BY_UPDATE(event.tg_event) ? event.tg_newtuple : event.tg_trigtuple;
-}
-
 // An UPDATE or DELETE ends the row's lease. If a crash had ended it already, nobody else would
 // record the skip.
 HeapTuple
@@ -77,22 +71,19 @@ end_lease(const TriggerData &event)
 	store.open(Table::counters, relation);
 
 	const Row row = row_in(store, event.tg_trigslot);
-	bool clears = row.leased_from != not_leased;
+	bool is_recorded = true;
 
 	if (!row.lease().empty())
 	{
 		const char *name = TextDatumGetCString(store.get(event.tg_trigslot, Column::name).value);
 
-		clears = try_record_skip(name, unrecorded_skip(relation, name, row));
+		is_recorded = try_record_skip(name, unrecorded_skip(relation, name, row));
 	}
-	if (clears && TRIGGER_FIRED_BY_UPDATE(event.tg_event))
+	if (row.leased_from != not_leased && TRIGGER_FIRED_BY_UPDATE(event.tg_event))
 	{
-		int column = store.number_of(Column::leased_from);
-		Datum value = 0;
-		bool is_null = true;
-
-		result = heap_modify_tuple_by_cols(result, RelationGetDescr(event.tg_relation), 1, &column,
-										   &value, &is_null);
+		store.begin_row(event.tg_newslot);
+		set_lease(store, is_recorded ? not_leased : row.leased_from);
+		result = store.built_row();
 	}
 	store.close();
 	return result;
@@ -114,8 +105,7 @@ guard_store(const TriggerData &event)
 	}
 	allowed_write = true;
 
-	// A replicated row keeps the publisher's `leased_from`. If the application moves to this server
-	// during that lease, the first draw here then records the skip.
+	// The lease in a replicated row is the publisher's, and incoming.cpp merges it with ours.
 	if (TRIGGER_FIRED_BY_INSERT(event.tg_event) || compat::has_replication_origin())
 		return row_to_write(event);
 	return end_lease(event);
@@ -127,6 +117,20 @@ guard_skips(const TriggerData &event)
 	if (applying_another_nodes_writes() && compat::has_replication_origin())
 		return nullptr;
 	return row_to_write(event);
+}
+
+bool
+switches_all_triggers(const AlterTableStmt &statement)
+{
+	for (int index = 0; index < list_length(statement.cmds); index++)
+	{
+		const AlterTableType type = list_nth_node(AlterTableCmd, statement.cmds, index)->subtype;
+
+		if (type == AT_DisableTrigAll || type == AT_DisableTrigUser || type == AT_EnableTrigAll ||
+			type == AT_EnableTrigUser)
+			return true;
+	}
+	return false;
 }
 
 } // namespace
@@ -155,8 +159,8 @@ guards_end_transaction()
 	allowed_write = false;
 }
 
-// ALTER TABLE ... ENABLE TRIGGER ALL, which pg_restore --disable-triggers runs, leaves our
-// triggers off in replica sessions. It is better to stop replication than to move a counter.
+// A plain ENABLE TRIGGER leaves a trigger off in replica sessions. It is better to stop replication
+// than to move a counter.
 bool
 guards_skipped_all_writes()
 {
@@ -200,6 +204,44 @@ refuse_change_log(Oid table, int16 trigger_type)
 				errdetail("Draws do not fire it, so a copy kept by it would repeat numbers."),
 				errhint("Give pg_repack --exclude-extension=serialgrain, and use VACUUM FULL for "
 						"this table."));
+}
+
+PlannedStmt *
+sparing_own_triggers(PlannedStmt *plan)
+{
+	if (!IsA(plan->utilityStmt, AlterTableStmt))
+		return plan;
+
+	auto *statement = castNode(AlterTableStmt, plan->utilityStmt);
+	const Oid relation = switches_all_triggers(*statement)
+							 ? RangeVarGetRelid(statement->relation, NoLock, true)
+							 : InvalidOid;
+	Table table{};
+
+	if (!OidIsValid(relation) || !identify_table(relation, table))
+		return plan;
+
+	// The original may belong to a cached plan.
+	plan = static_cast<PlannedStmt *>(copyObjectImpl(plan));
+	statement = castNode(AlterTableStmt, plan->utilityStmt);
+	for (const char *trigger : {"guard_rows", "guard_truncate", "merge_copy"})
+	{
+		if (!OidIsValid(get_trigger_oid(relation, trigger, true)))
+			continue;
+
+		AlterTableCmd *enable = makeNode(AlterTableCmd);
+
+		enable->subtype = AT_EnableAlwaysTrig;
+		enable->name = pstrdup(trigger);
+		statement->cmds = lappend(statement->cmds, enable);
+	}
+	return plan;
+}
+
+HeapTuple
+row_to_write(const TriggerData &event)
+{
+	return TRIGGER_FIRED_BY_UPDATE(event.tg_event) ? event.tg_newtuple : event.tg_trigtuple;
 }
 
 const TriggerData &

@@ -27,6 +27,14 @@ bool guards_skipped_all_writes();
 // pg_repack keeps its copy of a table current with an AFTER ROW trigger, and then swaps it in.
 void refuse_change_log(Oid table, int16 trigger_type);
 
+// pg_restore --disable-triggers would turn off the merge of its own rows, and afterwards leave our
+// triggers off for replication. So ENABLE and DISABLE TRIGGER ALL or USER pass over them: this
+// returns the statement to run in the place of any utility statement.
+PlannedStmt *sparing_own_triggers(PlannedStmt *plan);
+
+// What a BEFORE ROW trigger returns to let the write go on.
+HeapTuple row_to_write(const TriggerData &event);
+
 // The event of one of our trigger functions. Raises an error if somebody has attached that function
 // to a table that is not ours.
 const TriggerData &own_trigger(FunctionCallInfo fcinfo);

@@ -5,6 +5,7 @@
 
 extern "C"
 {
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/indexing.h"
@@ -61,6 +62,12 @@ OwnTable::set(Column column, NullableDatum value)
 		return;
 	new_row_->tts_values[number_of(column) - 1] = value.value;
 	new_row_->tts_isnull[number_of(column) - 1] = value.isnull;
+}
+
+HeapTuple
+OwnTable::built_row() const
+{
+	return heap_form_tuple(RelationGetDescr(relation_), new_row_->tts_values, new_row_->tts_isnull);
 }
 
 void

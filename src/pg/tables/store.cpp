@@ -130,8 +130,7 @@ Store::write(Write write, Number reserved, Number leased_from, TimestampTz used_
 	table_.begin_row(is_new ? nullptr : old_row_);
 	table_.set(Column::name, name_);
 	table_.set(Column::reserved, Int64GetDatum(reserved));
-	table_.set(Column::leased_from,
-			   NullableDatum{Int64GetDatum(leased_from), leased_from == not_leased});
+	set_lease(table_, leased_from);
 	table_.set(Column::used_at, TimestampTzGetDatum(used_at));
 	if (!is_new)
 		return table_.update(old_row_->tts_tid);
@@ -152,6 +151,15 @@ row_in(const OwnTable &store, TupleTableSlot *row)
 	return {HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(row, false, nullptr)->t_data),
 			DatumGetInt64(store.get(row, Column::reserved).value),
 			leased_from.isnull ? not_leased : DatumGetInt64(leased_from.value)};
+}
+
+void
+set_lease(OwnTable &store, Number leased_from, bool by_publisher)
+{
+	const bool has_lease = leased_from != not_leased;
+
+	store.set(Column::leased_from, {Int64GetDatum(leased_from), !has_lease});
+	store.set(Column::leased_by_publisher, {BoolGetDatum(true), !(has_lease && by_publisher)});
 }
 
 Row

@@ -50,8 +50,12 @@ private:
 
 static_assert(need_no_destructor<Store>);
 
-// The counter in a row of the store, which must have come from the table.
+// The counter in a row of the store. Its version means something only if it came from the table.
 Row row_in(const OwnTable &store, TupleTableSlot *row);
+
+// In the row that is being built. With `not_leased`, it shows no lease. A publisher's lease is one
+// that came by logical replication, and from which this server has issued nothing.
+void set_lease(OwnTable &store, Number leased_from, bool by_publisher = false);
 
 // Reads one row, and leaves no lock behind.
 Row read_row(Oid table, std::string_view name, Snapshot snapshot = nullptr);

@@ -29,6 +29,7 @@ enum class Column : std::uint8_t
 	reserved,
 	used_at,
 	leased_from,
+	leased_by_publisher,
 	last,
 	first,
 	last_date,
@@ -96,6 +97,9 @@ public:
 	void begin_row(TupleTableSlot *old_row = nullptr);
 	void set(Column column, NullableDatum value);
 	void set(Column column, Datum value) { set(column, NullableDatum{value, false}); }
+
+	// A copy of that row, for a trigger to return.
+	HeapTuple built_row() const;
 
 	void insert();
 
