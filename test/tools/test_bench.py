@@ -20,7 +20,7 @@ def test_a_trial_run_reports_every_headline_and_rewrites_only_the_figures_of_the
     page = tmp_path / "performance.md"
     shutil.copy(PAGE, page)
     console = run(BENCH, *(workload.name for workload in headlines), "clients-1", "*-memory",
-                  "store-size", "--rounds=1", "--seconds=0.02", f"--shrink={SHRINK}",
+                  "store-size", "*-growth", "--rounds=1", "--seconds=0.02", f"--shrink={SHRINK}",
                   "portable-commit-cpu", "--set=fsync=off", f"--write={page}").stdout
 
     written = page.read_text()

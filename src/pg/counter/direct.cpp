@@ -1,9 +1,12 @@
 #include <algorithm>
 
+#include "core/template/names.h"
+
 #include "pg/shared_memory.h"
 
 #include "pg/counter/direct.h"
 #include "pg/counter/edits.h"
+#include "pg/hash_table.h"
 #include "pg/tables/guard.h"
 #include "pg/tables/leases.h"
 #include "pg/tables/skips.h"
@@ -51,14 +54,29 @@ struct Position
 
 static_assert(need_no_destructor<Position>);
 
+// The names in `positions` whose first scope has one hash. Each rename adds positions, so a run of
+// renames would take quadratic time if each had to look through them all.
+struct ScopeNames
+{
+	uint32 hash;
+	List *names;
+};
+
 // All of this lasts one transaction.
 HTAB *positions = nullptr;
+HTAB *names_by_scope = nullptr;
 Oid held_table = InvalidOid;
+
+uint32
+hash_text(std::string_view text)
+{
+	return actor_key(no_store, text).hash;
+}
 
 uint32
 hash_key(const void *key, Size /* size */)
 {
-	return actor_key(no_store, static_cast<const PositionKey *>(key)->name).hash;
+	return hash_text(static_cast<const PositionKey *>(key)->name);
 }
 
 int
@@ -104,6 +122,31 @@ undo_aborted_restarts(Position &position)
 	return position;
 }
 
+// The name must last as long as the transaction.
+void
+list_under_scope(char *name)
+{
+	std::string_view scope;
+
+	if (!scope_of(name, scope))
+		return;
+	if (names_by_scope == nullptr)
+		names_by_scope =
+			create_hash_table<uint32, ScopeNames>("serialgrain scopes", TopTransactionContext);
+
+	const uint32 hash = hash_text(scope);
+	bool found = false;
+	auto *entry = static_cast<ScopeNames *>(hash_search(names_by_scope, &hash, HASH_ENTER, &found));
+
+	if (!found)
+		entry->names = NIL;
+
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	entry->names = lappend(entry->names, name);
+	MemoryContextSwitchTo(caller);
+}
+
 Position &
 find_position(Oid table, std::string_view name)
 {
@@ -130,6 +173,7 @@ find_position(Oid table, std::string_view name)
 		static_cast<char *>(MemoryContextAllocZero(TopTransactionContext, name.size() + 1));
 
 	key.name = {copy, name.copy(copy, name.size())};
+	list_under_scope(copy);
 	position = static_cast<Position *>(hash_search(positions, &key, HASH_ENTER, nullptr));
 	*position = {};
 	position->key = key;
@@ -238,19 +282,17 @@ direct_run(Oid table, std::string_view name, const Command &command)
 	return reply;
 }
 
-List *
-direct_names(Oid table)
+const List *
+direct_names(std::string_view scope)
 {
-	List *names = NIL;
-	HASH_SEQ_STATUS scan;
-
-	if (positions == nullptr)
+	if (names_by_scope == nullptr)
 		return NIL;
-	hash_seq_init(&scan, positions);
-	while (const auto *position = static_cast<Position *>(hash_seq_search(&scan)))
-		if (position->key.table == table && position->key.truncate_count == truncate_count())
-			names = lappend(names, pstrdup(position->key.name.data()));
-	return names;
+
+	const uint32 hash = hash_text(scope);
+	const auto *entry =
+		static_cast<ScopeNames *>(hash_search(names_by_scope, &hash, HASH_FIND, nullptr));
+
+	return entry != nullptr ? entry->names : NIL;
 }
 
 void
@@ -299,7 +341,7 @@ direct_store_positions()
 void
 direct_end_transaction()
 {
-	positions = nullptr;
+	positions = names_by_scope = nullptr;
 	held_table = InvalidOid;
 }
 

@@ -24,8 +24,9 @@ bool is_direct(Oid table, std::string_view name);
 Counter direct_counter(Oid table, std::string_view name);
 Reply direct_run(Oid table, std::string_view name, const Command &command);
 
-// The names for which this transaction may have a position of its own, as C strings.
-List *direct_names(Oid table);
+// The names with that first scope for which this transaction may have a position of its own, as C
+// strings. A few with other scopes may be among them.
+const List *direct_names(std::string_view scope);
 
 // That name's row has just been replaced or erased beneath SQL, and the new row is what counts.
 // Rolling back the current subtransaction brings the old position back.

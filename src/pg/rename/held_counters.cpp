@@ -2,6 +2,7 @@
 
 #include "pg/arguments.h"
 #include "pg/counter/direct.h"
+#include "pg/rename/affected_rows.h"
 #include "pg/tables/leases.h"
 #include "pg/tables/row_lock.h"
 #include "pg/tables/skips.h"
@@ -88,21 +89,17 @@ HeldCounters::candidates(const Renaming &renaming) const
 		return add_if_affected(NIL, renaming.from, renaming);
 
 	// Every version counts. That finds a first row that its writer has yet to commit, and cannot
-	// miss a row that an update moves to a page that the scan has passed.
+	// miss a row that an update moves to a place that the scan has passed.
 	List *names = NIL;
-	TableScanDesc scan = compat::begin_table_scan(table_.relation(), SnapshotAny);
+	AffectedRows rows(table_, renaming, SnapshotAny);
 
-	while (table_scan_getnextslot(scan, ForwardScanDirection, source_.row))
-	{
-		CHECK_FOR_INTERRUPTS();
-		names = add_if_affected(names, text_view(table_.get(source_.row, Column::name).value),
-								renaming);
-	}
-	table_endscan(scan);
+	while (rows.next(source_.row))
+		names = lappend(names, TextDatumGetCString(table_.get(source_.row, Column::name).value));
+	rows.close();
 
 	if (kind_ == Table::counters)
 	{
-		const List *unstored = direct_names(RelationGetRelid(table_.relation()));
+		const List *unstored = direct_names(renaming.from);
 
 		for (int index = 0; index < list_length(unstored); index++)
 			names = add_if_affected(names, name_in(*list_nth_cell(unstored, index)), renaming);

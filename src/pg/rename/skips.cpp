@@ -3,6 +3,7 @@
 #include "pg/rename/skips.h"
 
 #include "pg/arguments.h"
+#include "pg/rename/affected_rows.h"
 #include "pg/tables/tables.h"
 
 extern "C"
@@ -42,28 +43,25 @@ change_skips(const Renaming &renaming, const List *renamed)
 	skips.open(Table::skips, require_table(Table::skips));
 
 	TupleTableSlot *row = table_slot_create(skips.relation(), nullptr);
-	TableScanDesc scan = compat::begin_table_scan(skips.relation(), SnapshotSelf);
+	AffectedRows rows(skips, renaming, SnapshotSelf);
 
-	// The scan also meets the rows that it has written, and passes over them, as no new name is
-	// among the old ones. A write fails if another transaction has just deleted or changed that
-	// row, and we then leave the row as that transaction wanted it.
-	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
+	// The renaming does not apply to the rows that it has written, as no new name is among the old
+	// ones. A write fails if another transaction has just deleted or changed that row, and we then
+	// leave the row as that transaction wanted it.
+	while (rows.next(row))
 	{
 		const std::string_view name = text_view(skips.get(row, Column::name).value);
 
-		CHECK_FOR_INTERRUPTS();
-		if (renaming.deletes() ? !renaming.applies_to(name) : !contains(renamed, name))
-			continue;
 		if (renaming.deletes())
 			skips.erase(row->tts_tid);
-		else
+		else if (contains(renamed, name))
 		{
 			skips.begin_row(row);
 			skips.set(Column::name, CStringGetTextDatum(renaming.new_name(name)));
 			skips.update(row->tts_tid);
 		}
 	}
-	table_endscan(scan);
+	rows.close();
 	ExecDropSingleTupleTableSlot(row);
 	skips.close();
 	CommandCounterIncrement();
