@@ -35,14 +35,16 @@ BEGIN
     PERFORM serialgrain_portable.check_draw(counter, n, minvalue, maxvalue);
     n := greatest(n, 1);
     UPDATE serialgrain.counters
-    SET reserved = greatest(reserved, minvalue - 1) + n, used_at = clock_timestamp()
+    SET reserved = greatest(reserved, minvalue - 1) + n, used_at = clock_timestamp(),
+        leased_from = NULL
     WHERE ctid = version AND name = counter COLLATE "C" AND reserved <= maxvalue - n
     RETURNING reserved, ctid INTO last, version;
     IF NOT FOUND THEN
         PERFORM set_config('serialgrain_portable.own_insert', 'on', true);
         INSERT INTO serialgrain.counters AS c (name, reserved) VALUES (counter, minvalue - 1 + n)
         ON CONFLICT (name) DO UPDATE
-            SET reserved = greatest(c.reserved, minvalue - 1) + n, used_at = clock_timestamp()
+            SET reserved = greatest(c.reserved, minvalue - 1) + n, used_at = clock_timestamp(),
+                leased_from = NULL
             WHERE c.reserved <= maxvalue - n
         RETURNING reserved, ctid INTO last, version;
         PERFORM set_config('serialgrain_portable.own_insert', '', true);
@@ -136,7 +138,7 @@ BEGIN
             serialgrain_portable.warn_of_mix_up(counter);
     PERFORM set_config('serialgrain_portable.own_insert', 'on', true);
     INSERT INTO serialgrain.counters AS c (name, reserved) VALUES (counter, last)
-    ON CONFLICT (name) DO UPDATE SET used_at = clock_timestamp(),
+    ON CONFLICT (name) DO UPDATE SET used_at = clock_timestamp(), leased_from = NULL,
         reserved = CASE WHEN may_lower THEN last ELSE greatest(c.reserved, last) END
     RETURNING reserved INTO last;
     PERFORM set_config('serialgrain_portable.own_insert', '', true);

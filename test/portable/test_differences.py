@@ -112,6 +112,11 @@ DIFFERENCES = {
         [(OWNER, """CREATE TABLE voucher (number bigint UNIQUE);
             INSERT INTO voucher VALUES (serial_gapless_next('a')) ON CONFLICT DO NOTHING""")],
         "0A000", []),
+    "Restoring": (
+        [(OWNER, DRAW),
+         ("postgres", "ALTER TABLE serialgrain.counters DISABLE TRIGGER ALL;"
+                      " SET check_function_bodies = off"),
+         ("postgres", "INSERT INTO serialgrain.counters VALUES ('a', 5)")], [], "23505"),
     "Servers": (
         [(OWNER, DRAW), (OWNER, "SELECT leases > 0 FROM serialgrain.stats")], ["t"], ["f"]),
 }

@@ -19,13 +19,15 @@ def test_the_portable_edition_is_dumped_and_restored_like_any_schema(portable, n
     sell_and_check(copy, 2)
 
 
+@pytest.mark.parametrize("options", [
+    [], ["--inserts"], ["--rows-per-insert=2", "--on-conflict-do-nothing"]], ids=" ".join)
 @pytest.mark.parametrize("form, restore", [
     ("plain", ["psql", "-X", "-v", "ON_ERROR_STOP=1", "-f"]), ("custom", ["pg_restore"])])
-def test_restored_counters_merge_with_those_that_exist(portable, tmp_path, form, restore):
+def test_restored_counters_merge_with_those_that_exist(portable, tmp_path, form, restore, options):
     portable.sql("SELECT serialgrain.advance(name, 5), serialgrain.gapless_advance(name, 5)"
                  " FROM unnest('{low, high, new}'::text[]) AS name")
     portable.server.run("pg_dump", "--data-only", "-n", "serialgrain", "--format", form,
-                        "-f", tmp_path / "dump", portable.name)
+                        *options, "-f", tmp_path / "dump", portable.name)
     portable.sql("""
         TRUNCATE serialgrain.counters, serialgrain.gapless_counters;
         INSERT INTO serialgrain.counters VALUES ('low', 1), ('high', 9);
@@ -36,6 +38,17 @@ def test_restored_counters_merge_with_those_that_exist(portable, tmp_path, form,
     assert portable.sql("SELECT serial_next(name), serial_gapless_next(name)"
                         " FROM unnest('{low, high, new}'::text[]) AS name") == [
         (6, 6), (10, 10), (6, 6)]
+
+
+def test_in_a_script_only_an_upsert_may_lower_a_counter(either):
+    session = either.connect(OWNER)
+    session.execute("SELECT serialgrain.advance('do update', 50); SET check_function_bodies = off")
+    insert = "INSERT INTO serialgrain.counters VALUES ('do update', 7)"
+
+    session.execute(insert)
+    assert either.value("SELECT serial_next('do update')") == 51
+    session.execute(f"{insert} ON CONFLICT (name) DO UPDATE SET reserved = excluded.reserved")
+    assert either.value("SELECT serial_next('do update')") == 8
 
 
 def test_a_dump_of_a_busy_counter_continues_above_it_and_notes_the_skip(start_server, portable):
