@@ -11,14 +11,14 @@ PARTITIONED = """
     CREATE INDEX ON invoice (number);
     CREATE TABLE first PARTITION OF invoice (UNIQUE (number)) FOR VALUES IN (1)"""
 THREE_ROWS = "INSERT INTO {} SELECT FROM generate_series(1, 3)"
-INVOICES = f"{PARTITIONED}; {ADD.format('invoice')}; {THREE_ROWS.format('invoice')}"
+INVOICES = f"""
+    {PARTITIONED}; CREATE TABLE second AS SELECT 2 AS year, generate_series(4, 5) AS number;
+    {ADD.format('invoice')}; {THREE_ROWS.format('invoice')}"""
 RECEIPTS = f"CREATE TABLE receipt (number int UNIQUE); {ADD.format('receipt')}"
 AUDIT = "SELECT rows, last, ok FROM serialgrain.audit('invoice')"
 CATCH_UP = "SELECT serialgrain.catch_up('invoice')"
 DROP = "SELECT serialgrain.drop_gapless('invoice', 'number')"
-ATTACH = f"""
-    CREATE TABLE second AS SELECT 2 AS year, generate_series(4, 5) AS number;
-    ALTER TABLE invoice ATTACH PARTITION second FOR VALUES IN (2); {CATCH_UP}"""
+ATTACH = f"ALTER TABLE invoice ATTACH PARTITION second FOR VALUES IN (2); {CATCH_UP}"
 
 # What each does, and what an audit finds after it.
 MIGRATIONS = {
@@ -78,13 +78,17 @@ def test_a_catch_up_that_waits_for_a_migration_has_nothing_to_do(db, migration):
 
 
 def test_a_partition_that_arrives_during_an_audit_raises_no_false_alarm(db):
-    """The audit is held up at its last lock, when it has long known the partitions."""
-    db.sql(INVOICES)
+    """A draft in the series' first table holds the audit up after it has taken its snapshot."""
+    db.sql(f"""
+        CREATE TABLE draft (number int UNIQUE);
+        SELECT serialgrain.add_gapless('draft', 'number', series => 'sales',
+                                       condition => 'pg_advisory_xact_lock_shared(1) IS NULL');
+        INSERT INTO draft DEFAULT VALUES; {INVOICES}""")
     migrator = db.connect()
-    migrator.execute(f"BEGIN; {ATTACH}; LOCK serialgrain.gapless_counters")
+    migrator.execute("BEGIN; SELECT pg_advisory_xact_lock(1)")
     answer = start_waiting(db, AUDIT)
-    migrator.execute("COMMIT")
-    assert answer.result() in ([BEFORE], [MIGRATIONS["attach"][1]])
+    migrator.execute(f"{ATTACH}; COMMIT")
+    assert answer.result() == [BEFORE]
 
 
 @pytest.mark.parametrize("level", LEVELS[1:])
