@@ -15,7 +15,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.numbers_between(low bigint, high
 CREATE OR REPLACE FUNCTION serialgrain_internal.numbers_held(triggers oid[], path text)
     RETURNS TABLE (
         counter text, rows bigint, lowest bigint, highest bigint, latest_day date,
-        holes int8multirange, repeated int8multirange, out_of_order bigint, unreadable bigint,
+        holes bigint[], repeated int8multirange, out_of_order bigint, unreadable bigint,
         unnumbered bigint)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     SELECT serialgrain_internal.lock_tables(array_agg(tgrelid::regclass), 'ACCESS SHARE')
@@ -24,7 +24,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.numbers_held(triggers oid[], pat
 
     SELECT counter, count(*) FILTER (WHERE is_numbered), min(n), max(n),
            max(day) FILTER (WHERE n IS NOT NULL AND isfinite(day)),
-           coalesce(range_agg(int8range(below + 1, n)) FILTER (WHERE n - 1 > below), '{}'),
+           array_agg(ARRAY[below, n]) FILTER (WHERE n - 1 > below),
            coalesce(range_agg(serialgrain_internal.numbers_between(n, n))
                     FILTER (WHERE n = below), '{}'),
            count(*) FILTER (WHERE n > below AND day < day_below),
@@ -128,10 +128,9 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.audit_rows(relation regclass, pa
                CASE WHEN c.name IS NOT NULL THEN coalesce(c.first, h.lowest) END AS first, c.last,
                coalesce(h.rows, 0) AS rows,
                -- What the counter has issued, less what the tables hold.
-               serialgrain_internal.numbers_between(
-                       coalesce(c.first, h.lowest, 1), coalesce(c.last, h.highest))
-                   - (serialgrain_internal.numbers_between(h.lowest, h.highest)
-                      - coalesce(h.holes, '{}')) AS missing,
+               serialgrain_internal.missing_numbers(
+                   ARRAY[[NULL, h.lowest]] || h.holes || ARRAY[[h.highest, NULL]],
+                   coalesce(c.first, h.lowest, 1), coalesce(c.last, h.highest, 0)) AS missing,
                coalesce(h.repeated, '{}') AS repeated, coalesce(h.out_of_order, 0) AS out_of_order,
                coalesce(h.unreadable, 0) AS unreadable, coalesce(h.unnumbered, 0) AS unnumbered,
                coalesce(h.highest > coalesce(c.last, -1), false) AS is_behind,

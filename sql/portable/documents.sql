@@ -112,3 +112,16 @@ BEGIN
            CASE WHEN d.date_column IS NOT NULL THEN day END
     FROM named;
 END $$;
+
+-- The numbers from `low` to `high` that lie strictly between the two of some pair of `neighbours`.
+-- A null neighbour is no bound.
+CREATE OR REPLACE FUNCTION serialgrain_internal.missing_numbers(
+    neighbours bigint[], low bigint, high bigint
+) RETURNS int8multirange
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce(range_agg(serialgrain_internal.numbers_between(
+                        greatest(below + 1, low), least(above - 1, high))), '{}')
+    FROM (SELECT number AS below, lead(number) OVER () AS above, place
+          FROM unnest(neighbours) WITH ORDINALITY AS each (number, place)) AS pairs
+    WHERE place % 2 = 1 AND (below >= high OR above <= low) IS NOT TRUE
+$$;

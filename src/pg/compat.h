@@ -15,6 +15,7 @@ extern "C"
 #include "rewrite/rewriteHandler.h"
 #include "storage/proc.h"
 #include "utils/guc.h"
+#include "utils/rangetypes.h"
 #include "utils/wait_event.h"
 #if PG_VERSION_NUM >= 160000
 #include "utils/guc_hooks.h"
@@ -158,6 +159,16 @@ fire_before_update_triggers(EState *executor, ResultRelInfo *target, ItemPointer
 								nullptr);
 #else
 	return ExecBRUpdateTriggers(executor, &never_used, target, version, nullptr, new_row, nullptr);
+#endif
+}
+
+inline RangeType *
+serialize_range(TypeCacheEntry *type, RangeBound *lower, RangeBound *upper)
+{
+#if PG_VERSION_NUM >= 160000
+	return range_serialize(type, lower, upper, false, nullptr);
+#else
+	return range_serialize(type, lower, upper, false);
 #endif
 }
 

@@ -53,6 +53,13 @@ CREATE OR REPLACE VIEW serialgrain_internal.gapless_positions AS
           FROM serialgrain_internal.unsaved_gapless_counters()) AS versions
     ORDER BY name, recency DESC;
 
+-- The numbers from `low` to `high` that lie strictly between the two of some pair of `neighbours`.
+-- A null neighbour is no bound.
+CREATE OR REPLACE FUNCTION serialgrain_internal.missing_numbers(
+    neighbours bigint[], low bigint, high bigint
+) RETURNS int8multirange
+    AS 'MODULE_PATHNAME', 'serialgrain_missing_numbers' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+
 CREATE OR REPLACE FUNCTION serial_gapless() RETURNS trigger
     AS 'MODULE_PATHNAME' LANGUAGE C;
 

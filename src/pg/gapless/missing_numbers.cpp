@@ -1,0 +1,83 @@
+// Builds an audit's `missing` in one step. In SQL, range_agg() and each operator on its result
+// would take some 300 bytes for each hole.
+#include <algorithm>
+
+#include "pg/arguments.h"
+#include "pg/compat.h"
+
+extern "C"
+{
+#include "catalog/pg_type.h"
+#include "utils/array.h"
+#include "utils/multirangetypes.h"
+}
+
+using namespace serialgrain;
+
+namespace
+{
+
+// To see whether two ranges of a discrete type touch, the server builds the range between them, and
+// never frees it. Ours are canonical, so it is enough to compare bounds, as for a continuous type.
+TypeCacheEntry
+int8range_as_continuous()
+{
+	TypeCacheEntry type = *lookup_type_cache(INT8RANGEOID, TYPECACHE_RANGE_INFO);
+
+	type.rng_canonical_finfo.fn_oid = InvalidOid;
+	return type;
+}
+
+// The largest bigint has no successor to bound a range with.
+RangeType *
+range_of(TypeCacheEntry &type, Number first, Number last)
+{
+	const bool is_endless = last == PG_INT64_MAX;
+	RangeBound lower = {Int64GetDatum(first), false, true, true};
+	RangeBound upper = {Int64GetDatum(is_endless ? 0 : last + 1), is_endless, false, false};
+
+	return compat::serialize_range(&type, &lower, &upper);
+}
+
+} // namespace
+
+// (neighbours, low, high)
+SQL_FUNCTION(serialgrain_missing_numbers)
+{
+	ArrayType *neighbours = PG_GETARG_ARRAYTYPE_P(0);
+	const Number low = PG_GETARG_INT64(1);
+	const Number high = PG_GETARG_INT64(2);
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "missing numbers", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	TypeCacheEntry type = int8range_as_continuous();
+	const int pairs = ArrayGetNItems(ARR_NDIM(neighbours), ARR_DIMS(neighbours)) / 2;
+	auto **ranges = static_cast<RangeType **>(palloc(pairs * sizeof(RangeType *)));
+	int count = 0;
+	ArrayIterator numbers = array_create_iterator(neighbours, 0, nullptr);
+	NullableDatum below = {};
+	NullableDatum above = {};
+
+	while (array_iterate(numbers, &below.value, &below.isnull) &&
+		   array_iterate(numbers, &above.value, &above.isnull))
+	{
+		CHECK_FOR_INTERRUPTS();
+		if ((!below.isnull && DatumGetInt64(below.value) >= high) ||
+			(!above.isnull && DatumGetInt64(above.value) <= low))
+			continue;
+
+		const Number first =
+			below.isnull ? low : std::max<Number>(low, DatumGetInt64(below.value) + 1);
+		const Number last =
+			above.isnull ? high : std::min<Number>(high, DatumGetInt64(above.value) - 1);
+
+		if (first <= last)
+			ranges[count++] = range_of(type, first, last);
+	}
+	MemoryContextSwitchTo(caller);
+
+	MultirangeType *missing = make_multirange(INT8MULTIRANGEOID, &type, count, ranges);
+
+	MemoryContextDelete(memory);
+	PG_RETURN_MULTIRANGE_P(missing);
+}
