@@ -9,6 +9,7 @@ import psycopg
 
 from harness import LEVELS, Connection, Server
 
+from . import sales
 from .ledger import Account
 
 SCHEMA = """
@@ -26,7 +27,7 @@ SCHEMA = """
     );
     SELECT serialgrain.add_gapless('bill', 'number', '{scope}-{YY}-{####:1000..}',
         scope => 'tenant', date_column => 'issued_on');
-"""
+""" + sales.SCHEMA
 TENANTS = ("acme", "globex", "zenith")
 DRAW = "SELECT serial_next(%(name)s) FROM generate_series(1, %(count)s)"
 
@@ -148,8 +149,11 @@ def delete_bill(session: Connection, account: Account, count: int) -> list[int]:
 # These move a counter on purpose, so they leave gaps that nothing explains.
 EDITING_KINDS: list[Kind] = [migration, edit]
 BILLING_KINDS: list[Kind] = [bill, read_bills, delete_bill]
+MIGRATING_KINDS: list[Kind] = [sales.migrate_sales, sales.import_sales]
+SELLING_KINDS: list[Kind] = [sales.sell, sales.save_sale, sales.audit_sales, *MIGRATING_KINDS]
 KINDS: list[Kind] = [bare_select, batch, logged_insert, unlogged_insert, undone_savepoint, rollback,
-                     idle_advance, within_range, invoice, voucher, *BILLING_KINDS, *EDITING_KINDS]
+                     idle_advance, within_range, invoice, voucher, *BILLING_KINDS, *EDITING_KINDS,
+                     *SELLING_KINDS]
 
 
 def caused_by_a_fault(error: psycopg.Error) -> bool:
@@ -164,7 +168,7 @@ def take_turn(session: Connection, account: Account, kind: Kind, count: int) -> 
         try:
             numbers = kind(session, account, count)
         except psycopg.Error:
-            if kind not in BILLING_KINDS:
+            if kind not in BILLING_KINDS + SELLING_KINDS:
                 account.forfeit(count)
             raise
         if numbers:

@@ -16,9 +16,10 @@ from pathlib import Path
 from harness import Connection, Failure, Server, install, install_packages, run, run_concurrently
 from harness.system import cache_directory, create_once, digest
 
-from . import faults
+from . import faults, sales
 from .clients import (
-    BILLING_KINDS, EDITING_KINDS, KINDS, SCHEMA, TENANTS, Kind, bare_select, run_client, take_turn,
+    BILLING_KINDS, EDITING_KINDS, KINDS, MIGRATING_KINDS, SCHEMA, SELLING_KINDS, TENANTS, Kind,
+    bare_select, run_client, take_turn,
 )
 from .ledger import Account, Bills
 
@@ -92,7 +93,7 @@ class Soak:
     def episode(self) -> None:
         databases = random.sample(DATABASES, random.randint(1, len(DATABASES)))
         kinds = random.choice([*(random.sample(KINDS, size) for size in (1, 2, 4)),
-                               KINDS, BILLING_KINDS])
+                               KINDS, BILLING_KINDS, SELLING_KINDS])
         # With single numbers, a transaction that a fault interrupts excuses only one gap.
         counts = random.choice([MIXED_COUNTS, (1,)])
         group_commit = random.choice([True, False])
@@ -132,7 +133,9 @@ class Soak:
                 raise Failure("memory does not stay flat")
 
         signal.alarm(int(seconds) + HUNG_AFTER_SECONDS)
-        self.under_load(DATABASES[:1], KINDS, MIXED_COUNTS, compare)
+        # Each new table adds to the server's own caches.
+        kinds = [kind for kind in KINDS if kind not in MIGRATING_KINDS]
+        self.under_load(DATABASES[:1], kinds, MIXED_COUNTS, compare)
         self.audit(was_edited=True, may_skip=False)
 
     def audit(self, was_edited: bool, may_skip: bool) -> None:
@@ -145,6 +148,7 @@ class Soak:
                     audit_counter(session, account, was_edited, may_skip)
                 faults.require_whole_series(session)
                 audit_bills(session, self.bills[database])
+                sales.check_and_clear(session)
 
 
 def audit_counter(session: Connection, account: Account, was_edited: bool, may_skip: bool) -> None:
