@@ -24,7 +24,7 @@ struct Level
 	List **visited; // WITH queries, which may refer to themselves
 };
 
-bool refuse_draws(Node *node, void *level);
+bool refuse_draws(Node *node, void *context);
 
 void
 refuse_if_draw(Oid function)
@@ -44,7 +44,7 @@ refuse_if_draw(Oid function)
 void
 refuse_draws_in_with_query(const RangeTblEntry *reference, Level *level)
 {
-	for (Index up = 0; up < reference->ctelevelsup; up++)
+	for (Index up = 0; up < reference->ctelevelsup && level->outer != nullptr; up++)
 		level = level->outer;
 	for (int index = 0; index < list_length(level->query->cteList); index++)
 	{
