@@ -60,7 +60,8 @@ $(shlib): $(root)/src/exports.map $(addprefix $(root)/,$(sort $(dir $(OBJS))))
 
 parts = $(addprefix $(root)/,$(call matching,sql/$(1)/*.sql))
 $(DATA_built): $(root)/scripts/join-sql $(root)/$(EXTENSION).control \
-	$(call parts,extension) $(call parts,extension/native) $(call parts,updates)
+	$(call parts,extension) $(call parts,extension/native) $(call parts,updates) \
+	$(call parts,updates/native)
 $(install_script):
 	@$(MKDIR_P) $(@D)
 	$(root)/scripts/join-sql > $@

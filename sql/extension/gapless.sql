@@ -7,6 +7,8 @@ COMMENT ON COLUMN serialgrain.gapless_counters.first IS
     'the number that the counter began with, if that is known';
 COMMENT ON COLUMN serialgrain.gapless_counters.last_date IS
     'the latest date that the counter has numbered, if that is known';
+COMMENT ON COLUMN serialgrain.gapless_counters.rebuilt_at IS
+    'when the counter was last rebuilt from its rows, which cannot tell of deleted ones';
 
 COMMENT ON FUNCTION serial_gapless_next(text, bigint, bigint) IS
     'the next number of a gapless counter, which stays locked until the transaction ends';
@@ -26,17 +28,10 @@ COMMENT ON FUNCTION serialgrain.keep_number IS
 COMMENT ON FUNCTION serialgrain.protect IS
     'a trigger of add_gapless: refuses to delete or change a numbered row';
 COMMENT ON FUNCTION serialgrain.gapless_raise IS 'internal: use serialgrain.catch_up';
-
--- This spares a table's owner any grant on our tables.
-CREATE OR REPLACE FUNCTION serialgrain.list_counters(prefix text)
-    RETURNS TABLE (name text, is_gapless boolean, first bigint, last bigint, last_date date)
-    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-    SELECT name, true, first, last, last_date
-    FROM serialgrain.gapless_counters WHERE starts_with(name, prefix)
-$$;
-COMMENT ON FUNCTION serialgrain.list_counters IS 'internal: use serialgrain.gapless_status';
+COMMENT ON FUNCTION serialgrain.fill_number IS
+    'a trigger of add_serial: fills a column before the row is stored';
 
 CREATE OR REPLACE VIEW serialgrain.gapless_status AS
-    SELECT name, serialgrain_internal.scope_of(name) AS scope, first, last, last_date
+    SELECT name, serialgrain_internal.scope_of(name) AS scope, first, last, last_date, rebuilt_at
     FROM serialgrain_internal.gapless_positions;
 COMMENT ON VIEW serialgrain.gapless_status IS 'each gapless counter of this database';

@@ -1,43 +1,157 @@
--- What add_gapless() does once the triggers stand and the writers are locked out: it starts the
--- series where the table's earlier numbering stopped.
+-- Starting a series where its table's earlier numbering stopped. The writers are locked out.
+
+CREATE OR REPLACE FUNCTION serialgrain_internal.holds_numbers(trigger_id oid) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    relation constant regclass := (SELECT tgrelid FROM pg_trigger WHERE oid = trigger_id);
+BEGIN
+    IF NOT serialgrain_internal.has_pages(relation) THEN
+        RETURN false;
+    END IF;
+    PERFORM serialgrain_internal.require_read_committed('this call');
+    RETURN EXISTS (SELECT FROM serialgrain_internal.documents(
+        trigger_id, serialgrain_internal.with_partitions(relation), NULL));
+END $$;
+
+-- Without the lock, or with a snapshot from before it, two transactions could each take the series
+-- unseen by the other. A default series is named after the table, which is locked already.
+CREATE OR REPLACE FUNCTION serialgrain_internal.claim_series(d serialgrain_internal.definition)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    rival regclass;
+BEGIN
+    IF NOT d.is_default_series THEN
+        PERFORM serialgrain_internal.require_read_committed('this call');
+    END IF;
+    PERFORM pg_advisory_xact_lock(hashtextextended('serialgrain series ' || d.series, 0));
+    SELECT min(carrier.on_table) INTO rival
+    FROM serialgrain_internal.carriers_of(d.series) AS carrier
+    JOIN pg_trigger AS t ON t.oid = carrier.id JOIN pg_class AS c ON c.oid = carrier.on_table
+    WHERE d.is_default_series OR c.relowner <> (SELECT relowner FROM pg_class WHERE oid = d.relation)
+        OR (t.tgfoid = serialgrain_internal.gapless_function()) <> d.is_gapless;
+    IF rival IS NOT NULL THEN
+        RAISE duplicate_object USING
+            MESSAGE = format('series "%s" belongs to table %s', d.series, rival),
+            HINT = 'Name another series. Tables of one owner and one kind of numbers can share one '
+                   'by each naming it.';
+    END IF;
+END $$;
+
+-- The counters that a table takes along when it gets another series, under their names with no
+-- series in front. Those of a hand-written trigger are known only by what its pattern made of the
+-- latest day that they numbered.
+CREATE OR REPLACE FUNCTION serialgrain_internal.counters_to_take(old serialgrain_internal.definition)
+    RETURNS SETOF serialgrain_internal.readable_counters
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT serialgrain_internal.without_prefix(name, serialgrain_internal.series_prefix(old.series)),
+           is_gapless, first, last, last_date, rebuilt_at, is_own_draw
+    FROM serialgrain.list_counters(old.series), serialgrain_internal.split_name(name) AS part
+    WHERE is_gapless = old.is_gapless AND serialgrain_internal.has_own_series(old.id)
+        AND (old.series <> '' OR
+             cardinality(part.scopes) = greatest(cardinality(old.scope_columns), 1)
+             AND (part.scopes[1] = '' OR old.scope_columns <> '{}')
+             AND part.stem = serialgrain_internal.stem_of(
+                 serialgrain_internal.counter_pattern(old), coalesce(last_date, serialgrain.today())))
+$$;
+
+-- A table that was dropped leaves its counters. Whether a new one continues its documents or begins
+-- afresh, only the owner knows. A counter that was merely advanced has been prepared for this table.
+CREATE OR REPLACE FUNCTION serialgrain_internal.refuse_leftovers(d serialgrain_internal.definition)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    example record;
+BEGIN
+    SELECT name, last INTO example FROM serialgrain.list_counters(d.series)
+    WHERE is_gapless AND last >= coalesce(first, 1) ORDER BY name LIMIT 1;
+    IF FOUND AND NOT serialgrain_internal.holds_numbers(d.id) THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('series "%s" has issued numbers, and table %s holds none',
+                             d.series, d.relation),
+            DETAIL = format('Counter "%s" stands at %s.', example.name, example.last),
+            HINT = 'Add continue_from => ''counters'' to go on after those numbers, or '
+                   'continue_from => ''rows'' to issue them again.';
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION serialgrain_internal.refuse_unreadable(
+    d serialgrain_internal.definition, how_many numeric
+) RETURNS void LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE invalid_parameter_value USING
+        MESSAGE = format('column "%s" of %s holds numbers that no template of its series prints',
+                         d.number_column, d.relation),
+        DETAIL = format('Rows: %s. The first are %s.', how_many, (
+            SELECT string_agg(quote_literal(left(printed, 60)), ', ')
+            FROM (SELECT printed FROM serialgrain_internal.documents(
+                      d.id, serialgrain_internal.with_partitions(d.relation), NULL)
+                  WHERE n IS NULL LIMIT 5) AS first_few)),
+        HINT = 'Set placeholders to NULL, and name earlier templates in formerly. To leave the '
+               'rest as they are, add ignore_unreadable => true.';
+END $$;
+
+-- An ordinary counter skips numbers, so its position may be a gap that a gapless series should not
+-- have. Or it may have issued numbers whose rows are gone.
+CREATE OR REPLACE FUNCTION serialgrain_internal.refuse_higher_counter(
+    name text, position_reached bigint, highest_held bigint
+) RETURNS void LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE object_not_in_prerequisite_state USING
+        MESSAGE = format('ordinary counter "%s" stands higher than the rows that it may have numbered',
+                         name),
+        DETAIL = format('It stands at %s, and the rows at %s.', position_reached, highest_held),
+        HINT = 'Add continue_from => ''counters'' to go on after the counter, or '
+               'continue_from => ''rows'' to go on after the rows.';
+END $$;
 
 -- Raises the counters past the numbers held, and past the counters that the rows would have used
--- without a series. Those are the ones of a hand-written trigger or of serial_next_text().
+-- without a series. Those are the ones of a hand-written trigger or of serial_next_text(). The
+-- series may also have been of the other kind before.
 CREATE OR REPLACE FUNCTION serialgrain_internal.continue_numbering(
-    relation regclass, trigger_id oid, series text, path text
+    d serialgrain_internal.definition, continue_from text, path text
 ) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-    prefix text := serialgrain_internal.series_prefix(series);
     counter record;
+    ordinary bigint;
     first bigint;
     last bigint;
-    unreadable bigint := 0;
-    unnumbered bigint := 0;
 BEGIN
     FOR counter IN
-        WITH gapless AS MATERIALIZED (SELECT * FROM serialgrain.list_counters(''))
-        SELECT h.counter AS name, h.lowest, h.highest, h.unreadable, h.unnumbered, plain_name,
-               plain.first AS plain_first, plain.last AS plain_last,
+        SELECT h.counter AS name, h.lowest, h.highest,
+               coalesce(other_kind.first, plain.first) AS plain_first,
+               greatest(plain.last, CASE WHEN other_kind.is_gapless THEN other_kind.last END)
+                   AS plain_last,
+               CASE WHEN NOT other_kind.is_gapless THEN h.counter ELSE plain_name END AS ordinary_name,
                greatest(h.latest_day, own.last_date) AS latest_day,
-               own.name IS NULL OR h.highest > own.last AS is_arriving
-        FROM serialgrain_internal.numbers_held(ARRAY[trigger_id], path) AS h
-        CROSS JOIN serialgrain_internal.without_prefix(h.counter, prefix) AS plain_name
-        LEFT JOIN gapless AS own ON own.name = h.counter
-        LEFT JOIN gapless AS plain ON plain.name = plain_name
+               own.name IS NULL OR h.highest > own.last AS is_arriving,
+               sum(h.unreadable) OVER () AS unreadable
+        FROM serialgrain_internal.numbers_held(ARRAY[d.id], path) AS h
+        CROSS JOIN serialgrain_internal.without_prefix(
+            h.counter, serialgrain_internal.series_prefix(d.series)) AS plain_name
+        LEFT JOIN serialgrain.list_counters(d.series) AS own
+            ON own.name = h.counter AND own.is_gapless = d.is_gapless
+        LEFT JOIN serialgrain.list_counters(d.series) AS other_kind
+            ON other_kind.name = h.counter AND other_kind.is_gapless <> d.is_gapless
+        LEFT JOIN serialgrain.list_counters('') AS plain ON plain.name = plain_name
         ORDER BY h.counter COLLATE "C"
     LOOP
-        unreadable := unreadable + counter.unreadable;
-        unnumbered := unnumbered + counter.unnumbered;
+        IF counter.unreadable > 0 AND NOT d.ignore_unreadable THEN
+            PERFORM serialgrain_internal.refuse_unreadable(d, counter.unreadable);
+        END IF;
         CONTINUE WHEN counter.name IS NULL;
 
         -- A series that is only being set up again took over the earlier counters the first time,
-        -- and another table may have drawn from them since. peek() knows a busy one's position.
+        -- and another table may have drawn from them since.
         first := counter.lowest;
         last := counter.highest;
-        IF counter.is_arriving THEN
+        IF counter.is_arriving AND continue_from IS DISTINCT FROM 'rows' THEN
+            ordinary := nullif(serialgrain_internal.ordinary_position(counter.ordinary_name), 0);
             first := least(first, counter.plain_first);
-            last := greatest(last, nullif(
-                greatest(counter.plain_last, serialgrain.peek(counter.plain_name)), 0));
+            last := greatest(last, nullif(counter.plain_last, 0));
+            IF d.is_gapless AND continue_from IS NULL AND ordinary > coalesce(last, 0) THEN
+                PERFORM serialgrain_internal.refuse_higher_counter(
+                    counter.ordinary_name, ordinary, coalesce(last, 0));
+            END IF;
+            last := greatest(last, ordinary);
         END IF;
         CONTINUE WHEN last IS NULL;
 
@@ -45,88 +159,36 @@ BEGIN
             counter.name, coalesce(first, last + 1), last,
             CASE WHEN counter.highest IS NOT NULL THEN counter.latest_day END);
     END LOOP;
-    PERFORM serialgrain_internal.warn_of_unreadable(relation, unreadable);
-    IF unnumbered > 0 THEN
-        RAISE WARNING USING
-            MESSAGE = format('table %s has rows that meet the condition and lack a number', relation),
-            DETAIL = format('They were left as they are. Rows: %s.', unnumbered),
-            HINT = 'Any UPDATE of such a row numbers it.';
-    END IF;
 END $$;
 
--- A further key, such as the date that a partitioned table must have in its index, lets a number in
--- twice. An expression gets the benefit of the doubt.
-CREATE OR REPLACE FUNCTION serialgrain_internal.warn_of_no_unique_index(
-    relation regclass, number_column name, allowed_keys name[]
-) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    IF EXISTS (
-        SELECT FROM pg_class AS c
-        WHERE c.oid = ANY (serialgrain_internal.with_partitions(relation)) AND c.relkind = 'r'
-        AND NOT EXISTS (
-            SELECT FROM pg_index AS i JOIN pg_attribute AS a
-                ON a.attrelid = i.indrelid AND a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
-            WHERE i.indrelid = c.oid AND i.indisunique AND i.indisvalid
-            GROUP BY i.indexrelid
-            HAVING number_column = ANY (array_agg(a.attname))
-                AND array_agg(a.attname) <@ (allowed_keys || number_column)))
-    THEN
-        RAISE WARNING USING
-            MESSAGE = format('no unique index covers column "%s" of %s', number_column, relation),
-            DETAIL = 'After an import or an edit of a counter, a number could repeat unnoticed.',
-            HINT = 'Create a unique index on the scope columns and the number alone. In a '
-                   'partitioned table each partition can have its own, which guards the counters '
-                   'whose rows all lie in that partition.';
-    END IF;
-END $$;
-
+-- `is_own` says that the series' counters are known to be this table's. `taken` are those that it
+-- brings from another series.
 CREATE OR REPLACE FUNCTION serialgrain_internal.move_in(
-    relation regclass, number_column text, is_default_series boolean, path text
-) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+    d serialgrain_internal.definition, is_own boolean, continue_from text,
+    taken serialgrain_internal.readable_counters[], path text
+) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    -- The latest partitions, whatever the snapshot. Their parent is locked.
-    tables regclass[] := relation || ARRAY(SELECT relid FROM pg_partition_tree(relation));
-    trigger_id oid := (
-        SELECT t.id FROM serialgrain_internal.gapless_triggers(relation) AS t
-        WHERE t.number_column = serialgrain_internal.column_named(relation, move_in.number_column));
-    d record := serialgrain_internal.trigger_options(tgargs) FROM pg_trigger WHERE oid = trigger_id;
-    rival regclass;
+    tables constant regclass[] :=
+        ARRAY(SELECT on_table FROM serialgrain_internal.triggers_in_series(d.id));
+    has_pages constant boolean := serialgrain_internal.has_pages(d.relation);
 BEGIN
-    -- Each partition has defaults and constraints of its own.
-    PERFORM serialgrain_internal.check_trigger(oid) FROM pg_trigger
-    WHERE tgrelid = ANY (tables) AND tgname = (SELECT tgname FROM pg_trigger WHERE oid = trigger_id);
-
-    -- Without the lock, or with a snapshot from before it, two transactions could each take the
-    -- series unseen by the other. A default series is named after the table, which we have locked.
-    IF NOT is_default_series THEN
-        PERFORM serialgrain_internal.require_read_committed('serialgrain.add_gapless()');
+    IF has_pages THEN
+        PERFORM serialgrain_internal.require_read_committed('this call');
+        PERFORM serialgrain_internal.lock_tables(tables, 'SHARE ROW EXCLUSIVE');
     END IF;
-    PERFORM pg_advisory_xact_lock(hashtextextended('serialgrain series ' || d.series, 0));
-    SELECT min(on_table) INTO rival FROM serialgrain_internal.triggers_in_series(trigger_id)
-    WHERE id <> trigger_id AND (is_default_series OR NOT has_same_owner);
-    IF rival IS NOT NULL THEN
-        RAISE duplicate_object USING
-            MESSAGE = format('series "%s" belongs to table %s', d.series, rival),
-            HINT = 'Name another series. Tables of one owner can share one by each naming it.';
+    PERFORM serialgrain_internal.save_gapless_counters();
+
+    IF cardinality(tables) = 1 AND continue_from = 'rows' THEN
+        PERFORM serialgrain_internal.delete_counters(d.series, NULL);
+    ELSIF cardinality(tables) = 1 AND continue_from IS NULL AND d.protect AND NOT is_own THEN
+        PERFORM serialgrain_internal.refuse_leftovers(d);
     END IF;
 
-    -- A file's size is not subject to any snapshot, so a new table can be set up at every
-    -- isolation level, and under a forced row-level security policy.
-    IF (SELECT sum(pg_relation_size(t)) > 0 FROM unnest(tables) AS t) THEN
-        PERFORM serialgrain_internal.require_read_committed('serialgrain.add_gapless()');
-        PERFORM serialgrain_internal.save_gapless_counters();
-        PERFORM serialgrain_internal.lock_tables(array_agg(on_table), 'SHARE ROW EXCLUSIVE')
-        FROM serialgrain_internal.triggers_in_series(trigger_id);
-        PERFORM serialgrain_internal.continue_numbering(relation, trigger_id, d.series, path);
+    PERFORM serialgrain.gapless_raise(
+        serialgrain_internal.with_prefix(name, serialgrain_internal.series_prefix(d.series)),
+        first, last, last_date, rebuilt_at IS NOT NULL)
+    FROM unnest(taken) WHERE continue_from IS DISTINCT FROM 'rows' ORDER BY name;
+    IF has_pages THEN
+        PERFORM serialgrain_internal.continue_numbering(d, continue_from, path);
     END IF;
-    PERFORM serialgrain_internal.warn_of_no_unique_index(
-        relation, serialgrain_internal.column_named(relation, d.number_column),
-        ARRAY(SELECT serialgrain_internal.column_named(relation, spelling)
-              FROM unnest(d.scope_columns || d.template_column) AS spelling));
-    PERFORM serialgrain_internal.warn_of_uncovered(relation);
-    PERFORM serialgrain_internal.warn_of_uncovered(inhparent)
-    FROM pg_inherits JOIN pg_class AS parent ON parent.oid = inhparent
-    WHERE inhrelid = relation AND parent.relkind = 'r';
 END $$;

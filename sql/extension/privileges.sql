@@ -5,23 +5,21 @@
 DO $$
 DECLARE
     monitoring constant pg_catalog.regprocedure[] := ARRAY[
-        'serialgrain.actors()', 'serialgrain.worker_reports()', 'serialgrain.totals()',
-        'serialgrain.list_counters(text)'];
+        'serialgrain.actors()', 'serialgrain.worker_reports()', 'serialgrain.totals()'];
     for_the_owner constant pg_catalog.regprocedure[] := ARRAY[
         'serial_next(text)', 'serial_next_batch(text, bigint)',
         'serial_next_between(text, bigint, bigint, boolean)',
         'serial_next_text(text, text, date, text)',
         'serialgrain.peek(text)', 'serialgrain.advance(text, bigint)',
         'serialgrain.reset(text, bigint)', 'serialgrain.forget(text)',
-        'serialgrain.rename(text, text)', 'serialgrain.rename_scope(text, text)',
-        'serialgrain.delete_scope(text)',
-        'serial_gapless()', 'serial_gapless_now()', 'serial_gapless_next(text, bigint, bigint)',
+        'serialgrain.rename(text, text)', 'serial_gapless_next(text, bigint, bigint)',
         'serial_gapless_batch(text, bigint, bigint, bigint)',
         'serial_gapless_text(text, text, date, text)', 'serialgrain.gapless_advance(text, bigint)',
-        'serialgrain.gapless_raise(text, bigint, bigint, date)', 'serialgrain.catch_up(regclass)',
-        'serialgrain.add_gapless'::pg_catalog.regproc::pg_catalog.regprocedure,
-        'serialgrain.drop_gapless(regclass, text)',
         'serialgrain_internal.guard()', 'serialgrain_internal.merge_copy()'];
+    -- Anyone may use these for a table of their own. Their other uses need a grant by name.
+    for_tables_too constant pg_catalog.regprocedure[] := ARRAY[
+        'serial_gapless()', 'serial_gapless_now()', 'serialgrain.rename_scope(text, text, regclass)',
+        'serialgrain.delete_scope(text, regclass)'];
     views constant pg_catalog.regclass[] := ARRAY[
         'serialgrain.status', 'serialgrain.gapless_status', 'serialgrain.workers',
         'serialgrain.stats'];
@@ -30,12 +28,14 @@ DECLARE
     view pg_catalog.regclass;
 BEGIN
     SET LOCAL search_path = pg_catalog, pg_temp;
-    FOREACH function IN ARRAY for_the_owner || monitoring LOOP
+    FOREACH function IN ARRAY for_the_owner || for_tables_too || monitoring LOOP
         CONTINUE WHEN function = ANY (current_setting('serialgrain_script.old_functions')::oid[]);
         EXECUTE format('REVOKE ALL ON FUNCTION %s FROM PUBLIC', function);
         EXECUTE format('GRANT ALL ON FUNCTION %s TO pg_database_owner WITH GRANT OPTION', function);
         IF function = ANY (monitoring) THEN
             EXECUTE format('GRANT ALL ON FUNCTION %s TO pg_monitor', function);
+        ELSIF function = ANY (for_tables_too) THEN
+            EXECUTE format('GRANT ALL ON FUNCTION %s TO PUBLIC', function);
         END IF;
     END LOOP;
     FOREACH view IN ARRAY views LOOP

@@ -1,164 +1,206 @@
 -- Finding a table's series, the other tables that are in it, and its counters. The triggers'
 -- arguments are the only record of a series, so it goes wherever the table goes.
 
+-- What a numbered column's triggers say. A column that is not given is null, and so are `condition`
+-- and `time_zone`. `counter`, `counted_as` and `series` are then ''.
+DO $$
+BEGIN
+    IF pg_catalog.to_regtype('serialgrain_internal.definition') IS NULL THEN
+        CREATE TYPE serialgrain_internal.definition AS (
+            id oid,  -- of the trigger that numbers the rows
+            relation regclass, is_gapless boolean, number_column name, template text,
+            scope_columns name[], date_column name, condition text, counter text,
+            template_column name, series text, protect boolean, in_date_order boolean,
+            formerly text[], ignore_unreadable boolean, time_zone text,
+            former_counters text[],  -- for each of `formerly`: null if it shares today's count
+            counted_as text,         -- an earlier pattern, whose counters today's goes on with
+            is_default_series boolean);
+    END IF;
+END $$;
+
 -- The body holds the function's OID, so its schema may be renamed.
 CREATE OR REPLACE FUNCTION serialgrain_internal.gapless_function() RETURNS regprocedure
     LANGUAGE sql STABLE PARALLEL SAFE
     RETURN '@extschema@.serial_gapless()'::pg_catalog.regprocedure;
 
-CREATE OR REPLACE FUNCTION serialgrain_internal.refuse_nulls(arguments jsonb) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    argument text := (SELECT min(key) FROM jsonb_each(arguments) WHERE value = 'null');
-BEGIN
-    IF argument IS NOT NULL THEN
-        RAISE null_value_not_allowed USING
-            MESSAGE = format('argument "%s" must not be null', argument);
-    END IF;
-END $$;
+CREATE OR REPLACE FUNCTION serialgrain_internal.number_pending_rows() RETURNS bigint LANGUAGE sql
+    RETURN @extschema@.serial_gapless_now();
 
--- As the trigger finds it: by its exact name, or else as one SQL identifier. Null if there is none.
-CREATE OR REPLACE FUNCTION serialgrain_internal.column_named(relation regclass, spelling text)
-    RETURNS name LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    columns text[] := ARRAY(
-        SELECT attname FROM pg_attribute
-        WHERE attrelid = relation AND attnum > 0 AND NOT attisdropped);
-BEGIN
-    IF spelling = ANY (columns) THEN
-        RETURN spelling;
-    END IF;
-    RETURN (SELECT c FROM unnest(columns) AS c WHERE ARRAY[c] = parse_ident(spelling));
-EXCEPTION WHEN invalid_parameter_value THEN
-    RETURN NULL;
-END $$;
-
-CREATE OR REPLACE FUNCTION serialgrain_internal.required_column(relation regclass, spelling text)
-    RETURNS name LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    column_name name := serialgrain_internal.column_named(relation, spelling);
-BEGIN
-    IF column_name IS NULL THEN
-        RAISE undefined_column USING
-            MESSAGE = format('table %s has no column "%s"', relation, spelling);
-    END IF;
-    RETURN column_name;
-END $$;
-
--- A column's type, beneath any domains.
-CREATE OR REPLACE FUNCTION serialgrain_internal.base_type(relation regclass, column_name name)
-    RETURNS regtype LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH RECURSIVE layer (type, depth) AS (
-        SELECT atttypid, 0 FROM pg_attribute WHERE attrelid = relation AND attname = column_name
-        UNION ALL
-        SELECT typbasetype, depth + 1 FROM layer JOIN pg_type ON oid = type WHERE typtype = 'd')
-    SELECT type FROM layer ORDER BY depth DESC LIMIT 1
+-- The functions whose triggers define a series. The other triggers only guard it.
+CREATE OR REPLACE FUNCTION serialgrain_internal.numbering_functions() RETURNS oid[]
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT ARRAY[serialgrain_internal.gapless_function(),
+                 'serialgrain.fill_number()'::regprocedure]::oid[]
 $$;
 
--- A table and its partitions, as the snapshot has them. pg_partition_tree() would give the latest
--- ones, and lock them before their parent, which can deadlock with an ALTER TABLE.
-CREATE OR REPLACE FUNCTION serialgrain_internal.with_partitions(relation regclass)
-    RETURNS regclass[] LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH RECURSIVE part (id) AS (
-        SELECT relation::oid
-        UNION ALL
-        SELECT inhrelid FROM part JOIN pg_inherits ON inhparent = id
-        JOIN pg_class AS c ON c.oid = inhrelid WHERE relispartition AND NOT inhdetachpending)
-    SELECT array_agg(id::regclass) FROM part
+-- A trigger's own spelling stands in for a column that no longer goes by that name.
+CREATE OR REPLACE FUNCTION serialgrain_internal.column_meant(relation regclass, spelling text)
+    RETURNS name LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce(serialgrain_internal.column_named(relation, spelling), spelling::name)
 $$;
+
+-- The triggers that serve one column. They are known by their functions and first argument,
+-- whatever they are called.
+CREATE OR REPLACE FUNCTION serialgrain_internal.triggers_on(relation regclass, number_column name)
+    RETURNS TABLE (id oid, name name, job text, firing "char", version_ended_by xid)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT t.oid, t.tgname, CASE WHEN t.tgtype & 32 <> 0 THEN 'truncate' ELSE j.job END,
+           t.tgenabled, t.xmax
+    FROM pg_trigger AS t
+    JOIN (VALUES (serialgrain_internal.gapless_function(), 'stamp'),
+                 ('serialgrain.fill_number()', 'fill'), ('serialgrain.keep_number()', 'keep'),
+                 ('serialgrain.protect()', 'protect')) AS j (function, job) ON j.function = t.tgfoid
+    WHERE t.tgrelid = relation AND t.tgparentid = 0
+        AND serialgrain_internal.column_meant(
+            relation, (serialgrain_internal.trigger_options(t.tgargs)).number_column) = number_column
+$$;
+
+-- The trigger's WHEN, less the test for a missing number that add_gapless() puts in front.
+CREATE OR REPLACE FUNCTION serialgrain_internal.condition_of(trigger_id oid, number_column name)
+    RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN whole = '(' || test || ')' THEN NULL
+                WHEN starts_with(whole, '((' || test || ' AND ')
+                THEN left(substr(whole, length('((' || test || ' AND ') + 1), -2)
+                ELSE whole END
+    FROM serialgrain_internal.trigger_condition(trigger_id) AS whole,
+        format('(new.%I IS NULL)', number_column) AS test
+$$;
+
+CREATE OR REPLACE FUNCTION serialgrain_internal.definition_in(trigger_id oid)
+    RETURNS serialgrain_internal.definition
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT t.oid, t.tgrelid::regclass, t.tgfoid = serialgrain_internal.gapless_function(), number,
+           o.template,
+           ARRAY(SELECT serialgrain_internal.column_meant(t.tgrelid, spelling)
+                 FROM unnest(o.scope_columns) AS spelling),
+           serialgrain_internal.column_meant(t.tgrelid, o.date_column),
+           serialgrain_internal.condition_of(t.oid, number), o.counter,
+           serialgrain_internal.column_meant(t.tgrelid, o.template_column), o.series,
+           'protect' IN (SELECT job FROM serialgrain_internal.triggers_on(t.tgrelid, number)),
+           o.in_date_order, o.formerly, o.ignore_unreadable, o.time_zone, o.former_counters,
+           o.counted_as, o.is_default_series
+    FROM pg_trigger AS t, serialgrain_internal.trigger_options(t.tgargs) AS o,
+        serialgrain_internal.column_meant(t.tgrelid, o.number_column) AS number
+    WHERE t.oid = trigger_id
+$$;
+
+-- A list as the argument `scope` takes it.
+CREATE OR REPLACE FUNCTION serialgrain_internal.column_list(columns name[]) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT string_agg(quote_ident(c), ', ') FROM unnest(columns) AS c
+$$;
+
+CREATE OR REPLACE FUNCTION serialgrain_internal.readable_definitions()
+    RETURNS SETOF serialgrain_internal.definition
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT d.* FROM pg_trigger AS t, serialgrain_internal.definition_in(t.oid) AS d
+    WHERE t.tgfoid = ANY ((SELECT serialgrain_internal.numbering_functions())::oid[])
+        AND t.tgparentid = 0 AND has_any_column_privilege(t.tgrelid, 'SELECT')
+$$;
+
+CREATE OR REPLACE VIEW serialgrain.series AS
+    SELECT relation, number_column, is_gapless, template,
+           serialgrain_internal.column_list(scope_columns) AS scope, date_column, condition, counter,
+           template_column, series, protect, in_date_order, formerly, ignore_unreadable, time_zone
+    FROM serialgrain_internal.readable_definitions();
+COMMENT ON VIEW serialgrain.series IS 'each numbered column of the tables that the caller can read';
 
 -- Those that number any row of the table. A partition's copy of its parent's trigger is left out.
-CREATE OR REPLACE FUNCTION serialgrain_internal.gapless_triggers(relation regclass)
-    RETURNS TABLE (id oid, on_table regclass, number_column name, series text)
+CREATE OR REPLACE FUNCTION serialgrain_internal.numbering_triggers(relation regclass)
+    RETURNS TABLE (id oid, on_table regclass, number_column name, series text, is_gapless boolean)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT t.oid, t.tgrelid,
-           coalesce(serialgrain_internal.column_named(t.tgrelid, o.number_column), o.number_column),
-           o.series
+    SELECT t.oid, t.tgrelid, serialgrain_internal.column_meant(t.tgrelid, o.number_column),
+           o.series, t.tgfoid = serialgrain_internal.gapless_function()
     FROM pg_trigger AS t, serialgrain_internal.trigger_options(t.tgargs) AS o
     WHERE t.tgrelid = ANY (serialgrain_internal.with_partitions(relation)
                            || ARRAY(SELECT relid FROM pg_partition_ancestors(relation)))
-        AND t.tgfoid = serialgrain_internal.gapless_function() AND t.tgparentid = 0
+        AND t.tgfoid = ANY ((SELECT serialgrain_internal.numbering_functions())::oid[])
+        AND t.tgparentid = 0
 $$;
 
--- The trigger itself, and the others in its series. A hand-written trigger may name none. It is
--- then in one with those that have the same restart pattern and as many scope columns.
-CREATE OR REPLACE FUNCTION serialgrain_internal.triggers_in_series(trigger_id oid)
-    RETURNS TABLE (id oid, on_table regclass, has_same_owner boolean)
+-- The definition that a call is about. A null `spelling` stands for the table's only numbered
+-- column, and a null `of_kind` for either kind.
+CREATE OR REPLACE FUNCTION serialgrain_internal.definition_of(
+    relation regclass, spelling text, of_kind boolean DEFAULT NULL
+) RETURNS serialgrain_internal.definition
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    kind constant text :=
+        CASE of_kind WHEN true THEN 'gapless' WHEN false THEN 'serial' ELSE 'numbered' END;
+    found_one record;
+BEGIN
+    PERFORM serialgrain_internal.refuse_nulls(jsonb_build_object('relation', relation));
+    SELECT min(id) AS id, array_agg(DISTINCT number_column) AS columns INTO found_one
+    FROM serialgrain_internal.numbering_triggers(relation)
+    WHERE on_table = relation AND is_gapless = coalesce(of_kind, is_gapless)
+        AND number_column
+            = coalesce(serialgrain_internal.column_meant(relation, spelling), number_column);
+    IF found_one.id IS NULL THEN
+        RAISE undefined_object USING
+            MESSAGE = concat(format('table %s has no %s column', relation, kind),
+                             ' "' || spelling || '"'),
+            HINT = 'The view serialgrain.series lists the tables on which numbers were set up.';
+    ELSIF cardinality(found_one.columns) > 1 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('table %s has several numbered columns', relation),
+            HINT = format('Name one of these as number_column: %s.',
+                          serialgrain_internal.column_list(found_one.columns));
+    END IF;
+    RETURN serialgrain_internal.definition_in(found_one.id);
+END $$;
+
+-- The triggers that name a series, whether or not they have a right to it.
+CREATE OR REPLACE FUNCTION serialgrain_internal.carriers_of(series text)
+    RETURNS TABLE (id oid, on_table regclass)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH candidate AS MATERIALIZED (
         -- A database may have a table for each of many tenants, so the cheap tests come first.
-        SELECT t.oid, t.tgrelid, t.tgargs, c.relowner
-        FROM pg_trigger AS t JOIN pg_class AS c ON c.oid = t.tgrelid
-        WHERE t.tgfoid = serialgrain_internal.gapless_function() AND t.tgparentid = 0
-            AND (c.relpersistence <> 't' OR t.oid = trigger_id)
-            AND position((SELECT convert_to(series, getdatabaseencoding())
-                          FROM pg_trigger, serialgrain_internal.trigger_options(tgargs)
-                          WHERE oid = trigger_id) IN t.tgargs) > 0
-    ), keyed AS (
-        SELECT t.*, CASE WHEN series <> '' THEN ARRAY[series] ELSE ARRAY[
-            regexp_replace(coalesce(nullif(counter, ''), template, ''), '[{]#[^}]*', '{#'),
-            cardinality(scope_columns)::text] END AS key
-        FROM candidate AS t, serialgrain_internal.trigger_options(t.tgargs))
-    SELECT other.oid, other.tgrelid, other.relowner = own.relowner
-    FROM keyed AS own JOIN keyed AS other USING (key) WHERE own.oid = trigger_id
+        SELECT oid, tgrelid, tgargs FROM pg_trigger
+        WHERE tgfoid = ANY ((SELECT serialgrain_internal.numbering_functions())::oid[])
+            AND tgparentid = 0
+            AND position((SELECT convert_to(series, getdatabaseencoding())) IN tgargs) > 0)
+    SELECT oid, tgrelid FROM candidate
+    WHERE (serialgrain_internal.trigger_options(tgargs)).series = carriers_of.series
 $$;
 
--- The gapless triggers of a table, and those of the tables that share a series with it.
-CREATE OR REPLACE FUNCTION serialgrain_internal.triggers_sharing(relation regclass)
-    RETURNS TABLE (id oid, on_table regclass, has_same_owner boolean)
+-- The trigger itself, and the others in its series. A hand-written trigger names none. It is then
+-- in one with those of its owner that have the same restart pattern and as many scope columns.
+CREATE OR REPLACE FUNCTION serialgrain_internal.triggers_in_series(trigger_id oid)
+    RETURNS TABLE (id oid, on_table regclass)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH keyed AS (
+        SELECT carrier.*, CASE WHEN o.series <> '' THEN '{}' ELSE ARRAY[
+            regexp_replace(coalesce(nullif(o.counter, ''), o.template, ''), '[{]#[^}]*', '{#'),
+            cardinality(o.scope_columns)::text, c.relowner::text] END AS key
+        FROM pg_trigger AS own, serialgrain_internal.carriers_of(
+            (serialgrain_internal.trigger_options(own.tgargs)).series) AS carrier
+        JOIN pg_trigger AS t ON t.oid = carrier.id JOIN pg_class AS c ON c.oid = t.tgrelid,
+            serialgrain_internal.trigger_options(t.tgargs) AS o
+        WHERE own.oid = trigger_id AND (t.oid = trigger_id OR c.relpersistence <> 't'
+                                        AND serialgrain_internal.has_own_series(t.oid)))
+    SELECT other.id, other.on_table
+    FROM keyed AS own JOIN keyed AS other USING (key) WHERE own.id = trigger_id
+$$;
+
+-- The numbering triggers of a table, and those of the tables that share a series with it.
+CREATE OR REPLACE FUNCTION serialgrain_internal.triggers_sharing(
+    relation regclass, only_gapless boolean
+) RETURNS TABLE (id oid, on_table regclass)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM serialgrain_internal.refuse_nulls(jsonb_build_object('relation', relation));
     RETURN QUERY
     SELECT DISTINCT shared.*
-    FROM serialgrain_internal.gapless_triggers(relation) AS own,
-        serialgrain_internal.triggers_in_series(own.id) AS shared;
+    FROM serialgrain_internal.numbering_triggers(relation) AS own,
+        serialgrain_internal.triggers_in_series(own.id) AS shared
+    WHERE own.is_gapless OR NOT only_gapless;
     IF NOT FOUND THEN
         RAISE undefined_object USING
-            MESSAGE = format('table %s has no gapless column', relation),
+            MESSAGE = format('table %s has no %s column', relation,
+                             CASE WHEN only_gapless THEN 'gapless' ELSE 'numbered' END),
             HINT = 'Set one up with serialgrain.add_gapless().';
     END IF;
+    PERFORM serialgrain_internal.require_own_series(own.id)
+    FROM serialgrain_internal.numbering_triggers(relation) AS own
+    WHERE own.is_gapless OR NOT only_gapless;
 END $$;
-
--- The text of a trigger's WHEN, in brackets and with every name outside pg_catalog qualified. Null
--- if it has none. Other date styles print a zone's abbreviation, which may be read as another's.
-CREATE OR REPLACE FUNCTION serialgrain_internal.trigger_condition(trigger_id oid) RETURNS text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET DateStyle = ISO AS $$
-    -- Quoted names and strings are passed over whole, as they may hold our keywords.
-    SELECT substring(pg_get_triggerdef(trigger_id) FROM format(
-        '^%1$s FOR EACH ROW WHEN ([(]%1$s[)]) EXECUTE FUNCTION ', '(?:"[^"]*"|''[^'']*''|[^"''])*'))
-$$;
-
--- How the name of each counter in the series begins: see src/core/template/names.h.
-CREATE OR REPLACE FUNCTION serialgrain_internal.series_prefix(series text) RETURNS text
-    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT CASE series WHEN '' THEN ''
-           ELSE '{=' || replace(replace(series, '{', '{{'), '}', '}}') || '}' END
-$$;
-
--- Null for a name of another series. The prefix alone does not tell: {=a} also begins {=a}}}, which
--- is the series "a}". For that reason, a stem that begins with a brace has {} before it.
-CREATE OR REPLACE FUNCTION serialgrain_internal.without_prefix(name text, prefix text) RETURNS text
-    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    rest text := substr(name, length(prefix) + 1);
-BEGIN
-    RETURN CASE WHEN NOT starts_with(name, prefix) OR starts_with(rest, '}') THEN NULL
-                WHEN starts_with(rest, '{}') THEN substr(rest, 3)
-                ELSE rest END;
-END $$;
-
--- Without a series in front, only the rows can say which counters are a trigger's: those `in_use`.
-CREATE OR REPLACE FUNCTION serialgrain_internal.counters_of(triggers oid[], in_use text[])
-    RETURNS TABLE (name text, first bigint, last bigint, last_date date, in_date_order boolean)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH declared AS MATERIALIZED (
-        SELECT serialgrain_internal.series_prefix(series) AS prefix,
-               bool_or(in_date_order) AS in_date_order
-        FROM pg_trigger, serialgrain_internal.trigger_options(tgargs)
-        WHERE oid = ANY (triggers) GROUP BY series)
-    SELECT c.name, c.first, c.last, c.last_date, d.in_date_order
-    FROM declared AS d, serialgrain.list_counters(d.prefix) AS c
-    WHERE CASE d.prefix WHEN '' THEN c.name IN (SELECT unnest(in_use)) AND NOT c.name ^@ '{='
-          ELSE serialgrain_internal.without_prefix(c.name, d.prefix) IS NOT NULL END
-$$;

@@ -23,7 +23,8 @@ CREATE TABLE serialgrain.gapless_counters (
         CHECK (pg_catalog.octet_length(name) BETWEEN 1 AND 255),
     last bigint NOT NULL CHECK (last OPERATOR(pg_catalog.>=) 0::bigint),
     first bigint,
-    last_date date
+    last_date date,
+    rebuilt_at timestamptz
 ) WITH (fillfactor = 50);
 
 -- It has no key and no check, so that no row can stop a draw, a restore or replication.

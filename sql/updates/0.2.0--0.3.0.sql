@@ -4,6 +4,7 @@
 -- gapless counters may still draw, and would wait for a worker that our lock on the store kept out.
 LOCK TABLE serialgrain.skips, serialgrain.gapless_counters;
 ALTER TABLE serialgrain.counters ADD leased_by_publisher boolean;
+ALTER TABLE serialgrain.gapless_counters ADD rebuilt_at timestamptz;
 
 CREATE SCHEMA serialgrain_internal;
 COMMENT ON SCHEMA serialgrain_internal IS 'what serialgrain is built from; may change at any time';
@@ -25,9 +26,11 @@ BEGIN
         UNION ALL
         SELECT format('DROP FUNCTION %s', oid::regprocedure)
         FROM pg_proc WHERE pronamespace = 'serialgrain'::regnamespace AND proname <> ALL ('{
-                actors, batch_support, gapless_raise, guard, keep_number, list_counters, merge_copy,
-                protect, scope_of, totals, worker_reports}')
-            AND obj_description(oid, 'pg_proc') LIKE 'internal: %'
+                actors, batch_support, guard, keep_number, merge_copy, protect, scope_of, totals,
+                worker_reports}')
+            AND (obj_description(oid, 'pg_proc') LIKE 'internal: %'
+                 -- These come back open to all, so no grant on them is lost.
+                 OR proname IN ('add_gapless', 'catch_up', 'drop_gapless'))
         UNION ALL
         SELECT format('COMMENT ON TRIGGER %I ON %s IS NULL', tgname, tgrelid::regclass)
         FROM pg_trigger JOIN pg_class AS c ON c.oid = tgrelid

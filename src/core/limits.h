@@ -25,6 +25,9 @@ constexpr int max_worker_slots = 128;
 // dates filled in.
 constexpr std::size_t max_template_bytes = 512;
 
+// Each row of an audit is read with every template that its table has had.
+constexpr std::size_t max_former_templates = 32;
+
 // {YYYY} prints four digits.
 constexpr int min_year = 1;
 constexpr int max_year = 9999;

@@ -7,6 +7,7 @@ extern "C"
 {
 #include "access/genam.h"
 #include "access/tableam.h"
+#include "catalog/pg_proc.h"
 #include "commands/defrem.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
@@ -14,6 +15,7 @@ extern "C"
 #include "replication/origin.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/proc.h"
+#include "utils/acl.h"
 #include "utils/guc.h"
 #include "utils/rangetypes.h"
 #include "utils/wait_event.h"
@@ -258,6 +260,16 @@ repacked_concurrently([[maybe_unused]] Node *statement)
 	}
 #endif
 	return nullptr;
+}
+
+inline bool
+may_execute(Oid function, Oid role)
+{
+#if PG_VERSION_NUM >= 160000
+	return object_aclcheck(ProcedureRelationId, function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#else
+	return pg_proc_aclcheck(function, role, ACL_EXECUTE) == ACLCHECK_OK;
+#endif
 }
 
 // What a setting's check hook has allocated.

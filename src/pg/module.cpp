@@ -6,7 +6,9 @@
 #include "pg/counter/commit_wait.h"
 #include "pg/counter/direct.h"
 #include "pg/counter/edits.h"
+#include "pg/counter/new_counter.h"
 #include "pg/earlier_releases.h"
+#include "pg/gapless/arrivals.h"
 #include "pg/gapless/commit_hook.h"
 #include "pg/gapless/counters.h"
 #include "pg/gapless/protection.h"
@@ -15,6 +17,11 @@
 #include "pg/gapless/upsert_check.h"
 #include "pg/group_commit/group_commit.h"
 #include "pg/group_commit/reading.h"
+#include "pg/serial/imports.h"
+#include "pg/series/catalog_cache.h"
+#include "pg/series/column_changes.h"
+#include "pg/series/defaults.h"
+#include "pg/series/latest_rows.h"
 #include "pg/series/new_trigger.h"
 #include "pg/settings.h"
 #include "pg/tables/guard.h"
@@ -27,6 +34,8 @@ extern "C"
 {
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_trigger.h"
 #include "executor/executor.h"
@@ -88,6 +97,9 @@ end_transaction(bool committed)
 	forget_queued_writes();
 	forget_gapless_counters();
 	forget_commit_hook();
+	forget_new_counters();
+	forget_imports();
+	forget_drops();
 }
 
 void
@@ -103,6 +115,7 @@ on_transaction_event(XactEvent event, void * /* unused */)
 		case XACT_EVENT_PRE_PREPARE:
 			check_rows_are_numbered();
 			save_gapless_counters();
+			raise_counters_to_imports();
 			direct_store_positions();
 			announce_edits();
 
@@ -145,6 +158,8 @@ on_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionI
 		return;
 	roll_back_queued_writes(id);
 	roll_back_gapless_counters(id);
+	roll_back_imports(id);
+	roll_back_drops(id);
 }
 
 void
@@ -159,6 +174,14 @@ on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, voi
 	if (access == OAT_POST_CREATE && catalog == TriggerRelationId &&
 		!static_cast<ObjectAccessPostCreate *>(argument)->is_internal)
 		check_new_trigger(object);
+	if (access == OAT_POST_CREATE && catalog == AttrDefaultRelationId)
+		note_new_default(object);
+	if (access == OAT_POST_ALTER && catalog == RelationRelationId && part > 0)
+		follow_rename(object, static_cast<AttrNumber>(part));
+	if (access == OAT_DROP && catalog == RelationRelationId && part > 0)
+		note_dropped_column(object, static_cast<AttrNumber>(part));
+	if (access == OAT_DROP && catalog == TriggerRelationId)
+		note_dropped_trigger(object);
 	if (access == OAT_TRUNCATE)
 		protect_partition_from_truncate(object);
 	if (access == OAT_FUNCTION_EXECUTE)
@@ -198,14 +221,31 @@ on_utility_statement(PlannedStmt *plan, const char *text, bool read_only_tree,
 
 	// Noted first, as a statement that ends its transaction may free its own plan.
 	const NodeTag kind = nodeTag(plan->utilityStmt);
+	const RangeVar *attached = partition_attached_by(plan->utilityStmt);
+	const DropWatch drops(plan->utilityStmt);
 
 	if (kind == T_TransactionStmt &&
 		castNode(TransactionStmt, plan->utilityStmt)->kind == TRANS_STMT_PREPARE)
 		note_prepare();
 	group_commit::note_utility(plan->utilityStmt);
-	(previous_utility_hook != nullptr ? previous_utility_hook : standard_ProcessUtility)(
-		plan, text, read_only_tree, context, parameters, environment, destination, completion);
 
+	const bool was_within_alter_table = within_alter_table;
+
+	within_alter_table |= kind == T_AlterTableStmt;
+	PG_TRY();
+	{
+		(previous_utility_hook != nullptr ? previous_utility_hook : standard_ProcessUtility)(
+			plan, text, read_only_tree, context, parameters, environment, destination, completion);
+	}
+	PG_FINALLY();
+	{
+		within_alter_table = was_within_alter_table;
+	}
+	PG_END_TRY();
+
+	drops.check();
+	if (attached != nullptr)
+		note_attached(attached);
 	if (kind == T_AlterTableStmt)
 		refuse_unlogged_tables();
 }
@@ -215,6 +255,7 @@ on_relation_invalidated(Datum /* unused */, Oid relation)
 {
 	forget_tables(relation);
 	forget_topology();
+	forget_catalog_caches(relation);
 }
 
 } // namespace

@@ -31,10 +31,12 @@ CREATE OR REPLACE FUNCTION serialgrain.forget(name text) RETURNS boolean
 CREATE OR REPLACE FUNCTION serialgrain.rename(old text, new text) RETURNS boolean
     AS 'MODULE_PATHNAME', 'serialgrain_rename' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 
-CREATE OR REPLACE FUNCTION serialgrain.rename_scope(old text, new text) RETURNS bigint
+CREATE OR REPLACE FUNCTION serialgrain.rename_scope(
+    old text, new text, relation regclass DEFAULT NULL) RETURNS bigint
     AS 'MODULE_PATHNAME', 'serialgrain_rename_scope' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 
-CREATE OR REPLACE FUNCTION serialgrain.delete_scope(scope text) RETURNS bigint
+CREATE OR REPLACE FUNCTION serialgrain.delete_scope(scope text, relation regclass DEFAULT NULL)
+    RETURNS bigint
     AS 'MODULE_PATHNAME', 'serialgrain_delete_scope' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 
 CREATE OR REPLACE FUNCTION serialgrain.actors(

@@ -23,17 +23,13 @@ CREATE OR REPLACE FUNCTION serial_gapless_now() RETURNS bigint
 CREATE OR REPLACE FUNCTION serialgrain.gapless_advance(name text, last bigint) RETURNS bigint
     AS 'MODULE_PATHNAME', 'serialgrain_gapless_advance' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 
-CREATE OR REPLACE FUNCTION serialgrain.gapless_raise(
-    name text, first bigint, last bigint, last_date date) RETURNS boolean
-    AS 'MODULE_PATHNAME', 'serialgrain_gapless_raise' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-
 -- Writes this transaction's draws into serialgrain.gapless_counters now.
 CREATE OR REPLACE FUNCTION serialgrain_internal.save_gapless_counters() RETURNS void
     AS 'MODULE_PATHNAME', 'serialgrain_save_gapless_counters' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 
 -- The counters that this transaction has drawn from since it last wrote them.
 CREATE OR REPLACE FUNCTION serialgrain_internal.unsaved_gapless_counters()
-    RETURNS TABLE (name text, first bigint, last bigint, last_date date)
+    RETURNS TABLE (name text, first bigint, last bigint, last_date date, rebuilt_at timestamptz)
     AS 'MODULE_PATHNAME', 'serialgrain_unsaved_gapless_counters'
     LANGUAGE C STABLE PARALLEL RESTRICTED ROWS 1;
 
@@ -44,12 +40,13 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.is_own_transaction(id xid) RETUR
 -- Each counter once, as this transaction has left it. A draw writes the latest version of its row
 -- whatever the snapshot, so an older snapshot shows both that and the version that it began with.
 CREATE OR REPLACE VIEW serialgrain_internal.gapless_positions AS
-    SELECT DISTINCT ON (name) name, first, last, last_date
-    FROM (SELECT name, first, last, last_date,
+    SELECT DISTINCT ON (name) name, first, last, last_date, rebuilt_at,
+           recency OPERATOR(pg_catalog.>) 0 AS is_own_draw
+    FROM (SELECT name, first, last, last_date, rebuilt_at,
                  CASE WHEN serialgrain_internal.is_own_transaction(xmin) THEN 1 ELSE 0 END AS recency
           FROM serialgrain.gapless_counters
           UNION ALL
-          SELECT name COLLATE pg_catalog."C", first, last, last_date, 2
+          SELECT name COLLATE pg_catalog."C", first, last, last_date, rebuilt_at, 2
           FROM serialgrain_internal.unsaved_gapless_counters()) AS versions
     ORDER BY name, recency DESC;
 

@@ -1,21 +1,31 @@
--- The library's functions that read a series from its trigger and its rows.
+-- The library's functions that read a series from its trigger and its rows, and reach its counters.
+-- Anyone may call them, so each checks the caller's rights itself.
 
 -- What pg_trigger.tgargs says, with the columns spelled as they are there. It checks nothing and
--- never fails. An option that is not given is null, but counter and series are then ''.
+-- never fails. An option that is not given is null, but counter, series and counted_as are then ''.
 CREATE OR REPLACE FUNCTION serialgrain_internal.trigger_options(
     tgargs bytea,
     OUT number_column text, OUT template text, OUT template_column text, OUT scope_columns text[],
     OUT date_column text, OUT time_zone text, OUT counter text, OUT series text,
-    OUT in_date_order boolean)
+    OUT in_date_order boolean, OUT counted_as text, OUT formerly text[], OUT former_counters text[],
+    OUT is_default_series boolean, OUT ignore_unreadable boolean)
     AS 'MODULE_PATHNAME', 'serialgrain_trigger_options' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 
--- Raises an error if a serial_gapless trigger does not suit its table, or its names are too long.
+-- Raises an error if a numbering trigger does not suit its table, or its names are too long.
 CREATE OR REPLACE FUNCTION serialgrain_internal.check_trigger(trigger oid) RETURNS void
     AS 'MODULE_PATHNAME', 'serialgrain_check_trigger' LANGUAGE C STABLE STRICT;
 
+-- False if the trigger's series is that of the table which this one is a copy of, or of another
+-- owner. The second raises the error that the table's writers get then.
+CREATE OR REPLACE FUNCTION serialgrain_internal.has_own_series(trigger oid) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'serialgrain_has_own_series' LANGUAGE C STABLE STRICT;
+CREATE OR REPLACE FUNCTION serialgrain_internal.require_own_series(trigger oid) RETURNS void
+    AS 'MODULE_PATHNAME', 'serialgrain_require_own_series' LANGUAGE C STABLE STRICT;
+
 -- The numbered rows of `parts`, which are the trigger's table or partitions of it, under the
 -- statement's snapshot. `counter` is null for a row whose scope, date or template is null or bad,
--- and `n` if the template could not have printed the number. No row makes it fail.
+-- and `n` if no template could have printed the number. No row makes it fail. `printed` is the
+-- number as it is stored, and is given only where `n` is null or the row has its own template.
 --
 -- Given the caller's search_path, it also returns the unnumbered rows. `is_numbered` is false for
 -- those that meet the condition, and null for the drafts.
@@ -23,5 +33,58 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.check_trigger(trigger oid) RETUR
 -- It raises 42501 unless the caller may read every row of the trigger's table, and 0A000 for a
 -- hand-written trigger that does not say enough to tell a row's counter afterwards.
 CREATE OR REPLACE FUNCTION serialgrain_internal.documents(trigger oid, parts regclass[], path text)
-    RETURNS TABLE (counter text, is_numbered boolean, n bigint, day date)
+    RETURNS TABLE (counter text, is_numbered boolean, n bigint, day date, printed text)
     AS 'MODULE_PATHNAME', 'serialgrain_documents' LANGUAGE C STABLE;
+
+-- These two take a row's scopes, date and template as text, and raise 22023 for a value that its
+-- column cannot hold. They run no code of the owner's, such as a domain's check. The first gives
+-- the row's counter and the range of its numbers to whoever may read the table. The second gives
+-- the text that the row would get next to whoever may read every row. It is told the counter's
+-- position, or null if there is no such counter.
+CREATE OR REPLACE FUNCTION serialgrain_internal.counter_for(
+    trigger oid, fields text[], OUT name text, OUT lowest bigint, OUT highest bigint)
+    AS 'MODULE_PATHNAME', 'serialgrain_counter_for' LANGUAGE C STABLE STRICT;
+CREATE OR REPLACE FUNCTION serialgrain_internal.next_text(trigger oid, fields text[], last bigint)
+    RETURNS text
+    AS 'MODULE_PATHNAME', 'serialgrain_next_text' LANGUAGE C VOLATILE;
+
+-- Whether the caller may read every row of a table of that counter's series, or draw from a counter with none.
+CREATE OR REPLACE FUNCTION serialgrain_internal.may_read_counter(name text) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'serialgrain_may_read_counter' LANGUAGE C STABLE STRICT;
+
+-- As peek(), but null for a caller who may not read that counter.
+CREATE OR REPLACE FUNCTION serialgrain_internal.ordinary_position(name text) RETURNS bigint
+    AS 'MODULE_PATHNAME', 'serialgrain_ordinary_position' LANGUAGE C VOLATILE STRICT;
+
+-- This spares a table's owner and readers any grant on our tables.
+CREATE OR REPLACE VIEW serialgrain_internal.readable_counters WITH (security_barrier) AS
+    SELECT name, true AS is_gapless, first, last, last_date, rebuilt_at, is_own_draw
+    FROM serialgrain_internal.gapless_positions WHERE serialgrain_internal.may_read_counter(name)
+    UNION ALL
+    SELECT name, false, NULL, reserved, NULL, NULL, false
+    FROM serialgrain.counters WHERE serialgrain_internal.may_read_counter(name);
+GRANT SELECT ON serialgrain_internal.readable_counters TO PUBLIC;
+
+-- The rest is for the owner of a table of the series.
+
+-- Locks the counter if it is a gapless one, and gives its position. Then come the numbers of that
+-- counter that the latest rows hold, past policies and snapshots.
+CREATE OR REPLACE FUNCTION serialgrain_internal.hold_counter(
+    name text,
+    OUT first bigint, OUT last bigint, OUT lowest bigint, OUT highest bigint, OUT latest_day date)
+    AS 'MODULE_PATHNAME', 'serialgrain_hold_counter' LANGUAGE C VOLATILE STRICT;
+
+-- Raises a counter of either kind to `last`, and returns whether it rose. A gapless one also lowers
+-- its `first` and takes `last_date`. It does not look at the rows, and never lowers the position.
+CREATE OR REPLACE FUNCTION serialgrain.gapless_raise(
+    name text, first bigint, last bigint, last_date date, is_rebuilt boolean DEFAULT false
+) RETURNS boolean
+    AS 'MODULE_PATHNAME', 'serialgrain_gapless_raise' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+
+-- Deletes that counter of the series, or all if `name` is null, within the transaction.
+CREATE OR REPLACE FUNCTION serialgrain_internal.delete_counters(series text, name text)
+    RETURNS bigint
+    AS 'MODULE_PATHNAME', 'serialgrain_delete_counters' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+
+CREATE OR REPLACE FUNCTION serialgrain.fill_number() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'serialgrain_fill_number' LANGUAGE C;

@@ -29,3 +29,13 @@ CREATE OR REPLACE FUNCTION serialgrain.parse_number(template text, number text) 
 -- The first scope in a counter's name, or null.
 CREATE OR REPLACE FUNCTION serialgrain_internal.scope_of(name text) RETURNS text
     AS 'MODULE_PATHNAME', 'serialgrain_scope_of' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+
+-- What a counter's name was made of: see src/core/template/names.h. There is always a first scope,
+-- which may be ''. All are null for a name that no template made.
+CREATE OR REPLACE FUNCTION serialgrain_internal.split_name(
+    name text, OUT series text, OUT stem text, OUT scopes text[])
+    AS 'MODULE_PATHNAME', 'serialgrain_split_name' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+
+-- The stem of the names that a template or a restart pattern gives its counters on that day.
+CREATE OR REPLACE FUNCTION serialgrain_internal.stem_of(pattern text, day date) RETURNS text
+    AS 'MODULE_PATHNAME', 'serialgrain_stem_of' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;

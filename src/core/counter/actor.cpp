@@ -204,6 +204,7 @@ Actor::extend(Task &task, const Request *requests, const LeasePolicy &policy, co
 	if (head_ != no_caller)
 	{
 		task.command = requests[head_].command;
+		head_planned_ = true;
 		note_range(task.command);
 	}
 	task.spare = policy.spare(spare_, task.used / stride.step, wanted_, now - leased_at_);
@@ -277,7 +278,7 @@ Actor::publish(const Task &task, const Stride &stride, Request *requests, Caller
 
 	adopt_row(task, stride);
 	drop_given_up(requests);
-	if (head_planned_)
+	if (head_planned_ && task.reply.outcome != Outcome::pending)
 		answered = answer(requests, head_, {task.reply.outcome, task.reply.value, task.lsn});
 	retry_at_ = errors_ = 0;
 	reopen(Obstacle::none);

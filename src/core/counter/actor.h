@@ -227,7 +227,7 @@ private:
 	RowVersion version_ = no_row;
 
 	Number wanted_ = 0;            // by the draws in the queue
-	bool head_planned_ = false;    // the worker is running the command of the first caller
+	bool head_planned_ = false;    // the worker's task was planned for the first caller
 	bool row_shows_lease_ = false; // a settle must clear it, or a false skip would be recorded
 	Obstacle obstacle_ = Obstacle::none;
 	std::uint8_t errors_ = 0; // in a row, until the wait that follows them is at its longest

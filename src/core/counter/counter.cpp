@@ -8,6 +8,8 @@ namespace serialgrain
 Reply
 apply(const Command &command, const Stride &stride, Counter &counter)
 {
+	if (!counter.exists && !command.may_create)
+		return {Outcome::unknown};
 	switch (command.verb)
 	{
 		case Verb::draw:

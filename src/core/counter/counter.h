@@ -42,7 +42,8 @@ struct Command
 	Verb verb;
 	Number amount;
 	Number ceiling = max_number;
-	Number floor = 1; // a draw takes no number below this
+	Number floor = 1;       // a draw takes no number below this
+	bool may_create = true; // if not, the reply on a counter that does not exist is "unknown"
 
 	// Where a draw starts from, on a counter at `position`.
 	Number start(Number position) const { return position < floor ? floor - 1 : position; }
@@ -59,6 +60,7 @@ enum class Outcome : std::uint8_t
 	pending,   // only the worker can answer
 	done,      // `value` holds the result
 	exhausted, // nothing was taken
+	unknown,   // nothing happened, as there is no such counter
 	dismissed, // nothing happened, and the actor is gone: look the name up again
 	busy,      // nothing happened, as another process does not release a spinlock: try again
 };

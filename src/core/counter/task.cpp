@@ -24,6 +24,11 @@ Task::decide(const Row &row, const Stride &stride)
 
 	if (goal == Goal::command)
 		decide_command(row, stride);
+	else if (wanted > 0 && !row.exists() && !command.may_create)
+	{
+		write = Write::nothing;
+		reply = {Outcome::unknown};
+	}
 	else if (edited && wanted == 0)
 	{
 		// Nobody is drawing, so the row stays as it is for whoever comes next.

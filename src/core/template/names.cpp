@@ -43,20 +43,41 @@ find_opening(std::string_view name, char mark)
 	return std::string_view::npos;
 }
 
-std::string_view
-stem_of(std::string_view name)
+// Takes off the front of `text` what append_escaped() wrote. False if that is not there.
+bool
+take_escaped(std::string_view opening, std::string_view &text, CounterName &value)
 {
-	if (starts_with(name, "{="))
+	value.clear();
+	if (!starts_with(text, opening))
+		return false;
+	for (std::size_t at = opening.size(); at < text.size(); at++)
 	{
-		std::size_t at = 2;
+		const bool is_doubled =
+			starts_with(text.substr(at), "{{") || starts_with(text.substr(at), "}}");
 
-		while (at < name.size() && (name[at] != '}' || starts_with(name.substr(at), "}}")))
-			at += name[at] == '}' ? 2 : 1;
-		name.remove_prefix(std::min(at + 1, name.size()));
-		if (starts_with(name, "{}"))
-			name.remove_prefix(2);
+		if (text[at] == '}' && !is_doubled)
+		{
+			text.remove_prefix(at + 1);
+			return true;
+		}
+		value.append(text.substr(at, 1));
+		at += is_doubled ? 1 : 0;
 	}
-	return name.substr(0, std::min(find_opening(name, '+'), find_opening(name, '@')));
+	return false;
+}
+
+// Takes the series and the stem off the front of a name, and returns the stem.
+std::string_view
+take_stem(std::string_view &name, CounterName &series)
+{
+	if (take_escaped("{=", name, series) && starts_with(name, "{}"))
+		name.remove_prefix(2);
+
+	const std::string_view stem =
+		name.substr(0, std::min(find_opening(name, '+'), find_opening(name, '@')));
+
+	name.remove_prefix(stem.size());
+	return stem;
 }
 
 } // namespace
@@ -95,11 +116,39 @@ scope_of(std::string_view name, std::string_view &scope)
 }
 
 bool
+NameParts::join(CounterName &name) const
+{
+	std::string_view values[max_scope_columns];
+
+	for (std::size_t column = 0; column < scope_count; column++)
+		values[column] = scopes[column].view();
+	return name_counter(series.view(), stem, {values, scope_count}, name);
+}
+
+bool
+split_name(std::string_view name, NameParts &parts)
+{
+	std::string_view rest = name;
+	std::string_view first_scope;
+	CounterName joined;
+
+	parts.stem = take_stem(rest, parts.series);
+	parts.scope_count = 1;
+	while (parts.scope_count < max_scope_columns &&
+		   take_escaped("{+", rest, parts.scopes[parts.scope_count]))
+		parts.scope_count++;
+	scope_of(rest, first_scope);
+	parts.scopes[0].assign(first_scope);
+	return parts.join(joined) && joined.view() == name;
+}
+
+bool
 is_unfilled_template(std::string_view name)
 {
 	Template parsed;
+	CounterName series;
 
-	if (parse_template(stem_of(name), TemplateRole::counter, parsed))
+	if (parse_template(take_stem(name, series), TemplateRole::counter, parsed))
 		return false;
 	for (const Part &part : parsed)
 		if ((part.kind == PartKind::number || part.kind == PartKind::scope) &&

@@ -42,6 +42,27 @@ name_counter(std::string_view series, std::string_view stem, Scopes scopes, Coun
 // Finds the first scope in any name, as a view into it. False if it has none.
 bool scope_of(std::string_view name, std::string_view &scope);
 
+// What name_counter() was given. Every name has a first scope here, which may be empty.
+struct NameParts
+{
+	CounterName series;
+	std::string_view stem; // a view into the name
+	CounterName scopes[max_scope_columns];
+	std::size_t scope_count;
+
+	// False if the name would be too long.
+	bool join(CounterName &name) const;
+};
+
+// False if name_counter() could not have made that name.
+bool split_name(std::string_view name, NameParts &parts);
+
+inline bool
+has_series(std::string_view name)
+{
+	return starts_with(name, "{=");
+}
+
 // True if the name has a token that would have been filled in or respelled had a template made it,
 // as in T-{####} or T-{YYYY}-{#}. Whoever passes such a name probably meant the template's counter.
 bool is_unfilled_template(std::string_view name);

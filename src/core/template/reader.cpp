@@ -40,6 +40,14 @@ class Search
 public:
 	Search(const Template &parsed, std::string_view text) : parsed_(parsed), text_(text) {}
 
+	// Makes it the search of read_number_and_date().
+	void narrow(Scopes scopes, int year)
+	{
+		for (std::size_t column = 0; column < scopes.count; column++)
+			scopes_[column] = scopes.values[column];
+		near_year_ = year;
+	}
+
 	Reading run()
 	{
 		std::size_t longest = max_template_bytes + max_number_digits;
@@ -53,7 +61,7 @@ public:
 			}
 		if (text_.size() <= longest)
 			match_afresh(parsed_.begin(), 0);
-		return steps_ > max_search_steps ? Reading{Reading::ambiguous, 0} : reading_;
+		return steps_ > max_search_steps ? Reading{Reading::ambiguous, 0, {}} : reading_;
 	}
 
 private:
@@ -132,7 +140,9 @@ private:
 	{
 		std::optional<std::string_view> &scope = scopes_[part->column];
 
-		if (times_printed_[part->column] == 1)
+		if (scope)
+			match_text(*scope, part, at, tried);
+		else if (times_printed_[part->column] == 1)
 		{
 			const std::size_t tried_from = tried[part->column];
 
@@ -140,8 +150,6 @@ private:
 			for (std::size_t end = at; end < tried_from && !is_over(); end++)
 				match(part + 1, end, tried);
 		}
-		else if (scope)
-			match_text(*scope, part, at, tried);
 		else
 		{
 			for (std::size_t end = at; end <= text_.size() && !is_over(); end++)
@@ -157,7 +165,7 @@ private:
 	{
 		const NumberFormat &format = parsed_.number;
 
-		for (std::size_t size = format.width; at + size <= text_.size(); size++)
+		for (std::size_t size = near_year_ ? 1 : format.width; at + size <= text_.size(); size++)
 		{
 			steps_ += static_cast<long>(size);
 			if (!read_digits(text_.substr(at, size), number_))
@@ -165,7 +173,7 @@ private:
 			if (format.can_print(number_))
 				match_afresh(part + 1, at + size);
 			// A number that has outgrown its width has no leading zero.
-			if (text_[at] == '0')
+			if (size >= format.width && text_[at] == '0')
 				break;
 		}
 	}
@@ -176,7 +184,7 @@ private:
 			return;
 		if (some_date_fits())
 			reading_ = {reading_.outcome == Reading::found ? Reading::ambiguous : Reading::found,
-						number_};
+						number_, date_};
 	}
 
 	bool some_date_fits()
@@ -196,9 +204,20 @@ private:
 			first = max_year + 1 - 500 + (year % 100 + 100) % 100;
 			step = 100;
 		}
+		if (near_year_)
+			return near_year_fits();
+
 		// A fiscal year runs on into the next calendar year.
 		for (int year = first; year <= max_year; year += step)
 			if (year_fits(year) || year_fits(year + 1))
+				return true;
+		return false;
+	}
+
+	bool near_year_fits()
+	{
+		for (int distance = 0; distance <= 50; distance++)
+			if (year_fits(*near_year_ - distance) || year_fits(*near_year_ + distance))
 				return true;
 		return false;
 	}
@@ -212,7 +231,7 @@ private:
 		for (int month = 1; month <= 12; month++)
 			if (month_read.token == nullptr || month_read.value == month)
 				for (int day = days_in_month(year, month); day >= 1; day--)
-					if (date_fits({year, month, day}))
+					if (date_fits(date_ = {year, month, day}))
 						return true;
 		return false;
 	}
@@ -245,7 +264,8 @@ private:
 	const std::string_view text_;
 	int times_printed_[max_scope_columns] = {};
 	long steps_ = 0;
-	Reading reading_ = {Reading::never_printed, 0};
+	Reading reading_ = {Reading::never_printed, 0, {}};
+	std::optional<int> near_year_;
 
 	// What the parts matched so far have read.
 	Value fields_[date_field_count] = {};
@@ -253,6 +273,7 @@ private:
 	std::size_t year_count_ = 0;
 	std::optional<std::string_view> scopes_[max_scope_columns];
 	Number number_ = 0;
+	CalendarDate date_ = {}; // that was tried last
 };
 
 } // namespace
@@ -290,7 +311,10 @@ read_number(const FilledTemplate &filled, std::string_view text, Scopes scopes)
 		const std::string_view value =
 			blank.is_number ? text.substr(0, digit_count) : scopes.values[blank.column];
 
-		if ((blank.is_number && !read_digits(value, number)) || !skip(value))
+		if (blank.is_number &&
+			(!read_digits(value, number) || (digit_count > filled.number.width && value[0] == '0')))
+			return std::nullopt;
+		if (!skip(value))
 			return std::nullopt;
 	}
 	if (text != fixed.substr(done) || !filled.number.can_print(number))
@@ -302,6 +326,15 @@ Reading
 parse_number(const Template &parsed, std::string_view text)
 {
 	return Search(parsed, text).run();
+}
+
+Reading
+read_number_and_date(const Template &parsed, std::string_view text, Scopes scopes, int year)
+{
+	Search search(parsed, text);
+
+	search.narrow(scopes, year);
+	return search.run();
 }
 
 } // namespace serialgrain

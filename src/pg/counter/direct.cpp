@@ -295,6 +295,20 @@ direct_names(std::string_view scope)
 	return entry != nullptr ? entry->names : NIL;
 }
 
+const List *
+direct_names()
+{
+	List *names = NIL;
+	HASH_SEQ_STATUS scan;
+
+	if (positions == nullptr)
+		return NIL;
+	hash_seq_init(&scan, positions);
+	while (const auto *position = static_cast<Position *>(hash_seq_search(&scan)))
+		names = lappend(names, const_cast<char *>(position->key.name.data()));
+	return names;
+}
+
 void
 direct_restart(Oid table, std::string_view name)
 {

@@ -27,6 +27,7 @@ Reply direct_run(Oid table, std::string_view name, const Command &command);
 // The names with that first scope for which this transaction may have a position of its own, as C
 // strings. A few with other scopes may be among them.
 const List *direct_names(std::string_view scope);
+const List *direct_names(); // of any scope or none
 
 // That name's row has just been replaced or erased beneath SQL, and the new row is what counts.
 // Rolling back the current subtransaction brings the old position back.

@@ -3,6 +3,8 @@
 #include "pg/arguments.h"
 #include "pg/compat.h"
 #include "pg/counter/direct.h"
+#include "pg/counter/new_counter.h"
+#include "pg/tables/row_lock.h"
 #include "pg/tables/store.h"
 #include "pg/timeouts.h"
 #include "pg/topology.h"
@@ -31,6 +33,7 @@ struct Call
 	Deadline deadline;
 	Lookup lookup; // these two tell why it is late
 	Obstacle obstacle;
+	bool has_looked; // whether the counter exists
 };
 
 static_assert(need_no_destructor<Call>);
@@ -88,7 +91,7 @@ await_vacancy(const Call &call)
 	launcher_await_change();
 }
 
-// Unless the outcome is done or exhausted, the caller should start again.
+// Unless the outcome is done, exhausted or unknown, the caller should start again.
 Reply
 ask_actor(Call &call)
 {
@@ -102,7 +105,19 @@ ask_actor(Call &call)
 	}
 
 	bool post = false;
-	const Reply reply = actor_table.submit(call.handle, call.command, this_caller(), post);
+	Reply reply{Outcome::pending};
+
+	// The worker would tell us of a new counter too, but looking is quicker than asking twice.
+	if (!call.has_looked)
+	{
+		if (call.command.verb == Verb::draw)
+			reply = actor_table.try_draw(call.handle, call.command, post);
+		call.has_looked = reply.outcome == Outcome::pending;
+		if (call.has_looked && has_no_trace_of(Table::counters, call.name))
+			return {Outcome::unknown};
+	}
+	if (reply.outcome == Outcome::pending)
+		reply = actor_table.submit(call.handle, call.command, this_caller(), post);
 
 	if (post)
 		launcher_wake_worker(call.handle.slot);
@@ -130,7 +145,8 @@ route(Call &call)
 
 		const Reply reply = ask_actor(call);
 
-		if (reply.outcome == Outcome::done || reply.outcome == Outcome::exhausted)
+		if (reply.outcome == Outcome::done || reply.outcome == Outcome::exhausted ||
+			reply.outcome == Outcome::unknown)
 			return reply;
 		if (call.deadline.has_passed())
 		{
@@ -145,12 +161,46 @@ route(Call &call)
 	}
 }
 
+// No command creates its counter before the rows that the counter may have numbered have been read.
+// Only the worker can be sure that there is none, as a transaction may be deleting it just now.
+Reply
+run_or_start(std::string_view name, const Command &command, Handle &handle)
+{
+	Call call{name, command, no_store, {}, {}, Lookup::found, Obstacle::none, false};
+	Reply reply{Outcome::unknown};
+
+	call.command.may_create = false;
+	while ((reply = route(call)).outcome == Outcome::unknown)
+	{
+		// Reading them may wait for a lock, which is no wait for the worker.
+		if (call.deadline.has_started())
+			launcher_stop_waiting();
+
+		const Number held = check_new_counter(name, command.verb);
+
+		call.deadline = {};
+		call.has_looked = true;
+		if (held > 0)
+		{
+			call.command = {Verb::advance, held};
+			route(call);
+		}
+		call.command = command;
+		call.command.may_create = held == 0;
+	}
+	if (call.deadline.has_started())
+		launcher_stop_waiting();
+	handle = call.handle;
+	return reply;
+}
+
 void
 report_exhausted(std::string_view name, Number ceiling, Bound bound)
 {
 	const char *cure =
-		bound == Bound::range
-			? "Widen the range. The counter then continues where it stopped."
+		bound == Bound::range ? "Widen the range. The counter then continues where it stopped."
+		: bound == Bound::column
+			? "Widen the column's type, or the number in its template."
 			: "Give the template's number more digits, or remove its \"!\" to let it widen.";
 
 	ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
@@ -171,20 +221,18 @@ run_command(const char *function, std::string_view name, const Command &command,
 	PreventCommandIfParallelMode(function);
 	check_topology(name, command);
 
-	Call call{name, command, no_store, {}, {}, Lookup::found, Obstacle::none};
-	const Reply reply = route(call);
+	Handle handle{};
+	const Reply reply = run_or_start(name, command, handle);
 
-	if (call.deadline.has_started())
-		launcher_stop_waiting();
 	if (reply.outcome == Outcome::exhausted)
 		report_exhausted(name, command.ceiling, bound);
 
 	depend_on(reply.lsn);
 	if (site != nullptr)
 	{
-		site->handle = call.handle;
+		site->handle = handle;
 		site->command_id = GetCurrentCommandId(false);
-		site->name.assign(call.handle.actor != nullptr ? name : "");
+		site->name.assign(handle.actor != nullptr ? name : "");
 	}
 	return reply.value;
 }

@@ -31,6 +31,7 @@ enum class Bound : std::uint8_t
 {
 	width, // of a template's number with "!"
 	range,
+	column, // of a table: its type or its template
 };
 
 // Checks everything, waits if need be, and returns the reply's value. Errors name `function`.

@@ -2,7 +2,7 @@
 #include "pg/counter/draw.h"
 
 #include "pg/arguments.h"
-#include "pg/counter/mistaken_name.h"
+#include "pg/template/dated_template.h"
 
 extern "C"
 {
@@ -16,23 +16,18 @@ using namespace serialgrain;
 namespace
 {
 
-// The mistake is looked for first, as the command creates or deletes the counter.
-Number
-administer(const char *function, std::string_view name, const Command &command)
+struct TextSite
 {
-	const Mistake mistake = find_mistake(name);
-	const Number result = run_command(function, name, command);
-
-	warn_of(mistake, function, name, command.verb);
-	return result;
-}
+	DatedTemplate dated;
+	DrawSite draws;
+};
 
 Datum
 set_position(const char *function, FunctionCallInfo fcinfo, Verb verb)
 {
 	const std::string_view name = text_argument(fcinfo, 0, "name");
 
-	return Int64GetDatum(administer(function, name, {verb, position_argument(fcinfo, 1)}));
+	return Int64GetDatum(run_command(function, name, {verb, position_argument(fcinfo, 1)}));
 }
 
 } // namespace
@@ -42,6 +37,18 @@ SQL_FUNCTION(serial_next)
 	const std::string_view name = text_argument(fcinfo, 0, "name");
 
 	PG_RETURN_INT64(draw("serial_next()", call_site_state<DrawSite>(fcinfo), name));
+}
+
+SQL_FUNCTION(serial_next_text)
+{
+	auto &site = call_site_state<TextSite>(fcinfo);
+	const std::string_view scope = select_template(fcinfo, site.dated);
+	const Scopes scopes = {&scope, 1};
+	Number number = draw("serial_next_text()", site.draws, site.dated.counter_name(scopes),
+						 site.dated.ceiling(), site.dated.floor(),
+						 site.dated.range_has_end() ? Bound::range : Bound::width);
+
+	PG_RETURN_TEXT_P(site.dated.print(number, scopes));
 }
 
 SQL_FUNCTION(serial_next_batch)
@@ -94,5 +101,5 @@ SQL_FUNCTION(serialgrain_forget)
 {
 	const std::string_view name = text_argument(fcinfo, 0, "name");
 
-	PG_RETURN_BOOL(administer("serialgrain.forget()", name, {Verb::forget, 0}) != 0);
+	PG_RETURN_BOOL(run_command("serialgrain.forget()", name, {Verb::forget, 0}) != 0);
 }

@@ -5,6 +5,7 @@
 
 #include "pg/arguments.h"
 #include "pg/counter/direct.h"
+#include "pg/counter/monitor.h"
 #include "pg/settings.h"
 #include "pg/tables/store.h"
 #include "pg/timeouts.h"
@@ -37,7 +38,7 @@ read_committed_row(Oid table, std::string_view name)
 }
 
 Counter
-peek(Oid table, std::string_view name)
+peek_in(Oid table, std::string_view name)
 {
 	const Key key = actor_key(store_id(MyDatabaseId, table), name);
 	ActorView actor{};
@@ -85,14 +86,17 @@ count_datum(uint64 count)
 
 } // namespace
 
-SQL_FUNCTION(serialgrain_peek)
+Counter
+serialgrain::peek(std::string_view name)
 {
-	const std::string_view name = text_argument(fcinfo, 0, "name");
-
 	require_preloaded();
 	check_name(name);
+	return peek_in(require_table(Table::counters), name);
+}
 
-	const Counter counter = peek(require_table(Table::counters), name);
+SQL_FUNCTION(serialgrain_peek)
+{
+	const Counter counter = peek(text_argument(fcinfo, 0, "name"));
 
 	if (!counter.exists)
 		PG_RETURN_NULL();

@@ -14,6 +14,7 @@ extern "C"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 }
 
 namespace serialgrain
@@ -141,6 +142,7 @@ CounterRows::position_in_row() const
 {
 	const NullableDatum first = table_.get(row_, Column::first);
 	const NullableDatum last_date = table_.get(row_, Column::last_date);
+	const NullableDatum rebuilt_at = table_.get(row_, Column::rebuilt_at);
 	GaplessPosition position;
 
 	position.last = DatumGetInt64(table_.get(row_, Column::last).value);
@@ -148,6 +150,8 @@ CounterRows::position_in_row() const
 		position.first = DatumGetInt64(first.value);
 	if (!last_date.isnull)
 		position.last_date = DatumGetDateADT(last_date.value);
+	if (!rebuilt_at.isnull)
+		position.rebuilt_at = DatumGetTimestampTz(rebuilt_at.value);
 	return position;
 }
 
@@ -177,6 +181,8 @@ CounterRows::write(const char *name, const LockedRow &locked, const GaplessPosit
 	table_.set(Column::first, {Int64GetDatum(position.first.value_or(0)), !position.first});
 	table_.set(Column::last_date,
 			   {DateADTGetDatum(position.last_date.value_or(0)), !position.last_date});
+	table_.set(Column::rebuilt_at,
+			   {TimestampTzGetDatum(position.rebuilt_at.value_or(0)), !position.rebuilt_at});
 	if (!table_.update(row_->tts_tid))
 		elog(ERROR, "the row of gapless counter \"%s\" changed under its lock", name);
 

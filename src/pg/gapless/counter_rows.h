@@ -5,31 +5,11 @@
 // locks because any number of those fit.
 #pragma once
 
-#include <optional>
-
-#include "core/limits.h"
-
+#include "pg/gapless/position.h"
 #include "pg/tables/tables.h"
-
-extern "C"
-{
-#include "utils/date.h"
-}
 
 namespace serialgrain
 {
-
-struct GaplessPosition
-{
-	Number last = 0;
-	std::optional<Number> first; // above `last` if the counter was advanced and has issued nothing
-	std::optional<DateADT> last_date;
-
-	bool operator==(const GaplessPosition &other) const
-	{
-		return last == other.last && first == other.first && last_date == other.last_date;
-	}
-};
 
 // A version of a counter's row that this transaction has locked.
 struct LockedRow

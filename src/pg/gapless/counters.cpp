@@ -3,15 +3,16 @@
 
 #include "pg/gapless/counters.h"
 
+#include "pg/arguments.h"
 #include "pg/hash_table.h"
 #include "pg/settings.h"
 #include "pg/shared_memory.h"
-#include "pg/tables/row_lock.h"
 #include "pg/topology.h"
 
 extern "C"
 {
 #include "access/xact.h"
+#include "tcop/utility.h"
 #include "utils/snapmgr.h"
 }
 
@@ -121,42 +122,6 @@ with_rows(Work work)
 	MemoryContextDelete(memory);
 }
 
-// The two kinds of counter are separate, which surprises whoever has prepared the wrong one.
-void
-warn_of_ordinary_counter(const char *name)
-{
-	if (has_row_named(Table::counters, name))
-		ereport(
-			WARNING,
-			errmsg("gapless counter \"%s\" starts at 1, beside an ordinary counter of that name",
-				   name),
-			errdetail("Gapless numbers do not continue those of serial_next() or "
-					  "serialgrain.advance()."),
-			errhint("To continue them, use serialgrain.gapless_advance() or "
-					"serialgrain.add_gapless()."));
-}
-
-[[noreturn]] void
-report_gap(const GaplessCounter &counter, Number minvalue)
-{
-	ereport(
-		ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-		errmsg("a range that starts at %lld would leave a gap in gapless counter \"%s\"",
-			   static_cast<long long>(minvalue), counter.name),
-		errdetail("Its last number is %lld.", static_cast<long long>(counter.state.position.last)),
-		errhint("If the gap is intended, move the counter with serialgrain.gapless_advance()."));
-}
-
-[[noreturn]] void
-report_exhausted(const GaplessCounter &counter, Number maxvalue)
-{
-	ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
-			errmsg("gapless counter \"%s\" is exhausted", counter.name),
-			maxvalue < max_number
-				? errdetail("No number above %lld can be issued.", static_cast<long long>(maxvalue))
-				: 0);
-}
-
 } // namespace
 
 void
@@ -204,6 +169,16 @@ gapless_counter(std::string_view name)
 	return *counter;
 }
 
+GaplessCounter &
+counter_to_change(const char *function, std::string_view name)
+{
+	require_gapless_server();
+	check_name(name);
+	PreventCommandIfReadOnly(function);
+	PreventCommandIfParallelMode(function);
+	return gapless_counter(name);
+}
+
 void
 hold_in_order(Array<GaplessCounter *> &wanted, CounterRows &rows)
 {
@@ -221,29 +196,6 @@ hold_position(GaplessCounter &counter)
 	if (unlikely(!counter.state.held))
 		with_rows([&](CounterRows &rows) { hold(counter, rows); });
 	return state_to_change(counter).position;
-}
-
-Number
-take_gapless(GaplessCounter &counter, Number count, Number minvalue, Number maxvalue)
-{
-	GaplessPosition &position = hold_position(counter);
-	const bool is_new = position.last == 0;
-	const Number after = is_new ? minvalue - 1 : position.last;
-
-	assert(count >= 1 && minvalue >= 1 && minvalue <= maxvalue);
-	if (unlikely(minvalue - 1 > after))
-		report_gap(counter, minvalue);
-	if (unlikely(after > maxvalue - count))
-		report_exhausted(counter, maxvalue);
-
-	if (unlikely(is_new))
-	{
-		if (minvalue == 1 && !position.first)
-			warn_of_ordinary_counter(counter.name);
-		position.first = minvalue;
-	}
-	position.last = after + count;
-	return after + 1;
 }
 
 Array<UnsavedCounter>

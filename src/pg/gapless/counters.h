@@ -19,15 +19,13 @@ struct GaplessCounter;
 // Raises an error if this server cannot have gapless numbers.
 void require_gapless_server();
 
-// Does not lock it.
+// Neither locks it. The second first checks that the SQL function of that name may write.
 GaplessCounter &gapless_counter(std::string_view name);
+GaplessCounter &counter_to_change(const char *function, std::string_view name);
 
-// Locks them in the order of their names, as every transaction does. The functions below lock a
-// counter out of order if they have to.
+// Locks them in the order of their names, as every transaction does. hold_position() locks a
+// counter out of order if it has to.
 void hold_in_order(Array<GaplessCounter *> &wanted, CounterRows &rows);
-
-// Takes `count` numbers within that range, or none, and returns the first.
-Number take_gapless(GaplessCounter &counter, Number count, Number minvalue, Number maxvalue);
 
 // The counter's position, to read or to change. It is good until the next call of any of these.
 GaplessPosition &hold_position(GaplessCounter &counter);

@@ -4,13 +4,15 @@
 #include "pg/gapless/counters.h"
 
 #include "pg/arguments.h"
+#include "pg/counter/new_counter.h"
 #include "pg/gapless/commit_hook.h"
+#include "pg/gapless/numberer.h"
+#include "pg/series/rights.h"
 #include "pg/template/dated_template.h"
 
 extern "C"
 {
 #include "funcapi.h"
-#include "tcop/utility.h"
 }
 
 using namespace serialgrain;
@@ -18,21 +20,45 @@ using namespace serialgrain;
 namespace
 {
 
-GaplessCounter &
-counter_to_change(const char *function, std::string_view name)
+void
+start_counter(GaplessPosition &position, std::string_view name)
 {
-	require_gapless_server();
-	check_name(name);
-	PreventCommandIfReadOnly(function);
-	PreventCommandIfParallelMode(function);
-	return gapless_counter(name);
+	if (const SeriesKey series(series_in(name)); !series.text.empty() && !roots_of(series).empty())
+	{
+		HeldNumbers held;
+
+		rebuild(position, name, series, held);
+	}
+	else if (has_ordinary_counter(name))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%.*s\" is the name of an ordinary counter", static_cast<int>(name.size()),
+					   name.data()),
+				errdetail("A gapless counter beside it would give the same numbers."),
+				errhint("Use another name, or serialgrain.add_gapless(), which can go on from an "
+						"ordinary counter."));
+}
+
+// Holds the counter that a caller has named.
+GaplessPosition &
+position_named(const char *function, std::string_view name)
+{
+	GaplessCounter &counter = counter_to_change(function, name);
+
+	require_kind(name, true);
+	require_unprotected_or_own(name);
+
+	GaplessPosition &position = hold_position(counter);
+
+	if (unlikely(position.is_blank()))
+		start_counter(position, name);
+	return position;
 }
 
 // A counter that has issued nothing begins above its position.
 void
 advance(GaplessPosition &position, Number last)
 {
-	const bool has_issued = position.last > 0 && position.first <= position.last;
+	const bool has_issued = position.has_issued();
 
 	position.last = std::max(position.last, last);
 	if (!has_issued)
@@ -51,9 +77,9 @@ SQL_FUNCTION(serial_gapless_next)
 {
 	const std::string_view name = text_argument(fcinfo, 0, "name");
 	const Range range = range_arguments(fcinfo, 1);
-	GaplessCounter &counter = counter_to_change("serial_gapless_next()", name);
+	GaplessPosition &position = position_named("serial_gapless_next()", name);
 
-	PG_RETURN_INT64(take_gapless(counter, 1, range.minvalue, range.maxvalue));
+	PG_RETURN_INT64(position.take(name, 1, range.minvalue, range.maxvalue));
 }
 
 SQL_FUNCTION(serial_gapless_batch)
@@ -63,11 +89,16 @@ SQL_FUNCTION(serial_gapless_batch)
 		const std::string_view name = text_argument(fcinfo, 0, "name");
 		const Number count = batch_size_argument(fcinfo, 1);
 		const Range range = range_arguments(fcinfo, 2);
-		GaplessCounter &counter = counter_to_change("serial_gapless_batch()", name);
+		const char *function = "serial_gapless_batch()";
+		Number first = 0;
 
-		begin_batch(fcinfo,
-					count > 0 ? take_gapless(counter, count, range.minvalue, range.maxvalue) : 0,
-					count);
+		// An empty batch starts no counter.
+		if (count == 0)
+			counter_to_change(function, name);
+		else
+			first =
+				position_named(function, name).take(name, count, range.minvalue, range.maxvalue);
+		begin_batch(fcinfo, first, count);
 	}
 	return next_of_batch(fcinfo, 1);
 }
@@ -79,52 +110,27 @@ SQL_FUNCTION(serial_gapless_text)
 
 	dated.check_counter();
 
-	GaplessCounter &counter = counter_to_change("serial_gapless_text()", dated.counter_name(scope));
+	const std::string_view name = dated.counter_name(scope);
+	GaplessPosition &position = position_named("serial_gapless_text()", name);
 
 	// The end of the range is left to the template, whose error gives the number back.
-	PG_RETURN_TEXT_P(dated.print(take_gapless(counter, 1, dated.floor(), max_number), {&scope, 1}));
+	PG_RETURN_TEXT_P(dated.print(position.take(name, 1, dated.floor(), max_number), {&scope, 1}));
 }
 
 SQL_FUNCTION(serialgrain_gapless_advance)
 {
 	const std::string_view name = text_argument(fcinfo, 0, "name");
 	const Number last = position_argument(fcinfo, 1);
-	GaplessPosition &position =
-		hold_position(counter_to_change("serialgrain.gapless_advance()", name));
+	GaplessPosition &position = position_named("serialgrain.gapless_advance()", name);
 
+	if (position.is_blank())
+		refuse_unfilled_template(name);
 	advance(position, last);
 
 	const Number result = position.last;
 
 	save_gapless_counters();
-	if (is_unfilled_template(name))
-		ereport(
-			WARNING,
-			errmsg("\"%.*s\" is a template, and not the name of its counter",
-				   static_cast<int>(name.size()), name.data()),
-			errhint(
-				"Take the name from serialgrain.gapless_status or serialgrain.counter_name()."));
 	PG_RETURN_INT64(result);
-}
-
-// (name, first, last, last_date), for catch_up().
-SQL_FUNCTION(serialgrain_gapless_raise)
-{
-	const std::string_view name = text_argument(fcinfo, 0, "name");
-	const Number last = position_argument(fcinfo, 2);
-
-	if (PG_NARGS() < 4)
-		report_foreign_sql();
-
-	GaplessPosition &position = hold_position(counter_to_change("serialgrain.catch_up()", name));
-	const bool rises = last > position.last;
-
-	position.last = std::max(position.last, last);
-	if (!PG_ARGISNULL(1))
-		position.first = std::min(position.first.value_or(max_number), PG_GETARG_INT64(1));
-	position.last_date = PG_ARGISNULL(3) ? std::nullopt : std::optional(PG_GETARG_DATEADT(3));
-	save_gapless_counters();
-	PG_RETURN_BOOL(rises);
 }
 
 SQL_FUNCTION(serialgrain_save_gapless_counters)

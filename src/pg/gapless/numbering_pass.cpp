@@ -2,8 +2,9 @@
 //
 // 1. Find the rows that need a number, and take every other lock that stamping them will need.
 // 2. Lock their counters, in the order of their names.
-// 3. Stamp the rows, in the order in which they were written or else by day.
-// 4. Write the counters, once each.
+// 3. Raise the counters past the numbers that have arrived from outside.
+// 4. Stamp the rows, in the order in which they were written or else by day.
+// 5. Write the counters, once each.
 //
 // Others wait for us from step 2 on, so whatever can be done before it is.
 #include <algorithm>
@@ -74,9 +75,9 @@ struct VersionEntry
 
 // Keeps the latest day of a series, and refuses to go back from it if the table asks for that.
 void
-note_day(GaplessCounter &counter, const Declaration &declaration)
+note_day(GaplessPosition &position, const Declaration &declaration)
 {
-	std::optional<DateADT> &latest = hold_position(counter).last_date;
+	std::optional<DateADT> &latest = position.last_date;
 
 	if (!latest || declaration.day() >= *latest)
 		latest = declaration.day();
@@ -87,18 +88,6 @@ note_day(GaplessCounter &counter, const Declaration &declaration)
 			errdetail("The series is numbered in date order, and has reached %s.",
 					  DatumGetCString(DirectFunctionCall1(date_out, DateADTGetDatum(*latest)))),
 			errhint("Give column \"%s\" that day or a later one.", declaration.date_column().name));
-}
-
-const char *
-draw_for(Declaration &declaration)
-{
-	GaplessCounter &counter = gapless_counter(declaration.counter_name());
-
-	if (declaration.date_column())
-		note_day(counter, declaration);
-
-	// The end of the range is left to the template, which can say more about it.
-	return declaration.print(take_gapless(counter, 1, declaration.lowest_number(), max_number));
 }
 
 // From PostgreSQL 18 on, a trigger that a stamp defers runs as the role that stamped. That role
@@ -135,6 +124,10 @@ private:
 	void note_checked_stamp(Oid relation, ItemPointerData version);
 	bool is_checked_stamp(Oid relation, ItemPointerData version);
 	void sort_by_day();
+	const char *draw_for(GaplessTable &table, const GaplessWrite &last_write);
+
+	template <typename Work>
+	void for_each_arrived_counter(Work work);
 
 	template <typename Work>
 	void for_each_unnumbered(Work work);
@@ -144,6 +137,7 @@ private:
 	MemoryContext row_memory_;
 	Array<PendingRow> rows_;
 	Array<TableEntry> tables_;
+	HeldNumbers held_;
 	HTAB *table_by_trigger_ = nullptr; // once there is a second
 	HTAB *versions_ = nullptr;         // of the rows that were updated
 	HTAB *checked_stamps_ = nullptr;
@@ -210,8 +204,17 @@ NumberingPass::add(WriteIndex index, const GaplessWrite &write)
 {
 	GaplessTable *table = table_for(write);
 
+	// An arrival may have come first, which does not mind a trigger that is gone.
 	if (table == nullptr)
-		return;
+		return (void) GaplessTable::open(write);
+	if (write.is_arrival())
+	{
+		MemoryContext caller = MemoryContextSwitchTo(row_memory_);
+
+		table->note_arrival(write);
+		MemoryContextSwitchTo(caller);
+		return MemoryContextReset(row_memory_);
+	}
 	if (!table->still_has(write))
 		return table->release_rows();
 
@@ -242,7 +245,7 @@ NumberingPass::add(WriteIndex index, const GaplessWrite &write)
 
 	rows_[row].last_write = index;
 	if (is_update && table->read_number(write.old_version, rows_[row].old_number))
-		rows_[row].had_number = true;
+		rows_[row].had_number = !table->asks_for_new_number(write);
 	table->release_rows();
 }
 
@@ -337,6 +340,28 @@ NumberingPass::sort_by_day()
 			row = *next++;
 }
 
+template <typename Work>
+void
+NumberingPass::for_each_arrived_counter(Work work)
+{
+	for (const TableEntry &entry : tables_)
+		if (GaplessTable *table = entry.table)
+			table->arrived().for_each([&](std::string_view name, const Held &numbers)
+									  { work(*table, name, numbers); });
+}
+
+const char *
+NumberingPass::draw_for(GaplessTable &table, const GaplessWrite &last_write)
+{
+	Declaration &declaration = table.declaration();
+	GaplessPosition &position = hold_position(gapless_counter(declaration.counter_name()));
+	const char *printed = table.draw(last_write, position, held_);
+
+	if (declaration.date_column())
+		note_day(position, declaration);
+	return printed;
+}
+
 int64
 NumberingPass::number()
 {
@@ -370,12 +395,24 @@ NumberingPass::number()
 			entry.table->check_none_was_lost();
 	sort_by_day();
 
+	for_each_arrived_counter([&](GaplessTable &, std::string_view name, const Held &)
+							 { counters.append(&gapless_counter(name), memory_); });
+
 	hold_in_order(counters, counter_rows);
 
+	for_each_arrived_counter(
+		[&](GaplessTable &table, std::string_view name, const Held &numbers)
+		{
+			GaplessPosition &position = hold_position(gapless_counter(name));
+
+			if (position.is_blank())
+				rebuild(position, name, SeriesKey(table.declaration().options()), held_);
+			position.cover(numbers.lowest, numbers.highest, numbers.latest_day);
+		});
 	for_each_unnumbered(
 		[&](PendingRow &row, const GaplessWrite &last_write)
 		{
-			const char *printed = row.had_number ? nullptr : draw_for(row.table->declaration());
+			const char *printed = row.had_number ? nullptr : draw_for(*row.table, last_write);
 
 			note_checked_stamp(
 				last_write.relation,

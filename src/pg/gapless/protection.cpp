@@ -5,8 +5,9 @@
 
 #include "pg/arguments.h"
 #include "pg/compat.h"
+#include "pg/gapless/arrivals.h"
 #include "pg/gapless/protection.h"
-#include "pg/series/trigger_catalog.h"
+#include "pg/series/rights.h"
 #include "pg/settings.h"
 
 extern "C"
@@ -40,36 +41,12 @@ calls(const Trigger &trigger, const char *function)
 		   strcmp(get_func_name(trigger.tgfoid), function) == 0;
 }
 
-// The outer user, since a definer's function or a cascade acts as the owner for anyone. A
-// restricted operation, such as ANALYZE or an audit, runs somebody else's code in that user's
-// session.
-bool
-is_lifted(Relation relation)
-{
-	return !settings::protect && !InSecurityRestrictedOperation() &&
-		   has_privs_of_role(GetOuterUserId(), relation->rd_rel->relowner);
-}
-
-AttrNumber
-number_column(Relation relation, const Trigger &trigger)
-{
-	const AttrNumber column =
-		trigger.tgnargs > 0 ? column_named(relation, trigger.tgargs[0]) : InvalidAttrNumber;
-
-	if (column == InvalidAttrNumber)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-				errmsg("trigger \"%s\" names no column of table \"%s\"", trigger.tgname,
-					   RelationGetRelationName(relation)),
-				errhint("To rename a gapless column, call serialgrain.drop_gapless() before and "
-						"serialgrain.add_gapless() after."));
-	return column;
-}
-
 // What a trigger keeps for the length of a statement.
 struct TriggerSite
 {
 	AttrNumber column;
-	Declaration *declaration; // once a numbered row has been updated
+	Declaration *declaration; // once a numbered row has been written
+	Oid stamp_trigger;        // once a number has arrived
 };
 
 TriggerSite &
@@ -78,22 +55,8 @@ trigger_site(FunctionCallInfo fcinfo, const TriggerData &event)
 	auto &site = call_site_state<TriggerSite>(fcinfo);
 
 	if (site.column == InvalidAttrNumber)
-		site.column = number_column(event.tg_relation, *event.tg_trigger);
+		site.column = guarded_column(event.tg_relation, *event.tg_trigger);
 	return site;
-}
-
-const TriggerData &
-trigger_event(FunctionCallInfo fcinfo, bool (*is_expected)(TriggerEvent event))
-{
-	const auto *event = reinterpret_cast<TriggerData *>(fcinfo->context);
-
-	if (!CALLED_AS_TRIGGER(fcinfo) || !is_expected(event->tg_event) ||
-		(event->tg_relation->rd_rel->relkind != RELKIND_RELATION &&
-		 event->tg_relation->rd_rel->relkind != RELKIND_PARTITIONED_TABLE))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("serialgrain.%s() is only for the triggers that add_gapless() creates",
-					   get_func_name(fcinfo->flinfo->fn_oid)));
-	return *event;
 }
 
 // The table is locked against everyone, and its latest rows count whatever our snapshot shows.
@@ -119,14 +82,15 @@ refuse_truncate(Relation relation, AttrNumber column)
 [[noreturn]] void
 refuse_own_number(Relation relation, AttrNumber column)
 {
-	ereport(ERROR, errcode(ERRCODE_GENERATED_ALWAYS),
-			errmsg("cannot write a number into gapless column \"%s\" of table \"%s\"",
-				   get_attname(RelationGetRelid(relation), column, false),
-				   RelationGetRelationName(relation)),
-			errdetail("Leave it null, and it is filled when the transaction commits."),
-			errhint("For an import, the table's owner can lock the table, SET serialgrain.protect "
-					"= off, and then call serialgrain.catch_up()."),
-			errtablecol(relation, column));
+	ereport(
+		ERROR, errcode(ERRCODE_GENERATED_ALWAYS),
+		errmsg("cannot write a number into gapless column \"%s\" of table \"%s\"",
+			   get_attname(RelationGetRelid(relation), column, false),
+			   RelationGetRelationName(relation)),
+		errdetail("Leave it null, and it is filled when the transaction commits. The table's "
+				  "owner can import numbers with the protection lifted: for psql or pg_restore, "
+				  "set PGOPTIONS='-c serialgrain.protect=off'."),
+		errhint("SET serialgrain.protect = off;"), errtablecol(relation, column));
 }
 
 [[noreturn]] void
@@ -155,8 +119,8 @@ check_unchanged(Relation relation, Declaration &declaration, TupleTableSlot *bef
 				errhint("%s", lifting_hint), errtablecol(relation, changed->number));
 }
 
-void
-check_update(FunctionCallInfo fcinfo, const TriggerData &event, TriggerSite &site)
+Declaration &
+declaration_of(FunctionCallInfo fcinfo, const TriggerData &event, TriggerSite &site)
 {
 	if (site.declaration == nullptr)
 	{
@@ -166,14 +130,66 @@ check_update(FunctionCallInfo fcinfo, const TriggerData &event, TriggerSite &sit
 			new (palloc(sizeof(Declaration))) Declaration(event.tg_relation, *event.tg_trigger);
 		MemoryContextSwitchTo(caller);
 	}
+	return *site.declaration;
+}
 
-	bool is_null = false;
+// Pending rows are queued under the stamp trigger, and so are these.
+void
+note_arrival(const TriggerData &event, TriggerSite &site, const Declaration &declaration,
+			 TupleTableSlot *row)
+{
+	Relation relation = event.tg_relation;
 
-	check_unchanged(event.tg_relation, *site.declaration, event.tg_trigslot, event.tg_newslot,
-					slot_getattr(event.tg_trigslot, site.column, &is_null));
+	if (!OidIsValid(site.stamp_trigger))
+	{
+		const Trigger *stamp = Triggers(relation).numbering(relation, site.column);
+
+		if (stamp == nullptr)
+			return;
+		require_own_series(relation, *stamp, declaration.options());
+		site.stamp_trigger = stamp->tgoid;
+	}
+	queue_arrival(relation, site.stamp_trigger, row->tts_tid);
 }
 
 } // namespace
+
+// The outer user, since a definer's function or a cascade acts as the owner for anyone. A
+// restricted operation, such as ANALYZE or an audit, runs somebody else's code in that user's
+// session.
+bool
+is_lifted(Relation relation)
+{
+	return !settings::protect && !InSecurityRestrictedOperation() &&
+		   has_privs_of_role(GetOuterUserId(), relation->rd_rel->relowner);
+}
+
+AttrNumber
+guarded_column(Relation relation, const Trigger &trigger)
+{
+	const AttrNumber column =
+		trigger.tgnargs > 0 ? column_named(relation, trigger.tgargs[0]) : InvalidAttrNumber;
+
+	if (column == InvalidAttrNumber)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("trigger \"%s\" names no column of table \"%s\"", trigger.tgname,
+					   RelationGetRelationName(relation)));
+	return column;
+}
+
+const TriggerData &
+guard_event(FunctionCallInfo fcinfo, bool (*is_expected)(TriggerEvent event))
+{
+	const auto *event = reinterpret_cast<TriggerData *>(fcinfo->context);
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !is_expected(event->tg_event) ||
+		(event->tg_relation->rd_rel->relkind != RELKIND_RELATION &&
+		 event->tg_relation->rd_rel->relkind != RELKIND_PARTITIONED_TABLE))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("serialgrain.%s() is only for the triggers that add_gapless() creates",
+					   get_func_name(fcinfo->flinfo->fn_oid)));
+	return *event;
+}
 
 Guard
 guard_of(Relation relation, const Trigger &trigger, AttrNumber column)
@@ -221,7 +237,7 @@ protect_partition_from_truncate(Oid relation)
 
 	for (const Trigger &trigger : Triggers(partition))
 		if (trigger.tgisclone && is_enabled(trigger) && calls(trigger, "protect"))
-			refuse_truncate(partition, number_column(partition, trigger));
+			refuse_truncate(partition, guarded_column(partition, trigger));
 	table_close(partition, NoLock);
 }
 
@@ -229,36 +245,16 @@ protect_partition_from_truncate(Oid relation)
 
 using namespace serialgrain;
 
-// An ORM that saves an object a second time writes back the null that it inserted.
-SQL_FUNCTION(serialgrain_keep_number)
-{
-	const TriggerData &event = trigger_event(fcinfo,
-											 [](TriggerEvent fired)
-											 {
-												 return TRIGGER_FIRED_BEFORE(fired) &&
-														TRIGGER_FIRED_FOR_ROW(fired) &&
-														TRIGGER_FIRED_BY_UPDATE(fired);
-											 });
-	int column = trigger_site(fcinfo, event).column;
-	bool had_none = false;
-	Datum number = slot_getattr(event.tg_trigslot, column, &had_none);
-
-	if (had_none || !heap_attisnull(event.tg_newtuple, column, RelationGetDescr(event.tg_relation)))
-		return PointerGetDatum(event.tg_newtuple);
-	return PointerGetDatum(heap_modify_tuple_by_cols(
-		event.tg_newtuple, RelationGetDescr(event.tg_relation), 1, &column, &number, &had_none));
-}
-
 SQL_FUNCTION(serialgrain_protect)
 {
 	const TriggerData &event =
-		trigger_event(fcinfo,
-					  [](TriggerEvent fired)
-					  {
-						  return TRIGGER_FIRED_BY_TRUNCATE(fired)
-									 ? TRIGGER_FIRED_BEFORE(fired)
-									 : TRIGGER_FIRED_AFTER(fired) && TRIGGER_FIRED_FOR_ROW(fired);
-					  });
+		guard_event(fcinfo,
+					[](TriggerEvent fired)
+					{
+						return TRIGGER_FIRED_BY_TRUNCATE(fired)
+								   ? TRIGGER_FIRED_BEFORE(fired)
+								   : TRIGGER_FIRED_AFTER(fired) && TRIGGER_FIRED_FOR_ROW(fired);
+					});
 	Relation relation = event.tg_relation;
 	TriggerSite &site = trigger_site(fcinfo, event);
 
@@ -271,16 +267,24 @@ SQL_FUNCTION(serialgrain_protect)
 	const bool is_insert = TRIGGER_FIRED_BY_INSERT(event.tg_event);
 	const bool is_delete = TRIGGER_FIRED_BY_DELETE(event.tg_event);
 	const bool had_number = !is_insert && !slot_attisnull(event.tg_trigslot, site.column);
-	const bool has_number =
-		!is_delete &&
-		!slot_attisnull(is_insert ? event.tg_trigslot : event.tg_newslot, site.column);
+	TupleTableSlot *after = is_insert ? event.tg_trigslot : event.tg_newslot;
+	const bool has_number = !is_delete && !slot_attisnull(after, site.column);
+	const bool lifted = (had_number || has_number) && is_lifted(relation);
 
-	if ((!had_number && !has_number) || is_lifted(relation))
+	if (!has_number && (!had_number || lifted))
 		return null_pointer_datum;
-	if (!had_number)
+	if (!had_number && !lifted)
 		refuse_own_number(relation, site.column);
 	if (is_delete)
 		refuse_delete(relation);
-	check_update(fcinfo, event, site);
+
+	Declaration &declaration = declaration_of(fcinfo, event, site);
+	bool is_null = false;
+	const Datum number = slot_getattr(event.tg_trigslot, site.column, &is_null);
+
+	if (!lifted)
+		check_unchanged(relation, declaration, event.tg_trigslot, after, number);
+	else if (!had_number || declaration.find_change(event.tg_trigslot, after, number) != nullptr)
+		note_arrival(event, site, declaration, after);
 	return null_pointer_datum;
 }

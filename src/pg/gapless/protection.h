@@ -3,6 +3,11 @@
 
 #include "pg/series/declaration.h"
 
+extern "C"
+{
+#include "commands/trigger.h"
+}
+
 namespace serialgrain
 {
 
@@ -16,6 +21,13 @@ enum class Guard : uint8
 // Which of these triggers that is, for that number column.
 Guard guard_of(Relation relation, const Trigger &trigger, AttrNumber column);
 bool is_enabled(const Trigger &trigger);
+
+// Whether this session has lifted the protection of that table.
+bool is_lifted(Relation relation);
+
+// For the functions of these triggers. Both raise an error if the trigger is not as it should be.
+const TriggerData &guard_event(FunctionCallInfo fcinfo, bool (*is_expected)(TriggerEvent event));
+AttrNumber guarded_column(Relation relation, const Trigger &trigger);
 
 // Refuses a stamp in which a BEFORE trigger has changed the number, or what it was drawn for.
 void check_stamped_row(Relation relation, Declaration &declaration, TupleTableSlot *before,

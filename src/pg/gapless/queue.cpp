@@ -36,10 +36,11 @@ const Writer *
 current_writer()
 {
 	if (last_writer == nullptr || !last_writer->identity.is_current() ||
-		last_writer->zone != settings::time_zone)
+		last_writer->zone != settings::time_zone || last_writer->protects != settings::protect)
 		last_writer = new (MemoryContextAlloc(TopTransactionContext, sizeof(Writer)))
 			Writer{{GetUserId(), MemoryContextStrdup(TopTransactionContext, namespace_search_path)},
-				   settings::time_zone};
+				   settings::time_zone,
+				   settings::protect};
 	return last_writer;
 }
 

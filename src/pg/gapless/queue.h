@@ -24,24 +24,27 @@ namespace serialgrain
 struct Writer
 {
 	Identity identity;
-	pg_tz *zone; // serialgrain.time_zone. The server never frees a zone.
+	pg_tz *zone;   // serialgrain.time_zone. The server never frees a zone.
+	bool protects; // serialgrain.protect
 };
 
 // Lasts until the transaction ends.
 const Writer *current_writer();
 
-// One firing of serial_gapless(). Both row versions stay in place while the transaction runs,
-// unless the table is truncated or gets another file.
+// One firing of serial_gapless(), or an arrival of numbers. Both row versions stay in place while
+// the transaction runs, unless the table is truncated or gets another file.
 struct GaplessWrite
 {
 	const Writer *writer;
 	Oid relation;
 	Oid file;
 	Oid trigger;
-	Oid function; // the trigger's, which CREATE OR REPLACE can change
+	Oid function; // the trigger's, which CREATE OR REPLACE can change; invalid for an arrival
 	CommandId command;
-	ItemPointerData new_version;
+	ItemPointerData new_version; // invalid if the whole table has arrived
 	ItemPointerData old_version; // invalid for an INSERT
+
+	bool is_arrival() const { return !OidIsValid(function); }
 };
 
 // A write is known by its place in the queue, because the queue moves as it grows.

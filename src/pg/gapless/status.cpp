@@ -6,6 +6,7 @@ extern "C"
 {
 #include "access/xact.h"
 #include "funcapi.h"
+#include "utils/timestamp.h"
 #include "utils/tuplestore.h"
 }
 
@@ -21,8 +22,9 @@ SQL_FUNCTION(serialgrain_unsaved_gapless_counters)
 	{
 		Datum values[] = {text_datum(name), Int64GetDatum(position.first.value_or(0)),
 						  Int64GetDatum(position.last),
-						  DateADTGetDatum(position.last_date.value_or(0))};
-		bool nulls[] = {false, !position.first, false, !position.last_date};
+						  DateADTGetDatum(position.last_date.value_or(0)),
+						  TimestampTzGetDatum(position.rebuilt_at.value_or(0))};
+		bool nulls[] = {false, !position.first, false, !position.last_date, !position.rebuilt_at};
 
 		if (result.setDesc->natts != lengthof(values))
 			report_foreign_sql();

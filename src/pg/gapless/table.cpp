@@ -66,12 +66,17 @@ GaplessTable::open(const GaplessWrite &write)
 	const Triggers triggers(relation);
 
 	for (const Trigger &trigger : triggers)
-		if (trigger.tgoid == write.trigger && trigger.tgfoid == write.function)
+		if (trigger.tgoid == write.trigger &&
+			(write.is_arrival() ? job_of(trigger.tgfoid) == Job::stamp
+								: trigger.tgfoid == write.function))
 		{
-			check_firing(relation, trigger);
+			check_firing(relation, trigger, Job::stamp);
 			return new (palloc(sizeof(GaplessTable))) GaplessTable(relation, triggers, trigger);
 		}
-	report_lost_trigger(relation);
+	if (!write.is_arrival())
+		report_lost_trigger(relation);
+	table_close(relation, NoLock);
+	return nullptr;
 }
 
 GaplessTable::GaplessTable(Relation relation, const Triggers &triggers, const Trigger &trigger)
@@ -86,6 +91,8 @@ GaplessTable::close()
 {
 	if (stamp_)
 		stamp_->close();
+	if (numberer_)
+		numberer_->close();
 	condition_.close();
 	ExecDropSingleTupleTableSlot(row_);
 	ExecDropSingleTupleTableSlot(old_row_);
@@ -96,7 +103,8 @@ bool
 GaplessTable::still_has(const GaplessWrite &write)
 {
 	// CREATE OR REPLACE keeps the OID, and the new WHEN may name OLD, which an insert lacks.
-	if (!ItemPointerIsValid(&write.old_version) && !TRIGGER_FOR_INSERT(trigger_.tgtype))
+	if (!write.is_arrival() && !ItemPointerIsValid(&write.old_version) &&
+		!TRIGGER_FOR_INSERT(trigger_.tgtype))
 		report_lost_trigger(relation_);
 	if (!CheckRelationLockedByMe(relation_, AccessExclusiveLock, false))
 		return true;
@@ -169,6 +177,32 @@ GaplessTable::fetch_any(ItemPointerData version, TupleTableSlot *slot)
 	return slot;
 }
 
+void
+GaplessTable::note_arrival(const GaplessWrite &write)
+{
+	ItemPointerData version = write.new_version;
+
+	if (has_arrived_whole_)
+		return;
+
+	// A rewrite has moved the row to where only a scan can find it.
+	has_arrived_whole_ =
+		!ItemPointerIsValid(&version) || write.file != relation_->rd_rel->relfilenode;
+	if (has_arrived_whole_)
+		arrived_.add_table(relation_, declaration_);
+	else if (still_has(write) && fetch_latest(version) != nullptr && !lacks_number())
+		arrived_.add(declaration_.read(row_));
+	release_rows();
+}
+
+bool
+GaplessTable::asks_for_new_number(const GaplessWrite &update)
+{
+	return !update.writer->protects &&
+		   declaration_.needs_new_number(fetch_any(update.old_version, old_row_),
+										 fetch_any(update.new_version, row_));
+}
+
 bool
 GaplessTable::read_number(ItemPointerData version, Datum &number)
 {
@@ -211,6 +245,7 @@ GaplessTable::open_stamp(const GaplessWrite &last_write)
 	const AttrNumber column = declaration_.number_column().number;
 
 	run_as(last_write.writer->identity, [&] { stamp_.emplace(relation_, column, trigger_.tgoid); });
+	numberer_.emplace(relation_, declaration_);
 	MemoryContextSwitchTo(caller);
 }
 
@@ -245,6 +280,13 @@ GaplessTable::prepare_stamp(const GaplessWrite &last_write, bool is_new, bool co
 		lock_row_and_parents(committing);
 	if (stamp_->can_conflict())
 		run_as(last_write.writer->identity, [&] { stamp_->wait_for_conflicts(row_, committing); });
+}
+
+const char *
+GaplessTable::draw(const GaplessWrite &last_write, GaplessPosition &position, HeldNumbers &held)
+{
+	open_stamp(last_write);
+	return numberer_->draw(position, row_, held);
 }
 
 ItemPointerData

@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "pg/gapless/numberer.h"
 #include "pg/gapless/queue.h"
 #include "pg/gapless/stamp.h"
 #include "pg/series/condition.h"
@@ -17,7 +18,7 @@ namespace serialgrain
 class GaplessTable
 {
 public:
-	// In the current memory context. Null if the table was dropped.
+	// In the current memory context. Null if the table was dropped, or for an arrival its trigger.
 	static GaplessTable *open(const GaplessWrite &write);
 	void close();
 
@@ -31,15 +32,25 @@ public:
 	// Moves on to the row's latest version, and returns that; null if the row was deleted.
 	TupleTableSlot *fetch_latest(ItemPointerData &version);
 
+	// Adds the numbers that have come with that write to arrived().
+	void note_arrival(const GaplessWrite &write);
+	HeldNumbers &arrived() { return arrived_; }
+
 	// False if that version of the row, which may be a dead one, has no number.
 	bool read_number(ItemPointerData version, Datum &number);
 
-	// These four speak of the row that was fetched last.
+	// Whether an update that took a row's number away was made in order to get a new one.
+	bool asks_for_new_number(const GaplessWrite &update);
+
+	// These five speak of the row that was fetched last.
 	bool lacks_number() const;
 	bool meets_condition(const GaplessWrite &last_write);
 
 	// Waits for all that stamp() would otherwise have to wait for while it holds a counter.
 	void prepare_stamp(const GaplessWrite &last_write, bool is_new, bool committing);
+
+	// The declaration must have selected the row, and the caller hold its counter.
+	const char *draw(const GaplessWrite &last_write, GaplessPosition &position, HeldNumbers &held);
 
 	// Sets the number, which is printed text or else the value that the row had before.
 	//
@@ -77,7 +88,10 @@ private:
 	TupleTableSlot *row_;
 	TupleTableSlot *old_row_;
 	Condition condition_;
-	std::optional<Stamp> stamp_; // once a row needs it
+	std::optional<Stamp> stamp_;       // once a row needs it
+	std::optional<Numberer> numberer_; // likewise
+	HeldNumbers arrived_;
+	bool has_arrived_whole_ = false;
 	int64 rows_prepared_ = 0;
 	const Writer *lost_writer_ = nullptr; // of a write to a file that the table no longer has
 };

@@ -8,6 +8,7 @@
 #include "pg/gapless/counters.h"
 #include "pg/gapless/queue.h"
 #include "pg/series/declaration.h"
+#include "pg/series/rights.h"
 
 extern "C"
 {
@@ -30,8 +31,12 @@ checked_column(FunctionCallInfo fcinfo, const TriggerData &event)
 	if (column == InvalidAttrNumber)
 	{
 		require_gapless_server();
-		check_firing(event.tg_relation, *event.tg_trigger);
-		column = Declaration(event.tg_relation, *event.tg_trigger).number_column().number;
+		check_firing(event.tg_relation, *event.tg_trigger, Job::stamp);
+
+		const Declaration declaration(event.tg_relation, *event.tg_trigger);
+
+		require_own_series(event.tg_relation, *event.tg_trigger, declaration.options());
+		column = declaration.number_column().number;
 	}
 	return column;
 }

@@ -32,7 +32,7 @@ refuse_if_draw(Oid function)
 	if (function < FirstNormalObjectId)
 		return;
 	for (const char *name : {"serial_gapless_next", "serial_gapless_batch", "serial_gapless_text"})
-		if (is_our_function(function, name))
+		if (function == our_function(name))
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("cannot use %s() for the values of an INSERT with ON CONFLICT", name),
 					errdetail("A row that conflicts would take a number and leave a gap."),

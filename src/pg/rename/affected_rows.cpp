@@ -22,11 +22,14 @@ namespace
 // The table's index on the first scope in its names, or on the whole name. Null if it has none that
 // can be searched.
 Relation
-open_index(Relation table, Renaming::Kind kind)
+open_index(Relation table, const Renaming &renaming)
 {
-	const Oid id = get_relname_relid(psprintf("%s_%s", RelationGetRelationName(table),
-											  kind == Renaming::Kind::rename ? "name" : "scope"),
-									 RelationGetNamespace(table));
+	if (!renaming.is_by_name() && !renaming.is_by_first_scope())
+		return nullptr;
+
+	const Oid id = get_relname_relid(
+		psprintf("%s_%s", RelationGetRelationName(table), renaming.is_by_name() ? "name" : "scope"),
+		RelationGetNamespace(table));
 
 	if (!list_member_oid(RelationGetIndexList(table), id))
 		return nullptr;
@@ -43,7 +46,7 @@ open_index(Relation table, Renaming::Kind kind)
 } // namespace
 
 AffectedRows::AffectedRows(const OwnTable &table, const Renaming &renaming, Snapshot snapshot)
-	: table_(table), renaming_(renaming), index_(open_index(table.relation(), renaming.kind))
+	: table_(table), renaming_(renaming), index_(open_index(table.relation(), renaming))
 {
 	if (index_ == nullptr)
 	{

@@ -6,6 +6,8 @@
 #include "pg/gapless/counters.h"
 #include "pg/rename/held_counters.h"
 #include "pg/rename/skips.h"
+#include "pg/series/held_numbers.h"
+#include "pg/series/rights.h"
 #include "pg/settings.h"
 #include "pg/topology.h"
 
@@ -14,6 +16,7 @@ extern "C"
 #include "access/xact.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
+#include "utils/acl.h"
 }
 
 using namespace serialgrain;
@@ -72,12 +75,15 @@ hold_all(HeldCounters &counters, HeldCounters &other_kind, const Renaming &renam
 	{
 		const char *name = name_in(*list_nth_cell(names, index));
 
+		require_unprotected_or_own(name);
 		if (!counters.hold(name) || renaming.deletes())
 			continue;
 
 		const char *new_name = renaming.new_name(name);
 
-		counters.require_unused(new_name);
+		require_kind(new_name, counters.is_gapless());
+		require_unprotected_or_own(new_name);
+		counters.require_room(new_name, renaming);
 		other_kind.require_unused(new_name);
 	}
 }
@@ -99,15 +105,33 @@ change_all(HeldCounters &counters, const Renaming &renaming)
 		if (renaming.deletes())
 			counters.delete_held(name);
 		else
-			counters.rename_held(name, renaming.new_name(name));
+			counters.rename_held(name, renaming);
 		changed = lappend(changed, list_nth(names, index));
 	}
 	return changed;
 }
 
+// Scopes are mere texts, and project 7 has nothing to do with the invoices of tenant 7.
+void
+spare_series_in_use(HeldCounters &counters, Renaming &renaming)
+{
+	const List *names = counters.candidates(renaming);
+	HeldNumbers held;
+
+	for (int index = 0; index < list_length(names); index++)
+	{
+		const char *name = name_in(*list_nth_cell(names, index));
+		const std::string_view series = series_in(name);
+
+		if (!series.empty() && renaming.applies_to(name) && held.find(name, SeriesKey(series)))
+			renaming.spared_series =
+				lappend(renaming.spared_series, const_cast<char *>(series.data()));
+	}
+}
+
 // Returns the number of counters that it changed.
 int64
-carry_out(const char *function, const Renaming &renaming)
+carry_out(const char *function, Renaming renaming)
 {
 	HeldCounters gapless;
 	HeldCounters ordinary;
@@ -120,6 +144,11 @@ carry_out(const char *function, const Renaming &renaming)
 	CommandCounterIncrement();
 	gapless.open(Table::gapless_counters);
 	ordinary.open(Table::counters);
+	if (renaming.kind == Renaming::Kind::delete_scope && renaming.series.empty())
+	{
+		spare_series_in_use(gapless, renaming);
+		spare_series_in_use(ordinary, renaming);
+	}
 
 	// Gapless counters come first. Whoever holds one may still draw an ordinary number, and the
 	// deadlock detector would not see it wait for a counter that we hold.
@@ -131,8 +160,41 @@ carry_out(const char *function, const Renaming &renaming)
 
 	ordinary.close();
 	gapless.close();
-	change_skips(renaming, ordinary_names);
+	if (renaming.kind != Renaming::Kind::delete_name)
+		change_skips(renaming, ordinary_names);
 	return list_length(gapless_names) + list_length(ordinary_names);
+}
+
+int64
+carry_out_for_table(const char *function, Renaming renaming, Oid table)
+{
+	Array<OwnSeries> all = series_of_own_table(table);
+	int64 changed = 0;
+
+	for (const OwnSeries &series : all)
+	{
+		renaming.series = series.name;
+		renaming.has_further_scopes = !renaming.deletes() && series.scope_count > 1;
+		changed += carry_out(function, renaming);
+	}
+	return changed;
+}
+
+// Anyone may call these two for a table of their own, so the server cannot ask for the grant. One
+// to PUBLIC would not show, and a grant on the function that does the same by name stands in for
+// it.
+int64
+change_scope(FunctionCallInfo fcinfo, const Renaming &renaming, int relation_argument)
+{
+	const char *name = renaming.deletes() ? "delete_scope" : "rename_scope";
+	const char *function = psprintf("serialgrain.%s()", name);
+
+	if (PG_NARGS() > relation_argument && !PG_ARGISNULL(relation_argument))
+		return carry_out_for_table(function, renaming, PG_GETARG_OID(relation_argument));
+	if (PG_NARGS() > relation_argument && !has_own_grant(name) &&
+		!may_call(renaming.deletes() ? "forget" : "rename"))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, name);
+	return carry_out(function, renaming);
 }
 
 } // namespace
@@ -150,12 +212,26 @@ SQL_FUNCTION(serialgrain_rename_scope)
 	const Renaming renaming{Renaming::Kind::rename_scope, scope_argument(fcinfo, 0, "old"),
 							scope_argument(fcinfo, 1, "new")};
 
-	PG_RETURN_INT64(carry_out("serialgrain.rename_scope()", renaming));
+	PG_RETURN_INT64(change_scope(fcinfo, renaming, 2));
 }
 
 SQL_FUNCTION(serialgrain_delete_scope)
 {
 	const Renaming renaming{Renaming::Kind::delete_scope, scope_argument(fcinfo, 0, "scope"), {}};
 
-	PG_RETURN_INT64(carry_out("serialgrain.delete_scope()", renaming));
+	PG_RETURN_INT64(change_scope(fcinfo, renaming, 1));
+}
+
+// (series, name), for restart() and start_at().
+SQL_FUNCTION(serialgrain_delete_counters)
+{
+	const std::string_view series = name_argument(fcinfo, 0, "series");
+	Renaming renaming{Renaming::Kind::delete_series, {}, {}, series};
+
+	if (!PG_ARGISNULL(1))
+		renaming = {Renaming::Kind::delete_name, name_argument(fcinfo, 1, "name"), {}, series};
+	if (renaming.is_by_name() && series_in(renaming.from) != series)
+		report_bad_name(renaming.from);
+	require_owner(series);
+	PG_RETURN_INT64(carry_out("the deletion of a series' counters", renaming));
 }

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "pg/rename/held_counters.h"
 
 #include "pg/arguments.h"
@@ -85,7 +87,7 @@ HeldCounters::close()
 List *
 HeldCounters::candidates(const Renaming &renaming) const
 {
-	if (renaming.kind == Renaming::Kind::rename)
+	if (renaming.is_by_name())
 		return add_if_affected(NIL, renaming.from, renaming);
 
 	// Every version counts. That finds a first row that its writer has yet to commit, and cannot
@@ -99,7 +101,8 @@ HeldCounters::candidates(const Renaming &renaming) const
 
 	if (kind_ == Table::counters)
 	{
-		const List *unstored = direct_names(renaming.from);
+		const List *unstored =
+			renaming.is_by_first_scope() ? direct_names(renaming.from) : direct_names();
 
 		for (int index = 0; index < list_length(unstored); index++)
 			names = add_if_affected(names, name_in(*list_nth_cell(unstored, index)), renaming);
@@ -122,18 +125,55 @@ HeldCounters::require_unused(const char *name)
 		report_taken(kind_, name);
 }
 
+// Rows that were given their new scope first have made the counter start again from them. Only a
+// gapless counter shows that, and an ordinary one loses nothing by skipping ahead.
 void
-HeldCounters::rename_held(const char *name, const char *new_name)
+HeldCounters::require_room(const char *name, const Renaming &renaming)
 {
+	hold(name, target_);
+	if (target_.exists &&
+		(renaming.series.empty() || renaming.from == renaming.to ||
+		 (kind_ == Table::gapless_counters && table_.get(target_.row, Column::rebuilt_at).isnull)))
+		report_taken(kind_, name);
+}
+
+// Makes the row that is being built cover the target's numbers too.
+void
+HeldCounters::absorb_target()
+{
+	const auto take_if = [this](Column column, auto is_better)
+	{
+		const NullableDatum ours = table_.get(source_.row, column);
+		const NullableDatum theirs = table_.get(target_.row, column);
+
+		if (!ours.isnull && !theirs.isnull && is_better(theirs.value, ours.value))
+			table_.set(column, theirs);
+	};
+
+	take_if(Column::last,
+			[](Datum one, Datum other) { return DatumGetInt64(one) > DatumGetInt64(other); });
+	take_if(Column::first,
+			[](Datum one, Datum other) { return DatumGetInt64(one) < DatumGetInt64(other); });
+	take_if(Column::last_date,
+			[](Datum one, Datum other) { return DatumGetInt32(one) > DatumGetInt32(other); });
+}
+
+void
+HeldCounters::rename_held(const char *name, const Renaming &renaming)
+{
+	const char *new_name = renaming.new_name(name);
+
 	assert(source_.exists);
 
 	// A counter that was forgotten in direct mode keeps its row until the commit.
-	require_unused(new_name);
+	require_room(new_name, renaming);
 	erase(new_name, target_);
 
 	// Recorded under the old name, since the rows of skips are renamed after the counters.
 	if (!source_.skip.empty())
 		record_skip(name, source_.skip);
+	if (!target_.skip.empty())
+		record_skip(name, target_.skip);
 	insert_as(new_name);
 	erase(name, source_);
 }
@@ -196,10 +236,13 @@ HeldCounters::insert_as(const char *name)
 		table_.set(Column::name, CStringGetTextDatum(name));
 		if (kind_ == Table::counters)
 		{
-			table_.set(Column::reserved, Int64GetDatum(source_.position));
+			table_.set(Column::reserved,
+					   Int64GetDatum(std::max(source_.position, target_.position)));
 			set_lease(table_, not_leased);
 			table_.set(Column::used_at, TimestampTzGetDatum(GetCurrentTimestamp()));
 		}
+		else if (target_.exists)
+			absorb_target();
 		table_.insert_unless_taken();
 		CommandCounterIncrement();
 	} while (!lock_row_surely(table_, name, target_.row));

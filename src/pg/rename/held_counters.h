@@ -19,6 +19,8 @@ public:
 	void open(Table kind);
 	void close();
 
+	bool is_gapless() const { return kind_ == Table::gapless_counters; }
+
 	// C strings, in the order in which commits lock gapless counters. Some may exist no longer.
 	List *candidates(const Renaming &renaming) const;
 
@@ -29,8 +31,11 @@ public:
 	// Raises 42710 if there is such a counter.
 	void require_unused(const char *name);
 
+	// The same, unless that renaming may merge another counter into it.
+	void require_room(const char *name, const Renaming &renaming);
+
 	// For the counter that hold() has just found. The caller has locked the table of skips.
-	void rename_held(const char *name, const char *new_name);
+	void rename_held(const char *name, const Renaming &renaming);
 	void delete_held(const char *name);
 
 private:
@@ -46,6 +51,7 @@ private:
 	void hold(const char *name, Held &counter);
 	void find_position(const char *name, Held &counter);
 	void erase(const char *name, const Held &counter);
+	void absorb_target();
 	void insert_as(const char *name);
 
 	Table kind_;

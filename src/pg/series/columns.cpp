@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <charconv>
+
 #include "pg/series/columns.h"
 
 extern "C"
@@ -5,6 +8,7 @@ extern "C"
 #include "access/transam.h"
 #include "catalog/dependency.h"
 #include "catalog/pg_collation.h"
+#include "catalog/pg_enum.h"
 #include "catalog/pg_type.h"
 #include "commands/extension.h"
 #include "nodes/nodeFuncs.h"
@@ -13,6 +17,7 @@ extern "C"
 #include "rewrite/rewriteHandler.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 #include "utils/varlena.h"
 }
 
@@ -31,6 +36,47 @@ is_citext(Oid type)
 	Oid extension = getExtensionOfObject(TypeRelationId, type);
 
 	return OidIsValid(extension) && extension == get_extension_oid("citext", true);
+}
+
+bool
+is_integer_up_to(Number limit, std::string_view text)
+{
+	Number value = 0;
+	const auto [end, fault] = std::from_chars(text.begin(), text.end(), value);
+
+	return fault == std::errc() && end == text.end() && value <= limit && value >= -limit - 1;
+}
+
+// Whether it is `shape` with one of `digits` for each x.
+bool
+has_shape(std::string_view text, std::string_view shape, std::string_view digits)
+{
+	return std::equal(text.begin(), text.end(), shape.begin(), shape.end(),
+					  [=](char c, char wanted)
+					  { return wanted == 'x' ? digits.find(c) != digits.npos : c == wanted; });
+}
+
+bool
+is_decimal(std::string_view text)
+{
+	const auto is_digits = [](std::string_view part)
+	{ return !part.empty() && part.find_first_not_of("0123456789") == part.npos; };
+
+	text.remove_prefix(text.substr(0, 1) == "-" ? 1 : 0);
+	return text == "NaN" || text == "Infinity" ||
+		   (is_digits(text.substr(0, text.find('.'))) &&
+			is_digits(text.substr(text.find('.') + 1)));
+}
+
+// An input function raises an error for a bad text, and before PostgreSQL 16 nothing else.
+bool
+is_valid_input(Oid type, const char *text)
+{
+	if (integer_limit(type) != 0)
+		return is_integer_up_to(integer_limit(type), text);
+	if (type == UUIDOID)
+		return has_shape(text, "xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx", "0123456789abcdef");
+	return type != NUMERICOID || is_decimal(text);
 }
 
 } // namespace
@@ -95,6 +141,29 @@ can_be_scope(Oid type)
 {
 	return TypeCategory(type) == TYPCATEGORY_STRING || integer_limit(type) != 0 ||
 		   type == NUMERICOID || type == UUIDOID || type_is_enum(type);
+}
+
+std::optional<Datum>
+value_printed_as(Oid type, std::string_view printed)
+{
+	char *text = pnstrdup(printed.data(), printed.size());
+	Oid input = InvalidOid;
+	Oid parameter = InvalidOid;
+
+	// The input function would refuse a label that this transaction has added.
+	if (type_is_enum(type))
+	{
+		const Oid label = printed.size() >= NAMEDATALEN
+							  ? InvalidOid
+							  : GetSysCacheOid2(ENUMTYPOIDNAME, Anum_pg_enum_oid,
+												ObjectIdGetDatum(type), CStringGetDatum(text));
+
+		return OidIsValid(label) ? std::optional(ObjectIdGetDatum(label)) : std::nullopt;
+	}
+	if (!is_valid_input(type, text))
+		return std::nullopt;
+	getTypeInputInfo(type, &input, &parameter);
+	return OidInputFunctionCall(input, text, parameter, -1);
 }
 
 void

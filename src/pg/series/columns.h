@@ -1,5 +1,8 @@
-// What a column must be to serve gapless numbers, and how its values are read.
+// What a column must be to serve a series, and how its values are read.
 #pragma once
+
+#include <optional>
+#include <string_view>
 
 #include "core/limits.h"
 
@@ -23,6 +26,9 @@ bool has_default(Relation relation, AttrNumber column);
 Number integer_limit(Oid type); // 0 if it is no integer type
 bool is_text(Oid type);
 bool can_be_scope(Oid type);
+
+// The value that ScopePrinter prints as that text; none if the type has no such value.
+std::optional<Datum> value_printed_as(Oid type, std::string_view printed);
 
 // Prints the values of one type as scopes. Values that the type finds equal give one text, or
 // their series would print the same numbers.

@@ -52,30 +52,44 @@ differs(TupleTableSlot *before, TupleTableSlot *after, AttrNumber column, Alike 
 }
 
 [[noreturn]] void
-refuse_table(Relation relation, int sqlstate, const char *fault)
+refuse_table(Relation relation, bool is_gapless, int sqlstate, const char *fault)
 {
 	ereport(ERROR, errcode(sqlstate),
-			errmsg("table \"%s\" cannot have gapless numbers: %s",
-				   RelationGetRelationName(relation), fault));
+			errmsg("table \"%s\" cannot have %s numbers: %s", RelationGetRelationName(relation),
+				   is_gapless ? "gapless" : "serial", fault));
+}
+
+// By their timing, which is quicker than by their function. check_firing() holds them to it.
+bool
+is_gapless_trigger(const Trigger &trigger)
+{
+	return !TRIGGER_FOR_BEFORE(trigger.tgtype);
 }
 
 } // namespace
 
 void
-check_firing(Relation relation, const Trigger &trigger)
+check_firing(Relation relation, const Trigger &trigger, Job job)
 {
 	const char kind = relation->rd_rel->relkind;
+	const bool is_gapless = job == Job::stamp;
 
-	if (!TRIGGER_FOR_AFTER(trigger.tgtype) || !TRIGGER_FOR_ROW(trigger.tgtype) ||
-		TRIGGER_FOR_DELETE(trigger.tgtype) ||
-		(relation->rd_rel->relispartition && !TRIGGER_FOR_INSERT(trigger.tgtype)))
-		refuse_table(relation, ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
+	if (is_gapless && (!TRIGGER_FOR_AFTER(trigger.tgtype) || !TRIGGER_FOR_ROW(trigger.tgtype) ||
+					   TRIGGER_FOR_DELETE(trigger.tgtype) ||
+					   (relation->rd_rel->relispartition && !TRIGGER_FOR_INSERT(trigger.tgtype))))
+		refuse_table(relation, is_gapless, ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
 					 "its trigger must fire AFTER INSERT OR UPDATE, FOR EACH ROW");
+	if (!is_gapless &&
+		trigger.tgtype != (TRIGGER_TYPE_BEFORE | TRIGGER_TYPE_INSERT | TRIGGER_TYPE_ROW))
+		refuse_table(relation, is_gapless, ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED,
+					 "its trigger must fire BEFORE INSERT, FOR EACH ROW");
 	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE)
-		refuse_table(relation, ERRCODE_WRONG_OBJECT_TYPE, "it is not an ordinary table");
+		refuse_table(relation, is_gapless, ERRCODE_WRONG_OBJECT_TYPE,
+					 "it is not an ordinary table");
 }
 
-Declaration::Declaration(Relation relation, const Trigger &trigger) : relation_(relation)
+Declaration::Declaration(Relation relation, const Trigger &trigger)
+	: relation_(relation), is_gapless_(is_gapless_trigger(trigger))
 {
 	if (const char *fault = options_.read(trigger.tgnargs, trigger.tgargs))
 		refuse(ERRCODE_INVALID_PARAMETER_VALUE, fault);
@@ -83,16 +97,18 @@ Declaration::Declaration(Relation relation, const Trigger &trigger) : relation_(
 	number_ = find_column(options_.number_column);
 	date_ = find_column(options_.date_column);
 	template_ = find_column(options_.template_column);
-	while (scope_count_ < max_scope_columns && options_.scope_columns[scope_count_] != nullptr)
-	{
+	for (; scope_count_ < options_.scope_count(); scope_count_++)
 		scopes_[scope_count_] = find_column(options_.scope_columns[scope_count_]);
-		scope_count_++;
-	}
 	if (options_.zone != nullptr)
 		declared_zone_ = zone_named(options_.zone);
+	if (options_.former_count > 0)
+		formers_ =
+			static_cast<DatedTemplate *>(palloc0(options_.former_count * sizeof(DatedTemplate)));
 
 	// A bad template should fail the statement, and not wait for the commit.
-	dated_.select(options_.number_template, options_.counter, today());
+	dated_.select(options_.number_template, options_.counter_pattern(), today());
+	is_traceable_ = (date_ || !dated_.has_date()) &&
+					(!template_ || options_.series[0] != '\0' || options_.counter[0] != '\0');
 	check_table();
 	check_columns();
 	if (!template_)
@@ -105,17 +121,28 @@ Declaration::Declaration(Relation relation, const Trigger &trigger) : relation_(
 }
 
 void
-Declaration::check_name_fits()
+Declaration::check_new()
 {
 	scope_values_.fill("x");
 	counter_name();
+	for (std::size_t index = 0; index < options_.former_count; index++)
+	{
+		const FormerTemplate &former = options_.formerly[index];
+
+		formers_[index].select(former.number_template,
+							   former.counter != nullptr ? former.counter : "", today());
+		formers_[index].counter_name(row_scopes(), options_.series);
+		if (!is_text(number_.type) && !formers_[index].is_only_number())
+			refuse(ERRCODE_INVALID_PARAMETER_VALUE,
+				   psprintf("an integer column cannot hold the numbers of template \"%s\"",
+							former.number_template));
+	}
 }
 
 void
 Declaration::require_traceable() const
 {
-	if ((dated_.has_date() && !date_) ||
-		(template_ && options_.series[0] == '\0' && options_.counter[0] == '\0'))
+	if (!is_traceable_)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot tell which counter each row of table \"%s\" belongs to",
@@ -127,7 +154,7 @@ Declaration::require_traceable() const
 void
 Declaration::refuse(int sqlstate, const char *fault) const
 {
-	refuse_table(relation_, sqlstate, fault);
+	refuse_table(relation_, is_gapless_, sqlstate, fault);
 }
 
 void
@@ -153,12 +180,18 @@ Declaration::find_column(const char *name) const
 
 	if (attribute->attgenerated != '\0' && attribute->attgenerated != ATTRIBUTE_GENERATED_STORED)
 		refuse(ERRCODE_FEATURE_NOT_SUPPORTED, psprintf("column \"%s\" is virtual", name));
+	if (attribute->attgenerated != '\0' && !is_gapless_)
+		refuse(
+			ERRCODE_FEATURE_NOT_SUPPORTED,
+			psprintf("column \"%s\" is generated, which happens after the number is drawn", name));
 	return {number, getBaseType(attribute->atttypid), pstrdup(NameStr(attribute->attname))};
 }
 
 void
 Declaration::check_table() const
 {
+	if (options_.series[0] == '\0' && !is_gapless_)
+		refuse(ERRCODE_INVALID_PARAMETER_VALUE, "its trigger names no series");
 	if (options_.series[0] != '\0' && !RelationIsPermanent(relation_))
 		refuse(ERRCODE_WRONG_OBJECT_TYPE, "it is temporary or unlogged, and could lose its rows");
 	if (options_.zone != nullptr && declared_zone_ == nullptr)
@@ -173,7 +206,7 @@ Declaration::check_columns() const
 {
 	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation_), number_.number - 1);
 
-	if (attribute->attnotnull || attribute->attgenerated != '\0')
+	if (is_gapless_ && (attribute->attnotnull || attribute->attgenerated != '\0'))
 		refuse(
 			ERRCODE_INVALID_COLUMN_DEFINITION,
 			psprintf("column \"%s\" must be nullable and not generated, as it is filled at commit",
@@ -243,7 +276,7 @@ Declaration::check_date_column() const
 void
 Declaration::select_template(std::string_view source, DateADT day)
 {
-	dated_.select(source, options_.counter, day);
+	dated_.select(source, options_.counter_pattern(), day);
 	if (template_ && source != checked_template_.view())
 	{
 		check_template();
@@ -299,55 +332,18 @@ Declaration::select_row(TupleTableSlot *row, pg_tz *zone)
 		scope_values_[index] = scope_printers_[index].print(required_value(row, scopes_[index]));
 }
 
-Document
-Declaration::read(TupleTableSlot *row)
-{
-	const auto value_of = [row](const Column &column)
-	{
-		NullableDatum field{0, true};
-
-		if (column)
-			field.value = slot_getattr(row, column.number, &field.isnull);
-		return field;
-	};
-	const NullableDatum date = value_of(date_);
-	const NullableDatum source = value_of(template_);
-	const NullableDatum number = value_of(number_);
-	Document document;
-	CalendarDate unused;
-
-	if (!date.isnull)
-		document.day = day_of(date.value, declared_zone_ ? declared_zone_ : settings::time_zone);
-	for (std::size_t index = 0; index < scope_count_; index++)
-	{
-		const NullableDatum scope = value_of(scopes_[index]);
-
-		if (scope.isnull)
-			return document;
-		scope_values_[index] = scope_printers_[index].print(scope.value);
-	}
-
-	// A bad date matters only to a template that prints it.
-	const bool has_day = document.day && to_calendar_date(*document.day, unused);
-
-	if ((template_ && source.isnull) ||
-		!dated_.try_select(template_ ? text_of(template_, source.value) : options_.number_template,
-						   options_.counter, has_day ? *document.day : today()) ||
-		(dated_.has_date() && !has_day))
-		return document;
-	document.counter = dated_.try_counter_name(row_scopes(), options_.series);
-	if (!document.counter.empty() && !number.isnull)
-		document.number =
-			dated_.read(integer_limit(number_.type) != 0 ? number_printer_.print(number.value)
-														 : text_of(number_, number.value),
-						row_scopes());
-	return document;
-}
-
 std::string_view
 Declaration::counter_name()
 {
 	return dated_.counter_name(row_scopes(), options_.series);
+}
+
+Number
+Declaration::highest_number() const
+{
+	const Number limit = integer_limit(number_.type);
+
+	return std::min(dated_.ceiling(), limit != 0 ? limit : max_number);
 }
 
 const char *
@@ -363,16 +359,23 @@ Declaration::print(Number number) const
 const Declaration::Column *
 Declaration::find_change(TupleTableSlot *before, TupleTableSlot *after, Datum number)
 {
-	pg_tz *zone = declared_zone_ != nullptr ? declared_zone_ : settings::time_zone;
-	const auto never = [](Datum, Datum) { return false; };
-	const auto same_day = [&](Datum one, Datum other)
-	{ return day_of(one, zone) == day_of(other, zone); };
 	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation_), number_.number - 1);
 	bool is_null = false;
 	const Datum held = slot_getattr(after, number_.number, &is_null);
 
 	if (is_null || !datum_image_eq(held, number, attribute->attbyval, attribute->attlen))
 		return &number_;
+	return find_move(before, after);
+}
+
+const Declaration::Column *
+Declaration::find_move(TupleTableSlot *before, TupleTableSlot *after)
+{
+	pg_tz *zone = declared_zone_ != nullptr ? declared_zone_ : settings::time_zone;
+	const auto never = [](Datum, Datum) { return false; };
+	const auto same_day = [&](Datum one, Datum other)
+	{ return day_of(one, zone) == day_of(other, zone); };
+
 	if (template_ && differs(before, after, template_.number, never))
 		return &template_;
 	if (date_ && differs(before, after, date_.number, same_day))

@@ -1,4 +1,4 @@
-// The arguments of a gapless trigger, checked against its table: which counter a row draws from,
+// The arguments of a series' trigger, checked against its table: which counter a row draws from,
 // and what its number looks like.
 #pragma once
 
@@ -9,6 +9,7 @@
 
 #include "pg/series/columns.h"
 #include "pg/series/options.h"
+#include "pg/series/trigger_catalog.h"
 
 extern "C"
 {
@@ -19,18 +20,18 @@ namespace serialgrain
 {
 
 constexpr const char *replace_trigger_hint =
-	"Replace the trigger, with serialgrain.drop_gapless() and add_gapless().";
+	"Give the trigger its full form with serialgrain.alter_gapless().";
 
 // What a stored row says of itself.
 struct Document
 {
 	std::string_view counter;     // empty if its scope, date or template is null or bad
-	std::optional<Number> number; // none if the template could not have printed its text
+	std::optional<Number> number; // none if no template could have printed its text
 	std::optional<DateADT> day;
 };
 
-// Raises an error unless a serial_gapless() trigger fires where and when it must.
-void check_firing(Relation relation, const Trigger &trigger);
+// Raises an error unless a trigger that numbers rows fires where and when it must.
+void check_firing(Relation relation, const Trigger &trigger, Job job);
 
 class Declaration
 {
@@ -50,22 +51,40 @@ public:
 	const TriggerOptions &options() const { return options_; }
 	const Column &number_column() const { return number_; }
 	const Column &date_column() const { return date_; }
+	const Column &template_column() const { return template_; }
+	std::size_t scope_count() const { return scope_count_; }
+	const Column &scope_column(std::size_t index) const { return scopes_[index]; }
+	bool is_gapless() const { return is_gapless_; }
 
-	// Raises an error if no scope is short enough for a counter's name.
-	void check_name_fits();
+	// The checks that are made once, when the series is set up.
+	void check_new();
 
-	// Raises an error if a hand-written trigger leaves out what read() needs.
+	// False if a hand-written trigger leaves out what read() needs.
+	bool is_traceable() const { return is_traceable_; }
 	void require_traceable() const;
+
+	// Whether every template prints that scope, so that two scopes never share a text.
+	bool prints_scope(std::size_t index) const { return !template_ && dated_.prints_scope(index); }
 
 	// No row makes this fail. The counter's name lasts until the next call of any method.
 	Document read(TupleTableSlot *row);
 
-	// Reads the row that the next four speak of. It was written while serialgrain.time_zone was
+	// The row's number as it is stored, which must not be null.
+	std::string_view stored_text(TupleTableSlot *row);
+
+	// Whether writing null over the number of `before`, to make `after`, asks for a new number. It
+	// does if the old one is of no use there.
+	bool needs_new_number(TupleTableSlot *before, TupleTableSlot *after);
+
+	// Reads the row that the next ones speak of. It was written while serialgrain.time_zone was
 	// `zone`. What they return lasts until the next call, within the current memory context.
 	void select_row(TupleTableSlot *row, pg_tz *zone);
 	std::string_view counter_name();
 	DateADT day() const { return day_; }
 	Number lowest_number() const { return dated_.floor(); }
+	Number highest_number() const;
+	bool prints_date() const { return dated_.has_date(); }
+	std::string_view scope(std::size_t index) const { return scope_values_[index]; }
 	const char *print(Number number) const;
 
 	// The number's column if `after` does not hold `number`, or else a column that puts it in
@@ -85,9 +104,14 @@ private:
 	Datum required_value(TupleTableSlot *row, const Column &column) const;
 	std::string_view text_of(const Column &column, Datum value) const;
 	DateADT day_of(Datum date, pg_tz *zone) const;
+	const Column *find_move(TupleTableSlot *before, TupleTableSlot *after);
+	bool read_scopes(TupleTableSlot *row);
+	DatedTemplate *select_format(std::size_t index, std::string_view source, DateADT day);
 	Scopes row_scopes() const { return {scope_values_.data(), scope_count_}; }
 
 	Relation relation_;
+	bool is_gapless_;
+	bool is_traceable_;
 	TriggerOptions options_;
 	Column number_;
 	Column date_;
@@ -97,6 +121,7 @@ private:
 	std::size_t scope_count_ = 0;
 	ScopePrinter number_printer_;
 	pg_tz *declared_zone_ = nullptr;
+	DatedTemplate *formers_ = nullptr; // one for each of options_.formerly
 
 	// Of the selected row.
 	DatedTemplate dated_{};

@@ -1,31 +1,13 @@
-// How the extension's SQL reads a series: see sql/extension/native/series.sql.
-//
-// Rows are read without a query. Planning one would run the owner's code as the caller, since the
-// planner evaluates what it can of indexes, constraints and statistics.
-#include "pg/arguments.h"
-#include "pg/array.h"
-#include "pg/compat.h"
-#include "pg/series/condition.h"
-#include "pg/series/declaration.h"
-#include "pg/series/identity.h"
-#include "pg/series/trigger_catalog.h"
+// What the extension's SQL asks about a series: see sql/extension/native/series.sql.
+#include "core/template/names.h"
+
+#include "pg/records.h"
+#include "pg/series/rights.h"
+#include "pg/series/source.h"
 
 extern "C"
 {
 #include "access/relation.h"
-#include "access/xact.h"
-#include "catalog/partition.h"
-#include "catalog/pg_type.h"
-#include "executor/spi.h"
-#include "funcapi.h"
-#include "mb/pg_wchar.h"
-#include "utils/acl.h"
-#include "utils/array.h"
-#include "utils/builtins.h"
-#include "utils/lsyscache.h"
-#include "utils/rls.h"
-#include "utils/snapmgr.h"
-#include "utils/tuplestore.h"
 }
 
 using namespace serialgrain;
@@ -33,251 +15,92 @@ using namespace serialgrain;
 namespace
 {
 
-// A table with its serial_gapless() trigger, which for a partition is a copy of its parent's.
-struct Source
+// A scan of the counters asks about one series many times in a row.
+struct LastAnswer
 {
-	Relation relation;
-	const Trigger *trigger;
+	bool is_known;
+	bool may_read;
+	Oid role;
+	CounterName series;
 };
-
-Source
-open_source(Oid trigger, Oid partition = InvalidOid)
-{
-	FormData_pg_trigger row;
-	Source source{};
-
-	if (find_trigger(trigger, row) && is_our_function(row.tgfoid, "serial_gapless"))
-		source.relation =
-			try_relation_open(OidIsValid(partition) ? partition : row.tgrelid, AccessShareLock);
-	if (source.relation != nullptr)
-		source.trigger = Triggers(source.relation).named(NameStr(row.tgname));
-	if (source.trigger == nullptr ||
-		(source.trigger->tgoid != trigger &&
-		 (!source.trigger->tgisclone ||
-		  !list_member_oid(get_partition_ancestors(partition), row.tgrelid))))
-		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("a gapless trigger was changed by a concurrent transaction"));
-	check_firing(source.relation, *source.trigger);
-	return source;
-}
-
-// A hidden row would look missing.
-void
-require_every_row(Relation relation)
-{
-	if (pg_class_aclcheck(RelationGetRelid(relation), GetUserId(), ACL_SELECT) != ACLCHECK_OK)
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(relation));
-	if (check_enable_rls(RelationGetRelid(relation), InvalidOid, true) == RLS_ENABLED)
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("row-level security may hide numbered rows of table \"%s\"",
-					   RelationGetRelationName(relation)),
-				errhint("Use a role with BYPASSRLS."));
-}
-
-// Whether this session may have made a type, table or function for somebody else's code to find.
-// No search_path is proof against that, as PL/pgSQL keeps the types that it found at its first
-// call.
-bool
-could_plant_objects()
-{
-	SPI_connect();
-	SPI_execute(
-		"SELECT FROM pg_catalog.pg_roles AS r, pg_catalog.pg_namespace AS n "
-		"WHERE pg_catalog.pg_has_role(session_user, r.oid, 'MEMBER') "
-		"AND (pg_catalog.has_schema_privilege(r.oid, n.oid, 'CREATE') OR "
-		"pg_catalog.has_database_privilege(r.oid, pg_catalog.current_database(), 'CREATE'))",
-		true, 1);
-
-	const bool could = SPI_processed > 0;
-
-	SPI_finish();
-	return could;
-}
-
-// Who evaluates the condition. The caller chooses the path only if it has the owner's rights
-// anyway.
-Identity
-judge_of(const Source &table, const char *callers_path)
-{
-	const Oid owner = table.relation->rd_rel->relowner;
-	const char *name = RelationGetRelationName(table.relation);
-	const Condition condition(table.relation, *table.trigger);
-
-	// The parent's owner wrote the condition, and a partition may have another owner.
-	if (table.trigger->tgisclone)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("the trigger of partition \"%s\" is a copy of its parent's", name));
-	if (condition.reads_old())
-		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("cannot tell which rows of table \"%s\" should have a number", name),
-				errdetail("The WHEN of trigger \"%s\" refers to OLD.", table.trigger->tgname),
-				errhint("%s", replace_trigger_hint));
-	if (has_privs_of_role(GetUserId(), owner))
-		return {owner, callers_path};
-	if (condition.calls_custom_code() && could_plant_objects())
-		ereport(
-			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-			errmsg("cannot run the condition of table \"%s\" in this session", name),
-			errdetail("It runs as the table's owner, and could find an object that this session "
-					  "has created."),
-			errhint("Connect anew, as the owner or as a role that may create in no schema."));
-	return {owner,
-			psprintf("%s, public, pg_temp",
-					 quote_identifier(get_namespace_name(RelationGetNamespace(table.relation))))};
-}
-
-// A restricted operation can still open a cursor, whose query would run as whoever fetched from it.
-template <typename Work>
-void
-run_and_roll_back(Work work)
-{
-	MemoryContext memory = CurrentMemoryContext;
-	ResourceOwner resources = CurrentResourceOwner;
-	ErrorData *volatile error = nullptr;
-
-	BeginInternalSubTransaction(nullptr);
-	MemoryContextSwitchTo(memory);
-	PG_TRY();
-	{
-		work();
-	}
-	PG_CATCH();
-	{
-		MemoryContextSwitchTo(memory);
-		error = CopyErrorData();
-		FlushErrorState();
-	}
-	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(memory);
-	CurrentResourceOwner = resources;
-	if (error != nullptr)
-		ReThrowError(error);
-}
-
-void
-return_documents(const Source &part, bool with_unnumbered, ReturnSetInfo &result)
-{
-	Declaration declaration(part.relation, *part.trigger);
-	Condition condition(part.relation, *part.trigger);
-	TupleTableSlot *row = table_slot_create(part.relation, nullptr);
-	TableScanDesc scan = compat::begin_table_scan(part.relation, GetActiveSnapshot());
-	MemoryContext memory =
-		AllocSetContextCreate(CurrentMemoryContext, "document", ALLOCSET_DEFAULT_SIZES);
-
-	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
-	{
-		const bool is_numbered = !slot_attisnull(row, declaration.number_column().number);
-
-		CHECK_FOR_INTERRUPTS();
-		if (!is_numbered && !with_unnumbered)
-			continue;
-
-		const bool is_draft = !is_numbered && !condition.holds(row);
-		MemoryContext caller = MemoryContextSwitchTo(memory);
-		const Document document = declaration.read(row);
-		Datum values[] = {text_datum(document.counter), BoolGetDatum(is_numbered),
-						  Int64GetDatum(document.number.value_or(0)),
-						  DateADTGetDatum(document.day.value_or(0))};
-		bool nulls[] = {document.counter.empty(), is_draft, !document.number, !document.day};
-
-		tuplestore_putvalues(result.setResult, result.setDesc, values, nulls);
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(memory);
-	}
-	MemoryContextDelete(memory);
-	table_endscan(scan);
-	ExecDropSingleTupleTableSlot(row);
-	condition.close();
-}
 
 } // namespace
 
-SQL_FUNCTION(serialgrain_documents)
+SQL_FUNCTION(serialgrain_trigger_options)
 {
-	const Oid trigger = DatumGetObjectId(required_argument(fcinfo, 0, "trigger"));
-	ArrayIterator parts = array_create_iterator(
-		DatumGetArrayTypeP(required_argument(fcinfo, 1, "parts")), 0, nullptr);
-	const bool with_unnumbered = !PG_ARGISNULL(2);
-	const Source table = open_source(trigger);
+	TriggerOptions options;
+	List *scopes = NIL;
+	List *templates = NIL;
+	List *counters = NIL;
 
-	require_every_row(table.relation);
-	Declaration(table.relation, *table.trigger).require_traceable();
-	InitMaterializedSRF(fcinfo, 0);
-
-	const auto read_parts = [&]
+	(void) options.read(text_argument(fcinfo, 0, "tgargs"));
+	for (const char *column : options.scope_columns)
+		if (column != nullptr)
+			scopes = lappend(scopes, const_cast<char *>(column));
+	for (std::size_t index = 0; index < options.former_count; index++)
 	{
-		for (NullableDatum oid; array_iterate(parts, &oid.value, &oid.isnull);)
-		{
-			const Source part = open_source(trigger, DatumGetObjectId(oid.value));
-
-			if (part.relation->rd_rel->relkind == RELKIND_RELATION)
-				return_documents(part, with_unnumbered,
-								 *castNode(ReturnSetInfo, fcinfo->resultinfo));
-			relation_close(part.relation, NoLock);
-		}
-	};
-
-	if (with_unnumbered)
-	{
-		const Identity judge = judge_of(table, TextDatumGetCString(PG_GETARG_DATUM(2)));
-
-		run_and_roll_back([&] { run_as(judge, read_parts, true); });
+		templates = lappend(templates, const_cast<char *>(options.formerly[index].number_template));
+		counters = lappend(counters, const_cast<char *>(options.formerly[index].counter));
 	}
-	else
-		read_parts();
-	relation_close(table.relation, NoLock);
-	return 0;
+	return record_of(fcinfo,
+					 {field(options.number_column), field(options.number_template),
+					  field(options.template_column), field(scopes), field(options.date_column),
+					  field(options.zone), field(options.counter), field(options.series),
+					  field(options.in_date_order), field(options.counted_as), field(templates),
+					  field(counters), field(options.is_default_series),
+					  field(options.ignores_unreadable)});
 }
 
 SQL_FUNCTION(serialgrain_check_trigger)
 {
 	const Source table = open_source(PG_GETARG_OID(0));
 
-	Declaration(table.relation, *table.trigger).check_name_fits();
-
-	// Anyone may call this, and should not be able to keep a lock on a table that way.
+	Declaration(table.relation, *table.trigger).check_new();
 	relation_close(table.relation, AccessShareLock);
 	PG_RETURN_VOID();
 }
 
-SQL_FUNCTION(serialgrain_trigger_options)
+SQL_FUNCTION(serialgrain_has_own_series)
 {
-	std::string_view rest = text_argument(fcinfo, 0, "tgargs");
-	Array<const char *> arguments;
-	TriggerOptions options;
-	TupleDesc columns = nullptr;
+	PG_RETURN_BOOL(has_own_series(PG_GETARG_OID(0)));
+}
 
-	// Each argument ends in a zero byte.
-	for (std::size_t end; (end = rest.find('\0')) != rest.npos; rest.remove_prefix(end + 1))
+SQL_FUNCTION(serialgrain_require_own_series)
+{
+	require_own_series(PG_GETARG_OID(0));
+	PG_RETURN_VOID();
+}
+
+SQL_FUNCTION(serialgrain_counter_for)
+{
+	const Source table = open_source(PG_GETARG_OID(0));
+
+	require_reader(table.relation);
+
+	Declaration declaration(table.relation, *table.trigger);
+
+	require_own_series(table.relation, *table.trigger, declaration.options());
+
+	TupleTableSlot *row = select_fields(table.relation, declaration, PG_GETARG_DATUM(1));
+	const Datum result =
+		record_of(fcinfo, {field(declaration.counter_name()), field(declaration.lowest_number()),
+						   field(declaration.highest_number())});
+
+	ExecDropSingleTupleTableSlot(row);
+	relation_close(table.relation, NoLock);
+	return result;
+}
+
+SQL_FUNCTION(serialgrain_may_read_counter)
+{
+	const std::string_view series = series_in(text_argument(fcinfo, 0, "name"));
+	auto &last = call_site_state<LastAnswer>(fcinfo);
+
+	if (!last.is_known || last.role != GetUserId() || last.series.view() != series)
 	{
-		pg_verifymbstr(rest.data(), static_cast<int>(end), false);
-		arguments.append(rest.data(), CurrentMemoryContext);
+		last.may_read = may_read_counters(series);
+		last.role = GetUserId();
+		last.is_known = last.series.assign(series);
 	}
-	(void) options.read(static_cast<int>(arguments.size()), arguments.begin());
-
-	const auto text = [](const char *value) { return text_datum(value != nullptr ? value : ""); };
-	ArrayBuildState *scopes = initArrayResult(TEXTOID, CurrentMemoryContext, false);
-
-	for (const char *column : options.scope_columns)
-		if (column != nullptr)
-			accumArrayResult(scopes, text(column), false, TEXTOID, CurrentMemoryContext);
-
-	Datum values[] = {text(options.number_column),
-					  text(options.number_template),
-					  text(options.template_column),
-					  makeArrayResult(scopes, CurrentMemoryContext),
-					  text(options.date_column),
-					  text(options.zone),
-					  text(options.counter),
-					  text(options.series),
-					  BoolGetDatum(options.in_date_order)};
-	bool nulls[lengthof(values)] = {!options.number_column,   !options.number_template,
-									!options.template_column, false,
-									!options.date_column,     !options.zone};
-
-	if (get_call_result_type(fcinfo, nullptr, &columns) != TYPEFUNC_COMPOSITE ||
-		columns->natts != lengthof(values))
-		report_foreign_sql();
-	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+	PG_RETURN_BOOL(last.may_read);
 }

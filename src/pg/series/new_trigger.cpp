@@ -1,7 +1,7 @@
 #include "pg/series/new_trigger.h"
 
-#include "pg/series/options.h"
-#include "pg/series/trigger_catalog.h"
+#include "pg/series/catalog_cache.h"
+#include "pg/series/rights.h"
 #include "pg/tables/guard.h"
 #include "pg/tables/tables.h"
 
@@ -32,6 +32,26 @@ has_internal_schema()
 									 get_extension_oid("serialgrain", false);
 }
 
+// A restore turns check_function_bodies off. Before its update, a database may have no
+// add_gapless(), and there the server has asked for a grant on the function.
+void
+check_hand_written(Oid trigger)
+{
+	if (!has_internal_schema())
+		return;
+	if (check_function_bodies)
+	{
+		SPI_connect();
+		SPI_execute(psprintf("SELECT serialgrain_internal.refuse_hand_written('%u')", trigger),
+					false, 0);
+		SPI_finish();
+	}
+
+	// It can draw from every counter that has no series.
+	if (!has_own_grant("serial_gapless") && !may_call("serial_gapless_text"))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, "serial_gapless");
+}
+
 } // namespace
 
 void
@@ -43,7 +63,10 @@ check_new_trigger(Oid oid)
 		return;
 	if (Table own{}; identify_table(created.tgrelid, own))
 		return refuse_change_log(created.tgrelid, created.tgtype);
-	if (OidIsValid(created.tgparentid) || !is_our_function(created.tgfoid, "serial_gapless"))
+
+	// CREATE OR REPLACE may have put another function in the place of ours.
+	announce_catalog_change();
+	if (OidIsValid(created.tgparentid) || !numbers_rows(job_of(created.tgfoid)))
 		return;
 
 	CommandCounterIncrement();
@@ -55,17 +78,12 @@ check_new_trigger(Oid oid)
 	// An audit runs the condition as the table's owner, so the right to add triggers is not enough.
 	if (!has_privs_of_role(GetUserId(), relation->rd_rel->relowner))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, RelationGetRelationName(relation));
-	relation_close(relation, NoLock);
 	(void) options.read(trigger->tgnargs, trigger->tgargs);
-
-	// A restore turns that setting off. Before its update, a database may have no add_gapless().
-	if (options.series[0] == '\0' && check_function_bodies && has_internal_schema())
-	{
-		SPI_connect();
-		SPI_execute(psprintf("SELECT serialgrain_internal.refuse_hand_written('%u')", oid), false,
-					0);
-		SPI_finish();
-	}
+	if (options.series[0] != '\0')
+		refuse_foreign_series(relation, options);
+	relation_close(relation, NoLock);
+	if (options.series[0] == '\0' && job_of(created.tgfoid) == Job::stamp)
+		check_hand_written(oid);
 }
 
 } // namespace serialgrain

@@ -1,6 +1,8 @@
 // Finds our triggers in the catalog, and among those of an open table.
 #pragma once
 
+#include <string_view>
+
 #include "pg/server.h"
 
 extern "C"
@@ -12,9 +14,28 @@ extern "C"
 namespace serialgrain
 {
 
+// Which of the extension's trigger functions a trigger calls.
+enum class Job : uint8
+{
+	none,
+	stamp,  // serial_gapless()
+	serial, // serialgrain.fill_number()
+	keep,   // serialgrain.keep_number()
+	protect,
+};
+
+Job job_of(Oid function);
+
+// A series is defined by the arguments of these triggers. The others only guard it.
+inline bool
+numbers_rows(Job job)
+{
+	return job == Job::stamp || job == Job::serial;
+}
+
 // The fixed fields of its latest row in pg_trigger, which the running command may have just made.
-// False if there is none.
-bool find_trigger(Oid trigger, FormData_pg_trigger &fields);
+// False if there is none. `arguments` gets a copy of its tgargs.
+bool find_trigger(Oid trigger, FormData_pg_trigger &fields, std::string_view *arguments = nullptr);
 
 // A copy of a table's triggers, because the relation cache may rebuild its own at any time.
 class Triggers
@@ -27,12 +48,20 @@ public:
 
 	// Null if there is none.
 	const Trigger *named(const char *name) const;
+	const Trigger *with_oid(Oid oid) const;
+	const Trigger *numbering(Relation relation, AttrNumber column) const;
 
 private:
 	TriggerDesc *all_;
 };
 
-// Whether that is the extension's function of that name, in whichever schema.
-bool is_our_function(Oid function, const char *name);
+// The extension's function of that name, in whichever schema. InvalidOid if it has none.
+Oid our_function(const char *name);
+
+// Whether that role has been granted it.
+bool may_call(const char *function, Oid role = GetUserId());
+
+// The same for a function that is open to all, but asks for a grant by name for some of its uses.
+bool has_own_grant(const char *function);
 
 } // namespace serialgrain

@@ -49,6 +49,7 @@ constexpr ColumnDescription column_descriptions[] = {
 	{Table::gapless_counters, Column::last, "last", INT8OID, true},
 	{Table::gapless_counters, Column::first, "first", INT8OID, false},
 	{Table::gapless_counters, Column::last_date, "last_date", DATEOID, false},
+	{Table::gapless_counters, Column::rebuilt_at, "rebuilt_at", TIMESTAMPTZOID, false},
 
 	{Table::skips, Column::name, "name", TEXTOID, true},
 	{Table::skips, Column::after, "after", INT8OID, true},

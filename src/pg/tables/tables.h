@@ -33,6 +33,7 @@ enum class Column : std::uint8_t
 	last,
 	first,
 	last_date,
+	rebuilt_at,
 	after,
 	through,
 	noticed_at,

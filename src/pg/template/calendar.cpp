@@ -64,4 +64,10 @@ calendar_date(DateADT date)
 	return parts;
 }
 
+DateADT
+server_date(const CalendarDate &date)
+{
+	return date2j(date.year, date.month, date.day) - POSTGRES_EPOCH_JDATE;
+}
+
 } // namespace serialgrain

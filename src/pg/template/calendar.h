@@ -23,4 +23,6 @@ DateADT date_of_instant(TimestampTz instant, pg_tz *zone = settings::time_zone);
 bool to_calendar_date(DateADT date, CalendarDate &parts);
 CalendarDate calendar_date(DateADT date);
 
+DateADT server_date(const CalendarDate &date);
+
 } // namespace serialgrain

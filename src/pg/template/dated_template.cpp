@@ -87,6 +87,37 @@ DatedTemplate::read(std::string_view printed, Scopes scopes) const
 	return read_number(document_, printed, scopes);
 }
 
+std::optional<Number>
+DatedTemplate::read_from_other_date(std::string_view printed, Scopes scopes)
+{
+	// Copies, as selecting a date overwrites these.
+	const TemplateText source = source_;
+	const TemplateText counter = counter_;
+	Template parsed;
+
+	assert(selected_);
+	check_scopes(scopes);
+	parse_or_report(source.view(), TemplateRole::document, parsed);
+	if (!parsed.has_date)
+		return std::nullopt;
+
+	const Reading reading =
+		read_number_and_date(parsed, printed, scopes, calendar_date(date_).year);
+
+	if (reading.outcome != Reading::found ||
+		!fill(source.view(), counter.view(), server_date(reading.date)))
+		return std::nullopt;
+	return reading.number;
+}
+
+bool
+DatedTemplate::prints_scope(std::size_t column) const
+{
+	return std::any_of(document_.blanks, document_.blanks + document_.blank_count,
+					   [=](FilledTemplate::Blank blank)
+					   { return !blank.is_number && blank.column == column; });
+}
+
 void
 DatedTemplate::check_counter()
 {

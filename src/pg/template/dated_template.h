@@ -65,8 +65,14 @@ public:
 	// Raises 2200H for a number that is outside the template's range or too wide.
 	text *print(Number number, Scopes scopes = {}) const;
 
-	// The number that prints as this text, with any padding.
+	// The number that prints as this text, with the template's leading zeros or fewer.
 	std::optional<Number> read(std::string_view printed, Scopes scopes) const;
+
+	// The same for a text that was printed on another date, which it then selects.
+	std::optional<Number> read_from_other_date(std::string_view printed, Scopes scopes);
+
+	std::string_view stem() const { return document_.stem.view(); }
+	bool prints_scope(std::size_t column) const;
 
 	Number floor() const { return document_.number.floor(); }
 	Number ceiling() const { return document_.number.highest; }

@@ -1,8 +1,7 @@
 // The SQL functions that take templates.
 #include "core/template/reader.h"
 
-#include "pg/arguments.h"
-#include "pg/counter/draw.h"
+#include "pg/records.h"
 #include "pg/template/dated_template.h"
 #include "pg/template/faults.h"
 
@@ -10,12 +9,6 @@ using namespace serialgrain;
 
 namespace
 {
-
-struct TextSite
-{
-	DatedTemplate dated;
-	DrawSite draws;
-};
 
 // Keeps the template that it parsed last. Zeroed memory is a valid one.
 class ParsedTemplate
@@ -41,18 +34,6 @@ private:
 };
 
 } // namespace
-
-SQL_FUNCTION(serial_next_text)
-{
-	auto &site = call_site_state<TextSite>(fcinfo);
-	const std::string_view scope = select_template(fcinfo, site.dated);
-	const Scopes scopes = {&scope, 1};
-	Number number = draw("serial_next_text()", site.draws, site.dated.counter_name(scopes),
-						 site.dated.ceiling(), site.dated.floor(),
-						 site.dated.range_has_end() ? Bound::range : Bound::width);
-
-	PG_RETURN_TEXT_P(site.dated.print(number, scopes));
-}
 
 SQL_FUNCTION(serialgrain_counter_name)
 {
@@ -105,4 +86,24 @@ SQL_FUNCTION(serialgrain_scope_of)
 	if (!scope_of(text_argument(fcinfo, 0, "name"), scope))
 		PG_RETURN_NULL();
 	return text_datum(scope);
+}
+
+SQL_FUNCTION(serialgrain_split_name)
+{
+	NameParts parts;
+	List *scopes = NIL;
+
+	if (!split_name(text_argument(fcinfo, 0, "name"), parts))
+		PG_RETURN_NULL();
+	for (std::size_t index = 0; index < parts.scope_count; index++)
+		scopes = lappend(scopes, const_cast<char *>(terminated(parts.scopes[index].view())));
+	return record_of(fcinfo, {field(parts.series.view()), field(parts.stem), field(scopes)});
+}
+
+SQL_FUNCTION(serialgrain_stem_of)
+{
+	auto &dated = call_site_state<DatedTemplate>(fcinfo);
+
+	dated.select("{#}", text_argument(fcinfo, 0, "pattern"), date_argument(fcinfo, 1));
+	return text_datum(dated.stem());
 }

@@ -1,0 +1,65 @@
+-- The counters of a series, and the names that tie them to it.
+
+-- How the name of each counter in the series begins: see src/core/template/names.h.
+CREATE OR REPLACE FUNCTION serialgrain_internal.series_prefix(series text) RETURNS text
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE series WHEN '' THEN ''
+           ELSE '{=' || replace(replace(series, '{', '{{'), '}', '}}') || '}' END
+$$;
+
+-- Null for a name of another series. The prefix alone does not tell: {=a} also begins {=a}}}, which
+-- is the series "a}". For that reason, a stem that begins with a brace has {} before it.
+CREATE OR REPLACE FUNCTION serialgrain_internal.without_prefix(name text, prefix text) RETURNS text
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    rest text := substr(name, length(prefix) + 1);
+BEGIN
+    RETURN CASE WHEN NOT starts_with(name, prefix) OR starts_with(rest, '}') THEN NULL
+                WHEN starts_with(rest, '{}') THEN substr(rest, 3)
+                ELSE rest END;
+END $$;
+
+CREATE OR REPLACE FUNCTION serialgrain_internal.with_prefix(name text, prefix text) RETURNS text
+    LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT prefix || CASE WHEN starts_with(name, '}') THEN '{}' ELSE '' END || name
+$$;
+
+-- Those that the caller may see. An empty series stands for the gapless counters that have none.
+-- The bounds on the name are for the index: "~" follows the brace that ends a prefix.
+CREATE OR REPLACE FUNCTION serialgrain.list_counters(series text)
+    RETURNS SETOF serialgrain_internal.readable_counters
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    prefix constant text COLLATE "C" := serialgrain_internal.series_prefix(series);
+BEGIN
+    IF series = '' THEN
+        RETURN QUERY
+        SELECT * FROM serialgrain_internal.readable_counters
+        WHERE is_gapless AND NOT starts_with(name, '{=');
+    ELSE
+        RETURN QUERY
+        SELECT name, is_gapless, first,
+               CASE WHEN is_gapless THEN last ELSE serialgrain_internal.ordinary_position(name) END,
+               last_date, rebuilt_at, is_own_draw
+        FROM serialgrain_internal.readable_counters
+        WHERE name >= prefix AND name < left(prefix, -1) || '~'
+            AND serialgrain_internal.without_prefix(name, prefix) IS NOT NULL;
+    END IF;
+END $$;
+COMMENT ON FUNCTION serialgrain.list_counters IS 'internal: use serialgrain.gapless_status';
+
+-- Without a series in front, only the rows can say which counters are a trigger's: those `in_use`.
+CREATE OR REPLACE FUNCTION serialgrain_internal.counters_of(triggers oid[], in_use text[])
+    RETURNS TABLE (
+        name text, is_gapless boolean, first bigint, last bigint, last_date date,
+        rebuilt_at timestamptz, is_own_draw boolean, in_date_order boolean)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH declared AS MATERIALIZED (
+        SELECT series, tgfoid = serialgrain_internal.gapless_function() AS is_gapless,
+               bool_or(in_date_order) AS in_date_order
+        FROM pg_trigger, serialgrain_internal.trigger_options(tgargs)
+        WHERE oid = ANY (triggers) GROUP BY 1, 2)
+    SELECT c.*, d.in_date_order
+    FROM declared AS d, serialgrain.list_counters(d.series) AS c
+    WHERE c.is_gapless = d.is_gapless AND (d.series <> '' OR c.name IN (SELECT unnest(in_use)))
+$$;

@@ -1,0 +1,24 @@
+// What must be looked at before an ordinary counter is created.
+#pragma once
+
+#include <string_view>
+
+#include "core/counter/counter.h"
+
+namespace serialgrain
+{
+
+// Whether it has a row, committed or not, or a position in this transaction. This never waits, and
+// is false while the store is locked against reading.
+bool has_ordinary_counter(std::string_view name);
+
+// For a command on a counter that does not exist. Raises an error if the caller must have meant
+// another counter. Returns the highest number that tables hold under that name, or 0.
+Number check_new_counter(std::string_view name, Verb verb);
+
+// A name with a token in it that a template would have filled in: T-{####}, whose counter is T-{#}.
+void refuse_unfilled_template(std::string_view name);
+
+void forget_new_counters(); // at the end of the transaction
+
+} // namespace serialgrain

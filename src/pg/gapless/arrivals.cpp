@@ -1,0 +1,92 @@
+#include "pg/gapless/arrivals.h"
+
+#include "pg/gapless/commit_hook.h"
+#include "pg/gapless/queue.h"
+#include "pg/serial/imports.h"
+#include "pg/series/held_numbers.h"
+#include "pg/series/rights.h"
+#include "pg/shared_memory.h"
+
+extern "C"
+{
+#include "access/relation.h"
+#include "access/xact.h"
+#include "catalog/pg_inherits.h"
+#include "storage/lmgr.h"
+}
+
+namespace serialgrain
+{
+namespace
+{
+
+void
+note_rows_of(Relation partition, const Trigger &trigger)
+{
+	Declaration declaration(partition, trigger);
+	HeldNumbers held;
+
+	if (!declaration.is_traceable())
+		return;
+	require_own_series(partition, trigger, declaration.options());
+	if (declaration.is_gapless())
+		return queue_arrival(partition, trigger.tgoid, ItemPointerData{});
+	held.add_table(partition, declaration);
+	held.for_each([](std::string_view counter, const Held &rows)
+				  { note_import(counter, rows.highest); });
+}
+
+} // namespace
+
+void
+queue_arrival(Relation relation, Oid trigger, ItemPointerData version)
+{
+	require_preloaded();
+	number_rows_at_commit();
+	queue_write({current_writer(), RelationGetRelid(relation), relation->rd_rel->relfilenode,
+				 trigger, InvalidOid, GetCurrentCommandId(true), version, ItemPointerData{}});
+}
+
+// The grammar allows no other subcommand beside it.
+const RangeVar *
+partition_attached_by(const Node *statement)
+{
+	if (!IsA(statement, AlterTableStmt))
+		return nullptr;
+
+	const auto *alter = reinterpret_cast<const AlterTableStmt *>(statement);
+	const AlterTableCmd *command =
+		alter->cmds != NIL ? linitial_node(AlterTableCmd, alter->cmds) : nullptr;
+
+	return command != nullptr && command->subtype == AT_AttachPartition &&
+				   alter->objtype == OBJECT_TABLE
+			   ? castNode(PartitionCmd, command->def)->name
+			   : nullptr;
+}
+
+// The statement has locked the table and its partitions, unless IF EXISTS made it do nothing.
+void
+note_attached(const RangeVar *partition)
+{
+	CommandCounterIncrement();
+
+	const Oid attached = RangeVarGetRelid(partition, NoLock, true);
+
+	if (!OidIsValid(attached) || !CheckRelationOidLockedByMe(attached, AccessExclusiveLock, false))
+		return;
+
+	const List *parts = find_all_inheritors(attached, NoLock, nullptr);
+
+	for (int index = 0; index < list_length(parts); index++)
+	{
+		Relation part = relation_open(list_nth_oid(parts, index), AccessShareLock);
+
+		for (const Trigger &trigger : Triggers(part))
+			if (part->rd_rel->relkind == RELKIND_RELATION && trigger.tgisclone &&
+				numbers_rows(job_of(trigger.tgfoid)))
+				note_rows_of(part, trigger);
+		relation_close(part, NoLock);
+	}
+}
+
+} // namespace serialgrain

@@ -1,0 +1,23 @@
+// Rows that bring their own numbers into a serial column raise its counters, before this
+// transaction draws again or commits.
+//
+// That is not done at once. It would cost each row of an import a call to the worker, and a row
+// that a policy goes on to refuse could move another tenant's counter.
+#pragma once
+
+#include <string_view>
+
+#include "core/limits.h"
+
+#include "pg/server.h"
+
+namespace serialgrain
+{
+
+void note_import(std::string_view counter, Number number);
+void raise_counters_to_imports();
+
+void roll_back_imports(SubTransactionId aborted);
+void forget_imports(); // at the end of the transaction
+
+} // namespace serialgrain

@@ -1,0 +1,253 @@
+#include <algorithm>
+
+#include "pg/series/defaults.h"
+
+#include "pg/arguments.h"
+#include "pg/series/catalog_cache.h"
+#include "pg/series/columns.h"
+#include "pg/series/latest_rows.h"
+#include "pg/series/trigger_catalog.h"
+
+extern "C"
+{
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/pg_attrdef.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+}
+
+namespace serialgrain
+{
+namespace
+{
+
+struct DrawingColumn
+{
+	const char *name; // of the counter
+	Oid relation;
+	AttrNumber column;
+};
+
+CatalogCache cache;
+Array<DrawingColumn> drawing_columns; // by name
+
+// Without the casts, written or not, that lead from it to the column's type.
+Node *
+without_casts(Node *value)
+{
+	for (;;)
+		if (IsA(value, RelabelType))
+			value = reinterpret_cast<Node *>(castNode(RelabelType, value)->arg);
+		else if (IsA(value, CoerceToDomain))
+			value = reinterpret_cast<Node *>(castNode(CoerceToDomain, value)->arg);
+		else if (IsA(value, FuncExpr) && (castNode(FuncExpr, value)->funcid == F_INT4_INT8 ||
+										  castNode(FuncExpr, value)->funcid == F_INT2_INT8))
+			value = static_cast<Node *>(linitial(castNode(FuncExpr, value)->args));
+		else
+			return value;
+}
+
+// Null unless the default is that function's call with a constant.
+const char *
+name_drawn_by(Node *value, Oid serial_next)
+{
+	Node *call = value != nullptr ? without_casts(value) : nullptr;
+
+	if (call == nullptr || !IsA(call, FuncExpr) || castNode(FuncExpr, call)->funcid != serial_next)
+		return nullptr;
+
+	Node *name = static_cast<Node *>(linitial(castNode(FuncExpr, call)->args));
+
+	if (IsA(name, NamedArgExpr))
+		name = reinterpret_cast<Node *>(castNode(NamedArgExpr, name)->arg);
+	name = without_casts(name);
+	return IsA(name, Const) && !castNode(Const, name)->constisnull
+			   ? TextDatumGetCString(castNode(Const, name)->constvalue)
+			   : nullptr;
+}
+
+void
+add_default(Relation defaults, Oid oid, Oid serial_next, MemoryContext memory)
+{
+	ScanKeyData key;
+
+	ScanKeyInit(&key, Anum_pg_attrdef_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(oid));
+
+	SysScanDesc scan = systable_beginscan(defaults, AttrDefaultOidIndexId, true, nullptr, 1, &key);
+
+	if (HeapTuple row = systable_getnext(scan))
+	{
+		const auto &fields = *reinterpret_cast<Form_pg_attrdef>(GETSTRUCT(row));
+		bool is_null = false;
+		const Datum tree =
+			heap_getattr(row, Anum_pg_attrdef_adbin, RelationGetDescr(defaults), &is_null);
+
+		if (const char *name = name_drawn_by(
+				static_cast<Node *>(stringToNode(TextDatumGetCString(tree))), serial_next))
+			drawing_columns.append(
+				{MemoryContextStrdup(memory, name), fields.adrelid, fields.adnum}, memory);
+	}
+	systable_endscan(scan);
+}
+
+void
+list_drawing_columns(MemoryContext memory)
+{
+	const Oid serial_next = our_function("serial_next");
+	Relation dependencies = relation_open(DependRelationId, AccessShareLock);
+	Relation defaults = relation_open(AttrDefaultRelationId, AccessShareLock);
+	ScanKeyData keys[2];
+
+	drawing_columns = {};
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(ProcedureRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(serial_next));
+
+	SysScanDesc scan =
+		systable_beginscan(dependencies, DependReferenceIndexId, true, nullptr, 2, keys);
+
+	while (HeapTuple row = systable_getnext(scan))
+		if (const auto *user = reinterpret_cast<Form_pg_depend>(GETSTRUCT(row));
+			user->classid == AttrDefaultRelationId)
+			add_default(defaults, user->objid, serial_next, memory);
+	systable_endscan(scan);
+	relation_close(defaults, AccessShareLock);
+	relation_close(dependencies, AccessShareLock);
+	std::sort(drawing_columns.begin(), drawing_columns.end(),
+			  [](const DrawingColumn &one, const DrawingColumn &other)
+			  { return strcmp(one.name, other.name) < 0; });
+}
+
+Number
+integer_in(Datum value, Oid type)
+{
+	return type == INT8OID   ? DatumGetInt64(value)
+		   : type == INT4OID ? DatumGetInt32(value)
+							 : DatumGetInt16(value);
+}
+
+// Reads one row if an index begins with the column, and otherwise them all.
+Number
+highest_in(Relation table, AttrNumber column)
+{
+	const Oid type = getBaseType(TupleDescAttr(RelationGetDescr(table), column - 1)->atttypid);
+	Array<UsableIndex> indexes = open_usable_indexes(table, column);
+	const UsableIndex *index =
+		std::find_if(indexes.begin(), indexes.end(),
+					 [column](const UsableIndex &each) { return each.is_sorted_by(column); });
+	const bool is_sorted = index != indexes.end();
+	ScanKeyData has_value;
+	Number highest = 0;
+
+	ScanKeyEntryInitialize(&has_value, SK_ISNULL | SK_SEARCHNOTNULL, 1, InvalidStrategy, InvalidOid,
+						   InvalidOid, InvalidOid, 0);
+
+	LatestRows rows(table, is_sorted ? index->relation : nullptr, &has_value, 1);
+
+	while (TupleTableSlot *row =
+			   rows.next(is_sorted ? index->from_highest() : ForwardScanDirection))
+	{
+		bool is_null = false;
+		const Datum value = slot_getattr(row, column, &is_null);
+
+		highest = std::max(highest, is_null ? 0 : integer_in(value, type));
+		if (is_sorted)
+			break;
+	}
+	rows.close();
+	close_indexes(indexes);
+	return highest;
+}
+
+// The list is not told when a default is changed or dropped.
+bool
+still_counts(Relation table, const DrawingColumn &listed)
+{
+	if (!RelationIsPermanent(table) || !may_call("serial_next", table->rd_rel->relowner) ||
+		listed.column > RelationGetNumberOfAttributes(table))
+		return false;
+
+	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(table), listed.column - 1);
+
+	if (attribute->attisdropped || integer_limit(getBaseType(attribute->atttypid)) == 0)
+		return false;
+
+	const char *name =
+		name_drawn_by(build_column_default(table, listed.column), our_function("serial_next"));
+
+	return name != nullptr && strcmp(name, listed.name) == 0;
+}
+
+// A partition that was attached has no default of its own.
+Number
+highest_with_partitions(Relation table, AttrNumber column)
+{
+	const Oid parent = RelationGetRelid(table);
+	const char *name = get_attname(parent, column, false);
+	const List *parts = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
+							? find_all_inheritors(parent, NoLock, nullptr)
+							: list_make1_oid(parent);
+	Number highest = 0;
+
+	for (int index = 0; index < list_length(parts); index++)
+		if (Relation part = try_relation_open(list_nth_oid(parts, index), AccessShareLock))
+		{
+			// A column that is being added with this default holds nothing yet.
+			if (part->rd_rel->relkind == RELKIND_RELATION && RelationIsPermanent(part) &&
+				!may_be_half_altered(part))
+				highest = std::max(highest, highest_in(part, column_named(part, name)));
+			relation_close(part, AccessShareLock);
+		}
+	return highest;
+}
+
+} // namespace
+
+Number
+highest_value_by_default(std::string_view name)
+{
+	Array<DrawingColumn> found;
+	Number highest = 0;
+
+	AcceptInvalidationMessages();
+	cache.refresh(list_drawing_columns);
+	for (const DrawingColumn *listed =
+			 std::partition_point(drawing_columns.begin(), drawing_columns.end(),
+								  [name](const DrawingColumn &each) { return each.name < name; });
+		 listed != drawing_columns.end() && listed->name == name; listed++)
+		found.append({pstrdup(listed->name), listed->relation, listed->column},
+					 CurrentMemoryContext);
+
+	for (const DrawingColumn &listed : found)
+		if (Relation table = try_relation_open(listed.relation, AccessShareLock))
+		{
+			if (still_counts(table, listed))
+				highest = std::max(highest, highest_with_partitions(table, listed.column));
+			relation_close(table, AccessShareLock);
+		}
+	return highest;
+}
+
+// Some programs create temporary tables all the time.
+void
+note_new_default(Oid relation)
+{
+	Relation table = relation_open(relation, NoLock);
+
+	if (!RelationUsesLocalBuffers(table))
+		announce_catalog_change();
+	relation_close(table, NoLock);
+}
+
+} // namespace serialgrain

@@ -1,0 +1,20 @@
+// A column with DEFAULT serial_next('name') is to that counter what a table is to its series: if
+// the counter is lost, as in a dump of one schema, it continues after the column's values.
+#pragma once
+
+#include <string_view>
+
+#include "core/limits.h"
+
+#include "pg/server.h"
+
+namespace serialgrain
+{
+
+// The highest value in the integer columns that have exactly that default, or 0. Only permanent
+// tables count, and only if their owner may draw: anyone else could exhaust a counter this way.
+Number highest_value_by_default(std::string_view name);
+
+void note_new_default(Oid relation);
+
+} // namespace serialgrain

@@ -1,0 +1,58 @@
+// Reads a user's table as it was last committed, with this transaction's own writes.
+//
+// No query is run. So policies hide nothing, none of the owner's code runs, an old snapshot does
+// not matter, and at SERIALIZABLE the read conflicts with nobody.
+#pragma once
+
+#include "pg/array.h"
+#include "pg/compat.h"
+
+namespace serialgrain
+{
+
+// A B-tree index that has every row with a number, and the plain columns that it begins with.
+struct UsableIndex
+{
+	Relation relation;
+	int plain_keys;
+
+	AttrNumber column(int key) const { return relation->rd_index->indkey.values[key]; }
+	bool is_unique_on(int keys) const;
+
+	// Whether it begins with that integer column, in the usual order or its reverse.
+	bool is_sorted_by(AttrNumber integer_column) const;
+	ScanDirection from_highest() const;
+
+	// For equality with a value of the column's type, beneath any domain.
+	ScanKeyData equal_to(int key, Datum value) const;
+};
+
+// Opens and locks them. The table's `number` column may be the subject of an IS NOT NULL.
+Array<UsableIndex> open_usable_indexes(Relation table, AttrNumber number);
+void close_indexes(Array<UsableIndex> &indexes);
+
+// ALTER TABLE evaluates defaults when the catalog has changed and the rows and indexes have not. A
+// table that it may be working on cannot be read then. The first is set while one runs.
+extern bool within_alter_table;
+bool may_be_half_altered(Relation table);
+
+class LatestRows
+{
+public:
+	// All rows, or with an index those that it has for the keys.
+	explicit LatestRows(Relation table, Relation index = nullptr, ScanKey keys = nullptr,
+						int key_count = 0);
+	void close();
+
+	// Null after the last.
+	TupleTableSlot *next(ScanDirection direction = ForwardScanDirection);
+
+private:
+	Relation table_;
+	Snapshot latest_;
+	TupleTableSlot *row_;
+	IndexScanDesc index_scan_ = nullptr;
+	TableScanDesc table_scan_ = nullptr;
+};
+
+} // namespace serialgrain
