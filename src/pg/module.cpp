@@ -208,16 +208,18 @@ on_executor_start(QueryDesc *query, int flags)
 }
 
 void
-on_utility_statement(PlannedStmt *plan, const char *text, bool read_only_tree,
+on_utility_statement(PlannedStmt *given, const char *text, bool read_only_tree,
 					 ProcessUtilityContext context, ParamListInfo parameters,
 					 QueryEnvironment *environment, DestReceiver *destination,
 					 QueryCompletion *completion)
 {
-	plan = update_dumped_grant(plan);
-	if (plan == nullptr)
+	PlannedStmt *const updated = update_dumped_grant(given);
+
+	if (updated == nullptr)
 		return;
-	refuse_concurrent_repack(plan->utilityStmt);
-	plan = sparing_own_triggers(plan);
+	refuse_concurrent_repack(updated->utilityStmt);
+
+	PlannedStmt *const volatile plan = sparing_own_triggers(updated);
 
 	// Noted first, as a statement that ends its transaction may free its own plan.
 	const NodeTag kind = nodeTag(plan->utilityStmt);
