@@ -43,5 +43,9 @@ BEGIN
         EXECUTE format('GRANT SELECT ON %s TO pg_database_owner WITH GRANT OPTION', view);
         EXECUTE format('GRANT SELECT ON %s TO pg_monitor', view);
     END LOOP;
+    IF 'serialgrain.series'::regclass <> ALL (current_setting('serialgrain_script.old_views')::oid[])
+    THEN
+        GRANT SELECT ON serialgrain.series TO PUBLIC;
+    END IF;
     PERFORM set_config('search_path', callers_path, true);
 END $$;
