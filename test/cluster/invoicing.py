@@ -5,7 +5,7 @@ from typing import Any
 
 from psycopg.rows import dict_row
 
-from harness import Database, code_block_with
+from harness import Database
 
 TABLE = """
     CREATE TABLE invoice (
@@ -60,9 +60,7 @@ def new_role(db: Database, name: str) -> str:
 
 
 def new_owner(db: Database, name: str = "owner") -> str:
-    """A role with a schema of its name, and the grants that the manual lists."""
+    """A role with a schema of its name. It needs no grant to number its tables."""
     role = new_role(db, name)
     db.sql(f"CREATE SCHEMA AUTHORIZATION {role}")
-    grants = code_block_with("docs/gapless.md", "CREATE ROLE billing;").partition(";")[2]
-    db.sql(grants.replace("billing", role))
     return role

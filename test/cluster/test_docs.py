@@ -10,7 +10,7 @@ import re
 
 import pytest
 
-from harness import CHECKOUT, code_blocks
+from harness import CHECKOUT, code_block_with, code_blocks, page_text, raises_sqlstate
 
 STATEMENT = re.compile(
     r"""((?: --[^\n]*\n | '[^']*' | (\$\w*\$).*?\2 | [^;] )*?;) [ ]* (?:--[ ]*([^\n]*))?""",
@@ -54,3 +54,49 @@ def test_the_examples_run_and_give_what_is_shown(start_server, page):
         result = connection.execute(query).pgresult
         if shown is not None and not shown.startswith("e.g."):
             assert as_shown(result) == shown.rstrip(), query
+
+
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    broken = []
+    for page in [*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / file if file else page
+            if not target.exists() or anchor and anchor not in anchors(target):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert broken == []
+
+
+def test_a_tenant_gets_its_own_preview_and_audit_through_the_owners_functions(start_server):
+    server = start_server()
+    server.sql("CREATE ROLE billing LOGIN; CREATE ROLE app LOGIN")
+    db = server.create_database("shop")
+    db.sql("GRANT CREATE ON SCHEMA public TO billing")
+    [audit] = re.findall(r"`(SELECT bool_and.*?)`", page_text("docs/series.md", "Rights"))
+    db.sql(f"""{code_block_with("docs/series.md", "CREATE TABLE ticket")}
+        {code_block_with("docs/gapless.md", "CREATE TABLE invoice")}
+        {code_block_with("docs/gapless.md", "INV-2026-00040")}
+        INSERT INTO invoice VALUES ('acme', '2026-03-01');
+        {code_block_with("docs/series.md", "CREATE FUNCTION my_next_ticket")}
+        CREATE FUNCTION my_audit() RETURNS boolean
+        LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$ {audit} $$""",
+           user="billing")
+    for table in ["ticket", "invoice"]:
+        db.sql(f"""GRANT SELECT ON {table} TO app; ALTER TABLE {table} ENABLE ROW LEVEL SECURITY;
+            CREATE POLICY own ON {table} USING (tenant = current_setting('app.tenant'))""")
+
+    def as_tenant(tenant, query):
+        return db.sql(f"SET app.tenant = '{tenant}'; {query}", user="app")
+
+    own = "SELECT my_next_ticket('2026-05-01'), my_audit()"
+    assert as_tenant("acme", own) == [("T-26-003", True)]
+    assert as_tenant("beta", own) == [("T-26-001", False)]
+    assert as_tenant("acme", "SELECT count(*) FROM serialgrain.series") == [(2,)]
+    for direct in [audit, """SELECT serialgrain.preview(
+            'ticket', '{"tenant": "zeta", "opened_on": "2026-05-01"}')"""]:
+        with raises_sqlstate("42501"):
+            as_tenant("acme", direct)

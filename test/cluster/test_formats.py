@@ -11,7 +11,8 @@ from harness import code_blocks, install_packages, notices_of, page_text, raises
 
 PAGE = "docs/formats.md"
 TABLE = [[cell.strip(" `") for cell in line.split("|")[1:-1]]
-         for line in page_text(PAGE).splitlines() if line.startswith("| ")][2:]
+         for line in page_text(PAGE, "Coming from another system").splitlines()
+         if line.startswith("| ")][2:]
 RESTART_MONTHS = {"Never": [], "In January": [1], "In April": [4], "Monthly": range(1, 13)}
 
 

@@ -233,15 +233,15 @@ def test_the_manuals_hash_chain_does_not_fork(db, level):
     assert db.value("SELECT count(*) FROM ledger WHERE hash IS NULL") == 0
 
 
-@pytest.mark.parametrize("issued, held, next_number", [(2, 2, "002"), (3, 3, "004"), (3, 2, "004")])
-def test_the_manuals_way_to_free_a_number_frees_only_the_latest(db, issued, held, next_number):
+def test_the_manuals_way_to_free_a_number_frees_only_the_latest(db):
+    recipe = code_block_with("docs/gapless.md", "serialgrain.start_at").replace("issued_on", "day")
     db.sql(INVOICES.replace("{###}", "{#####}"))
-    issue(db, issued)
-    db.sql(f"{LIFT}; DELETE FROM invoice WHERE id > {held}")
-    before = faults(db)
+    issue(db, 2)
 
-    recipe = code_block_with("docs/gapless.md", "UPDATE serialgrain.gapless_counters")
-    db.sql(recipe.partition("COMMIT;")[0] + "COMMIT")
-    issue(db)
-    assert numbers(db)[-1] == f"INV-2026-00{next_number}"
-    assert faults(db) == before
+    db.sql(recipe)
+    issue(db, 2)
+    with raises_sqlstate("22023"):
+        db.sql(recipe)
+
+    assert numbers(db) == ["INV-2026-00001", "INV-2026-00002", "INV-2026-00003"]
+    assert assert_whole(db) == 3

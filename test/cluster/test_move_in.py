@@ -114,13 +114,13 @@ def test_the_manuals_import_is_safe_beside_a_writer(db):
         SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{YYYY}-{#####}',
             scope => 'tenant', date_column => 'issued_on')""")
     recipe = code_block_with("docs/gapless.md", "INV-2026-00040")
-    before, call, after = recipe.partition("SELECT serialgrain.catch_up")
+    before, commit, _ = recipe.partition("COMMIT;")
     importer, writer = db.connect(), db.connect()
     importer.execute("SET default_transaction_isolation = 'repeatable read'")
     importer.execute(before)
     written = in_background(writer.execute, "INSERT INTO invoice VALUES ('beta', '2026-02-01')")
     wait_until(lambda: written.done() or db.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
-    importer.execute(call + after)
+    importer.execute(commit)
     written.result()
     assert db.value("SELECT number FROM invoice WHERE issued_on = '2026-02-01'") == "INV-2026-00043"
 
