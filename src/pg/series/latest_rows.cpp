@@ -95,7 +95,9 @@ UsableIndex::equal_to(int key, Datum value) const
 Array<UsableIndex>
 open_usable_indexes(Relation table, AttrNumber number)
 {
-	const List *oids = RelationGetIndexList(table);
+	// The indexes of a partitioned table have no entries, and cannot be scanned.
+	const List *oids =
+		table->rd_rel->relkind == RELKIND_RELATION ? RelationGetIndexList(table) : NIL;
 	Array<UsableIndex> usable;
 
 	for (int at = 0; at < list_length(oids); at++)
