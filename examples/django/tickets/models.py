@@ -17,7 +17,7 @@ class Ticket(models.Model):
 
 class Task(models.Model):
     project = models.TextField()
-    # A trigger fills it. The db_default makes Django read it back.
+    # add_serial() fills it. The db_default makes Django read it back.
     number = models.BigIntegerField(db_default=None, editable=False)
 
     class Meta:
