@@ -8,8 +8,7 @@ import pytest
 
 from harness import LEVELS, Database, code_block_with, raises_sqlstate, run_concurrently, wait_until
 from invoicing import (
-    ADD_GAPLESS, INVOICES, ISSUE, LIFT, TABLE, assert_whole, audit, faults, issue, new_role,
-    numbers,
+    ADD_GAPLESS, INVOICES, ISSUE, TABLE, assert_whole, audit, faults, issue, new_role, numbers,
 )
 from support import LAZY_WAL, Load, draw, in_background
 

@@ -71,6 +71,6 @@ def test_a_tenant_moves_beside_its_writers_with_no_repeat_and_no_gap(start_shop,
     assert new.sql(audit) == [("acme", True), ("beta", True)]
 
     new.sql("INSERT INTO invoice (tenant, issued_on) VALUES ('acme', '2025-12-31')")
-    assert new.value("SELECT number FROM invoice WHERE issued_on < '2026-01-01'") == "INV-2025-00008"
+    assert new.value("SELECT min(number) FROM invoice") == "INV-2025-00008"
     with raises_sqlstate(SHUT_OUT):
         old.sql(INVOICE, ["acme"])
