@@ -161,6 +161,22 @@ BEGIN
     END LOOP;
 END $$;
 
+-- A counter that has been started from one table would repeat the numbers of the others.
+CREATE OR REPLACE FUNCTION serialgrain_internal.follow_other_tables(
+    d serialgrain_internal.definition
+) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    others constant oid[] :=
+        ARRAY(SELECT id FROM serialgrain_internal.triggers_in_series(d.id) WHERE id <> d.id);
+BEGIN
+    PERFORM serialgrain.gapless_raise(
+        c.name, h.lowest, h.highest, greatest(h.latest_day, c.last_date), is_rebuilt => true)
+    FROM serialgrain_internal.numbers_held(others, NULL) AS h
+    JOIN serialgrain.list_counters(d.series) AS c ON c.name = h.counter
+    WHERE c.is_gapless = d.is_gapless AND (h.highest > c.last OR h.lowest < c.first)
+    ORDER BY c.name COLLATE "C";
+END $$;
+
 -- `is_own` says that the series' counters are known to be this table's. `taken` are those that it
 -- brings from another series.
 CREATE OR REPLACE FUNCTION serialgrain_internal.move_in(
@@ -171,6 +187,7 @@ DECLARE
     tables constant regclass[] :=
         ARRAY(SELECT on_table FROM serialgrain_internal.triggers_in_series(d.id));
     has_pages constant boolean := serialgrain_internal.has_pages(d.relation);
+    counters_before bigint;
 BEGIN
     IF has_pages THEN
         PERFORM serialgrain_internal.require_read_committed('this call');
@@ -182,6 +199,8 @@ BEGIN
         PERFORM serialgrain_internal.delete_counters(d.series, NULL);
     ELSIF cardinality(tables) = 1 AND continue_from IS NULL AND d.protect AND NOT is_own THEN
         PERFORM serialgrain_internal.refuse_leftovers(d);
+    ELSIF cardinality(tables) > 1 AND (has_pages OR taken <> '{}') THEN
+        counters_before := (SELECT count(*) FROM serialgrain.list_counters(d.series));
     END IF;
 
     PERFORM serialgrain.gapless_raise(
@@ -190,5 +209,10 @@ BEGIN
     FROM unnest(taken) WHERE continue_from IS DISTINCT FROM 'rows' ORDER BY name;
     IF has_pages THEN
         PERFORM serialgrain_internal.continue_numbering(d, continue_from, path);
+    END IF;
+    IF counters_before IS NOT NULL
+        AND counters_before < (SELECT count(*) FROM serialgrain.list_counters(d.series))
+    THEN
+        PERFORM serialgrain_internal.follow_other_tables(d);
     END IF;
 END $$;

@@ -6,6 +6,7 @@
 #include "pg/gapless/counters.h"
 #include "pg/rename/held_counters.h"
 #include "pg/rename/skips.h"
+#include "pg/serial/imports.h"
 #include "pg/series/held_numbers.h"
 #include "pg/series/rights.h"
 #include "pg/settings.h"
@@ -141,6 +142,7 @@ carry_out(const char *function, Renaming renaming)
 	// First, so that no draw is held up while we wait for a lock on this table.
 	LockRelationOid(require_table(Table::skips), RowExclusiveLock);
 	save_gapless_counters();
+	raise_counters_to_imports();
 	CommandCounterIncrement();
 	gapless.open(Table::gapless_counters);
 	ordinary.open(Table::counters);

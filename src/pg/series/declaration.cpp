@@ -88,7 +88,7 @@ check_firing(Relation relation, const Trigger &trigger, Job job)
 					 "it is not an ordinary table");
 }
 
-Declaration::Declaration(Relation relation, const Trigger &trigger)
+Declaration::Declaration(Relation relation, const Trigger &trigger, Use use)
 	: relation_(relation), is_gapless_(is_gapless_trigger(trigger))
 {
 	if (const char *fault = options_.read(trigger.tgnargs, trigger.tgargs))
@@ -110,6 +110,8 @@ Declaration::Declaration(Relation relation, const Trigger &trigger)
 	is_traceable_ = (date_ || !dated_.has_date()) &&
 					(!template_ || options_.series[0] != '\0' || options_.counter[0] != '\0');
 	check_table();
+	if (use == Use::numbering)
+		check_fillable();
 	check_columns();
 	if (!template_)
 		check_template();
@@ -192,8 +194,6 @@ Declaration::check_table() const
 {
 	if (options_.series[0] == '\0' && !is_gapless_)
 		refuse(ERRCODE_INVALID_PARAMETER_VALUE, "its trigger names no series");
-	if (options_.series[0] != '\0' && !RelationIsPermanent(relation_))
-		refuse(ERRCODE_WRONG_OBJECT_TYPE, "it is temporary or unlogged, and could lose its rows");
 	if (options_.zone != nullptr && declared_zone_ == nullptr)
 		refuse(ERRCODE_INVALID_PARAMETER_VALUE,
 			   psprintf("time zone \"%s\" is unknown", options_.zone));
@@ -202,10 +202,12 @@ Declaration::check_table() const
 }
 
 void
-Declaration::check_columns() const
+Declaration::check_fillable() const
 {
 	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(relation_), number_.number - 1);
 
+	if (options_.series[0] != '\0' && !RelationIsPermanent(relation_))
+		refuse(ERRCODE_WRONG_OBJECT_TYPE, "it is temporary or unlogged, and could lose its rows");
 	if (is_gapless_ && (attribute->attnotnull || attribute->attgenerated != '\0'))
 		refuse(
 			ERRCODE_INVALID_COLUMN_DEFINITION,
@@ -215,6 +217,11 @@ Declaration::check_columns() const
 		refuse(ERRCODE_INVALID_COLUMN_DEFINITION,
 			   psprintf("column \"%s\" of \"%s\" must have no default, as only a null is filled",
 						number_.name, RelationGetRelationName(relation_)));
+}
+
+void
+Declaration::check_columns() const
+{
 	if (!is_text(number_.type) && integer_limit(number_.type) == 0)
 		refuse_type(number_, "of a text type, or of an integer type with the template {#}");
 	if (date_ && date_.type != DATEOID && date_.type != TIMESTAMPOID &&

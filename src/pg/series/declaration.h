@@ -45,8 +45,16 @@ public:
 		explicit operator bool() const { return number != InvalidAttrNumber; }
 	};
 
+	// A table that can take no more numbers, such as a closed year's, still shows those that it
+	// has.
+	enum class Use : uint8
+	{
+		numbering,
+		reading,
+	};
+
 	// Raises an error if they are unsound. Both must outlive this object.
-	Declaration(Relation relation, const Trigger &trigger);
+	Declaration(Relation relation, const Trigger &trigger, Use use = Use::numbering);
 
 	const TriggerOptions &options() const { return options_; }
 	const Column &number_column() const { return number_; }
@@ -96,6 +104,7 @@ private:
 	[[noreturn]] void refuse_type(const Column &column, const char *expected) const;
 	Column find_column(const char *name) const;
 	void check_table() const;
+	void check_fillable() const;
 	void check_columns() const;
 	void check_scope(const Column &scope) const;
 	void select_template(std::string_view source, DateADT day);

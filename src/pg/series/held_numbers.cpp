@@ -127,7 +127,7 @@ HeldNumbers::read_scope(const Member &member, const NameParts &counter)
 void
 HeldNumbers::read_scope(Relation relation, const Trigger &trigger, const NameParts &counter)
 {
-	Declaration declaration(relation, trigger);
+	Declaration declaration(relation, trigger, Declaration::Use::reading);
 	Datum values[max_scope_columns];
 
 	if (!declaration.is_traceable() || !find_values(declaration, counter, values))
