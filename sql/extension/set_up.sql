@@ -17,8 +17,9 @@ CREATE POLICY owners ON serialgrain_internal.dropped_series
     WITH CHECK (serialgrain_internal.owns(relation));
 
 -- Returns that series, and forgets it. Null if there was none, or if another table has it by now.
+-- A dump leaves row_security off in the session that runs it, and a policy is then an error.
 CREATE OR REPLACE FUNCTION serialgrain_internal.recall_series(of_table regclass, number_column name)
-    RETURNS text LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    RETURNS text LANGUAGE sql SET search_path = pg_catalog, pg_temp SET row_security = on AS $$
     WITH recalled AS (
         DELETE FROM serialgrain_internal.dropped_series USING pg_attribute
         WHERE relation = of_table AND attrelid = of_table AND attname = number_column
@@ -141,7 +142,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION serialgrain_internal.drop_series(
     relation regclass, number_column text, is_gapless boolean
-) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = on AS $$
 DECLARE
     d serialgrain_internal.definition;
 BEGIN

@@ -135,8 +135,7 @@ declaration_of(FunctionCallInfo fcinfo, const TriggerData &event, TriggerSite &s
 
 // Pending rows are queued under the stamp trigger, and so are these.
 void
-note_arrival(const TriggerData &event, TriggerSite &site, const Declaration &declaration,
-			 TupleTableSlot *row)
+note_arrival(const TriggerData &event, TriggerSite &site, TupleTableSlot *row)
 {
 	Relation relation = event.tg_relation;
 
@@ -146,7 +145,7 @@ note_arrival(const TriggerData &event, TriggerSite &site, const Declaration &dec
 
 		if (stamp == nullptr)
 			return;
-		require_own_series(relation, *stamp, declaration.options());
+		require_own_series(relation, *stamp, Declaration(relation, *stamp).options());
 		site.stamp_trigger = stamp->tgoid;
 	}
 	queue_arrival(relation, site.stamp_trigger, row->tts_tid);
@@ -285,6 +284,6 @@ SQL_FUNCTION(serialgrain_protect)
 	if (!lifted)
 		check_unchanged(relation, declaration, event.tg_trigslot, after, number);
 	else if (!had_number || declaration.find_change(event.tg_trigslot, after, number) != nullptr)
-		note_arrival(event, site, declaration, after);
+		note_arrival(event, site, after);
 	return null_pointer_datum;
 }

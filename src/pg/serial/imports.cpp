@@ -1,8 +1,11 @@
+#include <algorithm>
+
 #include "pg/serial/imports.h"
 
 #include "pg/counter/draw.h"
 #include "pg/savepoint_log.h"
 #include "pg/series/held_numbers.h"
+#include "pg/series/rights.h"
 #include "pg/tables/tables.h"
 
 namespace serialgrain
@@ -20,6 +23,28 @@ struct Import
 SavepointLog<Import> imports;
 const char *last_counter = nullptr;
 
+std::size_t raised = 0; // how many of the imports, from the first
+
+void
+raise_counters_up_to(std::size_t end)
+{
+	// The counters went with the extension if this transaction has dropped that.
+	if (likely(end <= raised) || !OidIsValid(find_table(Table::counters)))
+		return;
+
+	HeldNumbers imported;
+
+	for (std::size_t index = raised; index < end; index++)
+		imported.add({imports[index].counter, imports[index].number, std::nullopt});
+	imported.for_each(
+		[](std::string_view counter, const Held &held) {
+			run_command("INSERT", counter, {Verb::advance, held.highest});
+		});
+
+	// Only now, since a savepoint may survive an error above.
+	raised = end;
+}
+
 } // namespace
 
 void
@@ -34,28 +59,27 @@ note_import(std::string_view counter, Number number)
 void
 raise_counters_to_imports()
 {
-	// The counters went with the extension if this transaction has dropped that.
-	if (likely(imports.size() == 0) || !OidIsValid(find_table(Table::counters)))
-		return;
+	raise_counters_up_to(imports.size());
+}
 
-	HeldNumbers imported;
+// The last few imports may be the same row's, in its other serial columns, and no policy has seen
+// that row yet. They are left for later, unless they are of the series that is drawn from.
+void
+raise_counters_before_draw(std::string_view series, std::size_t other_columns)
+{
+	std::size_t end = imports.size();
 
-	for (std::size_t index = 0; index < imports.size(); index++)
-		imported.add({imports[index].counter, imports[index].number, std::nullopt});
-	imported.for_each(
-		[](std::string_view counter, const Held &held) {
-			run_command("INSERT", counter, {Verb::advance, held.highest});
-		});
-
-	// Only now, since a savepoint may survive an error above.
-	while (imports.size() > 0)
-		imports.take_last();
+	while (end > raised && imports.size() - end < other_columns &&
+		   series_in(imports[end - 1].counter) != series)
+		end--;
+	raise_counters_up_to(end);
 }
 
 void
 roll_back_imports(SubTransactionId aborted)
 {
 	imports.roll_back(aborted);
+	raised = std::min(raised, imports.size());
 }
 
 void
@@ -63,6 +87,7 @@ forget_imports()
 {
 	imports.forget();
 	last_counter = nullptr;
+	raised = 0;
 }
 
 } // namespace serialgrain

@@ -17,6 +17,9 @@ namespace serialgrain
 void note_import(std::string_view counter, Number number);
 void raise_counters_to_imports();
 
+// For a row that has at most that many serial columns beside the one that draws.
+void raise_counters_before_draw(std::string_view series, std::size_t other_columns);
+
 void roll_back_imports(SubTransactionId aborted);
 void forget_imports(); // at the end of the transaction
 

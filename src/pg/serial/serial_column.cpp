@@ -35,7 +35,7 @@ SerialColumn::fill(TupleTableSlot *row, HeapTuple tuple)
 	int column = declaration_.number_column().number;
 	bool is_null = false;
 
-	raise_counters_to_imports();
+	raise_counters_before_draw(declaration_.options().series, row->tts_tupleDescriptor->natts - 1);
 	declaration_.select_row(row, settings::time_zone);
 
 	const Number number =

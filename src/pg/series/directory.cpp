@@ -72,7 +72,8 @@ scan_triggers()
 	return all;
 }
 
-// `all` is in the order of its OIDs.
+// `all` is in the order of its OIDs. CREATE OR REPLACE can change a trigger and leave its copies as
+// they were, and those then stand alone.
 Oid
 root_of(const Found &trigger, Array<Found> &all)
 {
@@ -80,7 +81,8 @@ root_of(const Found &trigger, Array<Found> &all)
 											   [&](const Found &other)
 											   { return other.member.trigger < trigger.parent; });
 
-	return parent != all.end() && parent->member.trigger == trigger.parent
+	return parent != all.end() && parent->member.trigger == trigger.parent &&
+				   parent->job == trigger.job && key_of(parent->member) == key_of(trigger.member)
 			   ? root_of(*parent, all)
 			   : trigger.member.relation;
 }
@@ -90,10 +92,9 @@ list_members(MemoryContext memory)
 {
 	Array<Found> all = scan_triggers();
 	const auto place = [](const Found &one)
-	{
-		return std::tuple(key_of(one.member), one.job != Job::protect, OidIsValid(one.parent),
-						  one.member.trigger);
-	};
+	{ return std::tuple(key_of(one.member), one.member.relation, one.job != Job::protect); };
+	const auto age = [](const Member &one)
+	{ return std::tuple(key_of(one), one.relation != one.root, one.trigger); };
 
 	all_members = {};
 	for (Found &trigger : all)
@@ -101,7 +102,7 @@ list_members(MemoryContext memory)
 	std::sort(all.begin(), all.end(),
 			  [&](const Found &one, const Found &other) { return place(one) < place(other); });
 
-	// A series is protected if any of its tables is. Those triggers now come first in each.
+	// A table's protecting triggers now come right before the one that numbers it.
 	const Member *protection = nullptr;
 
 	for (Found &trigger : all)
@@ -111,11 +112,14 @@ list_members(MemoryContext memory)
 		{
 			Member member = trigger.member;
 
-			member.is_protected = protection != nullptr && key_of(*protection) == key_of(member);
+			member.is_protected = protection != nullptr && key_of(*protection) == key_of(member) &&
+								  protection->relation == member.relation;
 			member.key = MemoryContextStrdup(memory, member.key);
 			member.number_column = MemoryContextStrdup(memory, member.number_column);
 			all_members.append(member, memory);
 		}
+	std::sort(all_members.begin(), all_members.end(),
+			  [&](const Member &one, const Member &other) { return age(one) < age(other); });
 }
 
 // The members from the first whose key is not below `lowest`, for as long as they are `wanted`.

@@ -79,10 +79,21 @@ check_new_trigger(Oid oid)
 	if (!has_privs_of_role(GetUserId(), relation->rd_rel->relowner))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, RelationGetRelationName(relation));
 	(void) options.read(trigger->tgnargs, trigger->tgargs);
+
+	// A trigger gives its table's owner the counters of its series, even if it never fires. Every
+	// role may create temporary tables.
+	if (options.series[0] != '\0' && RelationUsesLocalBuffers(relation))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("temporary table \"%s\" cannot have a series",
+					   RelationGetRelationName(relation)));
 	if (options.series[0] != '\0')
 		refuse_foreign_series(relation, options);
 	relation_close(relation, NoLock);
-	if (options.series[0] == '\0' && job_of(created.tgfoid) == Job::stamp)
+	if (options.series[0] == '\0' && job_of(created.tgfoid) == Job::serial)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a trigger that calls serialgrain.fill_number() must name a series"),
+				errhint("Use serialgrain.add_serial()."));
+	if (options.series[0] == '\0')
 		check_hand_written(oid);
 }
 

@@ -44,12 +44,18 @@ public:
 	{
 		for (const Member &member : members)
 		{
-			if (member.relation != member.root)
+			// A table can be dropped at any moment, and must not then make the others look foreign.
+			const Oid owner = member.relation == member.root ? owner_of(member.root) : InvalidOid;
+
+			if (!OidIsValid(owner))
 				continue;
 			if (bears_name(member.root, member.number_column, member.key))
 				bearer_ = &member;
-			if (oldest_ == nullptr)
-				oldest_ = &member;
+			if (holder_ == nullptr || bearer_ == &member)
+			{
+				holder_ = &member;
+				owner_ = owner;
+			}
 			default_count_ += member.is_default_series ? 1 : 0;
 		}
 	}
@@ -62,10 +68,11 @@ public:
 
 	bool is_foreign(const Member &member) const
 	{
-		return !member.is_hand_written && owner_of(member.root) != owner_of(holder().root);
+		return !member.is_hand_written && holder_ != nullptr && owner_of(member.root) != owner_;
 	}
 
-	const Member &holder() const { return bearer_ != nullptr ? *bearer_ : *oldest_; }
+	// The table that bears the series' name, or else the oldest. Null if there is none.
+	const Member *holder() const { return holder_; }
 
 private:
 	bool is_bearer(const Member &member) const
@@ -74,16 +81,19 @@ private:
 	}
 
 	const Member *bearer_ = nullptr;
-	const Member *oldest_ = nullptr;
+	const Member *holder_ = nullptr;
+	Oid owner_ = InvalidOid;
 	int default_count_ = 0;
 };
 
 const char *
 call_for_own_series(const Member &member)
 {
+	const char *table = qualified_name(member.root);
+
 	return psprintf("SELECT serialgrain.alter_%s(%s, %s, series => '', continue_from => 'rows');",
 					member.is_gapless ? "gapless" : "serial",
-					quote_literal_cstr(qualified_name(member.root)),
+					quote_literal_cstr(table != nullptr ? table : ""),
 					quote_literal_cstr(member.number_column));
 }
 
@@ -137,7 +147,7 @@ require_own_series(std::string_view series, const List *tables)
 		else if (list_member_oid(tables, member.root) && claims.is_foreign(member))
 			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 					errmsg("series \"%s\" belongs to table %s, which has another owner", member.key,
-						   qualified_name(claims.holder().root)),
+						   qualified_name(claims.holder()->root)),
 					errdetail("Give the tables one owner, or each a series of its own."),
 					errhint("%s", call_for_own_series(member)));
 }
@@ -253,15 +263,15 @@ require_unprotected_or_own(std::string_view name)
 
 	Array<Member> members = roots_of(SeriesKey(series_in(name)));
 
-	if (members.empty() || !members[0].is_protected)
+	if (!any_of(members, [](const Member &member) { return member.is_protected; }))
 		return;
-	if (const Member &holder = Claims(members).holder(); !is_owner(holder))
+	if (const Member *holder = Claims(members).holder(); holder != nullptr && !is_owner(*holder))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for counter \"%.*s\"", static_cast<int>(name.size()),
 					   name.data()),
 				errdetail("It numbers protected table %s, and answers only to the owner of that "
 						  "table or of the database.",
-						  qualified_name(holder.root)));
+						  qualified_name(holder->root)));
 }
 
 // Whoever may draw from the counters that have no series can learn their positions anyway.
