@@ -16,11 +16,14 @@ CREATE TABLE checked (
     doubled int GENERATED ALWAYS AS (number * 2) STORED
 );
 SELECT serialgrain.add_gapless('checked', 'number', protect => false);
-INSERT INTO checked VALUES (1);
-INSERT INTO checked VALUES (NULL);
-DELETE FROM checked;
 INSERT INTO checked VALUES (NULL), (NULL), (NULL);
 INSERT INTO checked VALUES (NULL), (NULL);
+SELECT * FROM checked ORDER BY number;
+
+-- A number that is taken is passed over, also where the index is checked only later.
+INSERT INTO allowed VALUES (3), (4);
+INSERT INTO checked VALUES (3);
+INSERT INTO checked VALUES (NULL);
 SELECT * FROM checked ORDER BY number;
 
 -- Triggers of every kind see it, and may write rows that need numbers of either kind.

@@ -4,8 +4,12 @@ CREATE VIEW everything AS
     UNION ALL SELECT 'gapless', name, last FROM serialgrain.gapless_counters
     ORDER BY 2, 1;
 
--- rename covers both kinds, and the old name starts again.
-SELECT max(serial_next('a')), max(serial_gapless_next('a', 11)) FROM generate_series(1, 100);
+-- rename covers both kinds, and the old name starts again. Such a pair can no longer be started,
+-- but an earlier release may have left one.
+SELECT serial_next('a');
+SELECT serial_gapless_next('a', 11);
+INSERT INTO serialgrain.gapless_counters (name, first, last) VALUES ('a', 11, 11);
+SELECT max(serial_next('a')), max(serial_gapless_next('a', 11)) FROM generate_series(2, 100);
 SELECT serialgrain.rename('a', 'b'), serialgrain.rename('a', 'b'), serialgrain.rename('a', 'a');
 SELECT * FROM everything;
 SELECT name, first FROM serialgrain.gapless_counters;
@@ -74,10 +78,11 @@ SELECT serialgrain.rename_scope('x', 'y');
 COMMIT;
 SELECT * FROM everything;
 
--- Only the whole first scope matches, whatever characters it has.
+-- Without a table, only the whole first scope matches, whatever characters it has.
 TRUNCATE serialgrain.counters;
 SELECT count(serial_next_text('T{#}', scope))
 FROM unnest(ARRAY['a', 'ab', 'A', 'a}{@b', 'b}{@a', '%', '']) AS scope;
+INSERT INTO serialgrain.gapless_counters (name, last) VALUES ('T{#}{@a}', 0);
 SELECT serial_next('a'), serial_next_text('{{@a}}{#}'), serial_gapless_next('{=s}G{#}{+a}{@b}'),
     serial_gapless_next('{=s}G{#}{+b}{@a}'), serial_gapless_text('T{#}', 'a');
 INSERT INTO serialgrain.skips VALUES
