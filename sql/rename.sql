@@ -82,7 +82,7 @@ SELECT * FROM everything;
 TRUNCATE serialgrain.counters;
 SELECT count(serial_next_text('T{#}', scope))
 FROM unnest(ARRAY['a', 'ab', 'A', 'a}{@b', 'b}{@a', '%', '']) AS scope;
-INSERT INTO serialgrain.gapless_counters (name, last) VALUES ('T{#}{@a}', 0);
+INSERT INTO serialgrain.gapless_counters (name, first, last) VALUES ('T{#}{@a}', 1, 0);
 SELECT serial_next('a'), serial_next_text('{{@a}}{#}'), serial_gapless_next('{=s}G{#}{+a}{@b}'),
     serial_gapless_next('{=s}G{#}{+b}{@a}'), serial_gapless_text('T{#}', 'a');
 INSERT INTO serialgrain.skips VALUES

@@ -20,6 +20,7 @@ INVOICES = f"{TABLE}; {ADD_GAPLESS}"
 ISSUE = "INSERT INTO invoice DEFAULT VALUES RETURNING id"
 ACME = "{=public.invoice.number}INV-2026-{#}{@acme}"
 LIFT = "SET serialgrain.protect = off"
+UNSEEN = "SET session_replication_role = replica"
 
 
 def issue(db: Database, count: int = 1, tenant: str = "acme") -> None:

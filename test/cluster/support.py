@@ -26,6 +26,11 @@ def draw(db, name="a", count=1):
     return db.value("SELECT max(serial_next(%s)) FROM generate_series(1, %s)", [name, count])
 
 
+def pair_with_gapless(db, name):
+    """Earlier releases let a gapless counter start beside an ordinary one of the same name."""
+    db.sql("INSERT INTO serialgrain.gapless_counters (name, first, last) VALUES (%s, 1, 0)", [name])
+
+
 def reserved(db, name="a"):
     return db.value("SELECT reserved FROM serialgrain.counters WHERE name = %s", [name])
 

@@ -5,8 +5,8 @@ from psycopg.sql import SQL, Identifier
 
 from harness import LEVELS, raises_sqlstate
 from invoicing import (
-    ACME, ADD_GAPLESS, INVOICES, LIFT, TABLE, UNSCOPED_TABLE, assert_whole, audit, faults, issue,
-    new_owner, new_role, numbers,
+    ACME, ADD_GAPLESS, INVOICES, LIFT, TABLE, UNSCOPED_TABLE, UNSEEN, assert_whole, audit, faults,
+    issue, new_owner, new_role, numbers,
 )
 from support import in_background
 
@@ -162,7 +162,7 @@ def test_equal_tables_have_series_of_their_own_unless_they_name_one(db):
         ["1"], ["1"], ["1"], ["2"], ["1"]]
     assert [assert_whole(db, f"{schema}.invoice") for schema in "abcde"] == [1, 1, 2, 2, 1]
 
-    db.sql(f"{LIFT}; INSERT INTO d.invoice (number) VALUES ('3')")
+    db.sql(f"{UNSEEN}; INSERT INTO d.invoice (number) VALUES ('3')")
     assert db.value("SELECT serialgrain.catch_up('c.invoice')") == 1
     assert assert_whole(db, "c.invoice") == 3
 
@@ -175,15 +175,19 @@ def test_another_owner_cannot_join_or_poison_a_series(db):
     with raises_sqlstate("42710"):
         db.sql(ADD_GAPLESS[:-1] + f", series => '{series}')", user=theirs)
 
-    # A restore can bring any trigger.
-    db.sql("SET check_function_bodies = off;"
-           " CREATE TRIGGER t AFTER INSERT ON invoice FOR EACH ROW EXECUTE FUNCTION serial_gapless("
-           f"'number', 'INV-{{YYYY}}-{{###}}', 'scope=tenant', 'date=day', 'series={series}');"
-           " CREATE TRIGGER broken AFTER INSERT ON invoice FOR EACH ROW EXECUTE FUNCTION"
-           " serial_gapless('nothing', '{oops', 'what')", user=theirs)
-    for owner in ours, theirs:
+    join = ("SET check_function_bodies = off; CREATE TRIGGER t AFTER INSERT"
+            f" ON {theirs}.invoice FOR EACH ROW EXECUTE FUNCTION serial_gapless('number',"
+            f" 'INV-{{YYYY}}-{{###}}', 'scope=tenant', 'date=day', 'series={series}')")
+    with raises_sqlstate("42501"):
+        db.sql(join, user=theirs)
+
+    # A superuser's restore can bring any trigger.
+    db.sql(f"{join}; CREATE TRIGGER broken AFTER INSERT ON {theirs}.invoice FOR EACH ROW"
+           " EXECUTE FUNCTION serial_gapless('nothing', '{oops', 'what')")
+    for query in "SELECT serialgrain.catch_up('invoice')", "INSERT INTO invoice DEFAULT VALUES":
         with raises_sqlstate("42501"):
-            db.sql(f"SELECT serialgrain.catch_up('{owner}.invoice')")
+            db.sql(query, user=theirs)
+    assert db.value("SELECT serialgrain.catch_up('invoice')", user=ours) == 0
     assert [(row["last"], row["ok"]) for row in audit(db, user=ours)] == [(1, True)]
 
 
@@ -203,11 +207,11 @@ def test_two_owners_cannot_take_one_series_at_the_same_time(db):
         add(second, series="s")
 
 
-def test_the_documented_grants_serve_an_owner_and_only_an_owner(db):
+def test_an_owner_needs_no_grant_and_no_grant_makes_an_owner(db):
     owner, other, nobody = new_owner(db), new_owner(db), new_role(db, "nobody")
     db.sql(f"""{TABLE}; INSERT INTO invoice (number) VALUES ('INV-2026-001'); {ADD_GAPLESS};
         GRANT USAGE ON SCHEMA {owner} TO PUBLIC; GRANT ALL ON invoice TO {other}""", user=owner)
-    db.sql(f"{LIFT}; INSERT INTO invoice (number) VALUES ('INV-2026-002')", user=owner)
+    db.sql(f"{UNSEEN}; INSERT INTO {owner}.invoice (number) VALUES ('INV-2026-002')")
     assert db.value("SELECT serialgrain.catch_up('invoice')", user=owner) == 1
     assert faults(db, user=owner) == []
 
@@ -244,9 +248,8 @@ def test_dropping_keeps_the_counters_and_other_triggers_even_after_a_column_is_r
     issue(db, 2)
     db.sql("ALTER TABLE invoice RENAME number TO no")
     with raises_sqlstate("42704"):
-        db.sql("SELECT serialgrain.drop_gapless('invoice', 'no')")
-    [notice] = db.notices("SELECT serialgrain.drop_gapless('invoice', 'number')")
-    assert '"public.invoice.number"' in notice
+        db.sql("SELECT serialgrain.drop_gapless('invoice', 'number')")
+    assert db.notices("SELECT serialgrain.drop_gapless('invoice', 'no')") == []
     assert db.value(TRIGGERS) == 1
     with raises_sqlstate("42704"):
         audit(db)

@@ -38,7 +38,8 @@ def test_a_table_that_is_unlogged_already_is_refused_until_it_is_logged(start_se
             db.sql(f"SELECT {function}('{table}')")
         assert f"ALTER TABLE serialgrain.{table} SET LOGGED" in error.diag.message_hint
         db.sql(f"ALTER TABLE serialgrain.{table} SET LOGGED")
-        assert db.value(f"SELECT {function}('{table}')") == 1
+    assert db.sql("SELECT serial_next('counters'), serial_gapless_next('gapless_counters')") == [
+        (1, 1)]
 
 
 @pytest.mark.parametrize("change", UNSOUND)

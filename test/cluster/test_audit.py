@@ -4,13 +4,12 @@ import pytest
 
 from harness import LEVELS, notices_of, raises_sqlstate
 from invoicing import (
-    ACME, ADD_GAPLESS, INVOICES, ISSUE, LIFT, TABLE, UNSCOPED_TABLE, assert_whole, audit, faults,
-    issue, new_owner, new_role, numbers,
+    ACME, ADD_GAPLESS, INVOICES, ISSUE, LIFT, TABLE, UNSCOPED_TABLE, UNSEEN, assert_whole, audit,
+    faults, issue, new_owner, new_role, numbers,
 )
 from support import in_background
 
 CATCH_UP = "SELECT serialgrain.catch_up('invoice')"
-UNSEEN = "SET session_replication_role = replica"
 
 
 def test_each_planted_fault_is_found(db):
@@ -24,8 +23,9 @@ def test_each_planted_fault_is_found(db):
                    {"repeated": "{[3,4)}"}),
         "foreign": ("UPDATE invoice SET number = 'X-3' WHERE {} = '003'",
                     {"missing": "{[3,4)}", "unreadable": 1}),
-        "year": ("INSERT INTO invoice (tenant, number) VALUES ('year', 'INV-2025-006')",
-                 {"unreadable": 1}),
+        "padded": ("INSERT INTO invoice (tenant, number) VALUES ('padded', 'INV-2026-0006')",
+                   {"unreadable": 1}),
+        "year": ("INSERT INTO invoice (tenant, number) VALUES ('year', 'INV-2027-006')", {}),
         "order": ("UPDATE invoice SET day = '2026-02-01' WHERE {} = '003'", {"out_of_order": 1}),
         "bare": ("INSERT INTO invoice (tenant) VALUES ('bare')", {"unnumbered": 1}),
         "above": ("INSERT INTO invoice (tenant, number) VALUES ('above', 'INV-2026-006')", {}),
@@ -34,13 +34,14 @@ def test_each_planted_fault_is_found(db):
     for tenant in [*planted, "sound"]:
         issue(db, 5, tenant)
     db.sql("INSERT INTO invoice (tenant, posted) VALUES ('sound', false), ('drafts', false)")
-    assert assert_whole(db) == 60
+    assert assert_whole(db) == 65
 
     for tenant, (change, _) in planted.items():
         db.sql(f"{UNSEEN}; " + change.format(f"tenant = '{tenant}' AND right(number, 3)"))
     assert faults(db) == [{"scope": tenant, **planted[tenant][1]} for tenant in sorted(planted)]
     ends = {row["scope"]: (row["first"], row["last"], row["rows"]) for row in audit(db)}
     assert (ends["all"], ends["gone"], ends["first"]) == ((1, 5, 0), (None, None, 5), (1, 5, 4))
+    assert ends["year"] == (None, None, 1)  # the year that it prints has no counter
     assert "drafts" not in ends
 
 
@@ -69,10 +70,8 @@ def test_no_row_makes_the_audit_fail(db):
 
     db.sql(f"{LIFT}; INSERT INTO invoice (layout, number) VALUES ('{{scope:2}}-{{#}}', 'a-1'),"
            " ('{YYYY}-{#}', '2026-99999999999999999999')")
-    connection = db.connect()
-    heard = notices_of(connection)
-    assert connection.execute(CATCH_UP).fetchone() == (0,)
-    assert len(heard) == 1 and f"Rows: {len(bad) + 2}." in heard[0]
+    assert db.value(CATCH_UP) == 0
+    assert sum(row["unreadable"] for row in audit(db)) == len(bad) + 2
 
 
 def test_a_row_needs_no_date_where_no_token_does(db):
@@ -99,7 +98,6 @@ def test_scopes_are_read_as_the_trigger_reads_them(db):
         CREATE CAST (kind AS text) WITH FUNCTION lie;
         CREATE TABLE invoice (a name_, b numeric, c code, d kind, e uuid, f text COLLATE "POSIX",
             at timestamp, number char(20), UNIQUE (a, b, c, d, e, f, number));
-        CREATE TABLE heir () INHERITS (invoice); INSERT INTO heir (number) VALUES ('foreign');
         SELECT serialgrain.add_gapless('invoice', 'number',
             '{scope:4}/{YY}/{#}', 'a,b,c,d,e,f', 'at');
         INSERT INTO invoice SELECT a, b, 'x', 'Sale', md5('')::uuid, '', '2026-03-01 23:59'
@@ -142,14 +140,12 @@ def test_an_audit_that_waited_for_a_rewrite_sees_the_rows(db):
     assert report.result().fetchall() == [(3, True)]
 
 
-def test_catch_up_cures_a_jammed_series_and_lowers_nothing(db):
+def test_catch_up_counts_rows_that_arrived_unseen_and_lowers_nothing(db):
     db.sql(INVOICES)
     issue(db, 2, "other")
-    db.sql(f"""{LIFT}; DELETE FROM invoice WHERE id = 2;
+    db.sql(f"""{UNSEEN}; DELETE FROM invoice WHERE id = 2;
         INSERT INTO invoice (number, day) VALUES ('INV-2026-001', '2026-04-01')""")
-    with raises_sqlstate("23505") as error:
-        issue(db)
-    assert "catch_up" in error.diag.message_hint
+    assert faults(db) == [{"scope": "acme"}, {"scope": "other", "missing": "{[2,3)}"}]
 
     assert [db.value(CATCH_UP) for _ in range(2)] == [1, 0]
     assert db.sql("SELECT first, last, last_date::text FROM serialgrain.gapless_status"
@@ -161,7 +157,7 @@ def test_catch_up_cures_a_jammed_series_and_lowers_nothing(db):
 def test_catch_up_waits_for_writers_and_refuses_a_snapshot_that_could_miss_them(db):
     db.sql(INVOICES)
     importer, other = db.connect(autocommit=False), db.connect()
-    importer.execute(f"{LIFT}; INSERT INTO invoice (number) VALUES ('INV-2026-007')")
+    importer.execute(f"{UNSEEN}; INSERT INTO invoice (number) VALUES ('INV-2026-007')")
     raised = in_background(other.execute, CATCH_UP)
     db.wait_until_blocked(other)
     importer.commit()
@@ -175,7 +171,6 @@ def test_catch_up_waits_for_writers_and_refuses_a_snapshot_that_could_miss_them(
             db.sql(f"SELECT serialgrain.{function}(NULL)")
 
 
-@pytest.mark.parametrize("function", ["audit", "catch_up"])
 @pytest.mark.parametrize("tables", [
     """CREATE TABLE invoice (number int UNIQUE);
     CREATE TABLE early (UNIQUE (number)) INHERITS (invoice);
@@ -187,12 +182,18 @@ def test_catch_up_waits_for_writers_and_refuses_a_snapshot_that_could_miss_them(
     CREATE TABLE late PARTITION OF invoice (UNIQUE (number)) DEFAULT;
     SELECT serialgrain.add_gapless('early', 'number', series => 'all')""",
 ], ids=["inherited", "partitioned"])
-def test_rows_that_the_table_shows_and_the_call_does_not_read_are_warned_of(db, tables, function):
+def test_the_audit_does_not_vouch_for_rows_that_the_table_shows_and_its_series_lacks(db, tables):
     db.sql(tables)
-    [warning] = db.notices(f"SELECT serialgrain.{function}('invoice')")
+    assert audit(db) == []
+
+    db.sql("INSERT INTO late (number) VALUES (1)")
+    with raises_sqlstate("55000") as error:
+        audit(db)
+    assert "public.late" in error.diag.message_primary
+    assert "series => 'all'" in error.diag.message_hint
+
     db.sql("SELECT serialgrain.add_gapless('late', 'number', series => 'all')")
-    assert db.notices(f"SELECT serialgrain.{function}('invoice')") == []
-    assert "not covered" in warning and "public.late" in warning
+    assert assert_whole(db) == 1
 
 
 def test_a_condition_on_the_whole_row_finds_the_function_for_its_table(db):

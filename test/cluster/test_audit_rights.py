@@ -180,9 +180,11 @@ def test_no_call_runs_the_owners_indexes_checks_or_casts_as_its_caller(db, owner
 
 
 def test_a_superusers_add_gapless_runs_the_condition_as_the_owner(db, owner):
-    [warning] = db.notices(f"SELECT serialgrain.add_gapless('{owner}.invoice', 'number',"
-                           f" scope => 'tenant', condition => '{owner}.is_mine(NEW.note)')")
-    assert "lack a number" in warning
+    define_step(db, owner, "RAISE 'run by %', current_user")
+    with raises_sqlstate("P0001") as error:
+        db.sql(f"SELECT serialgrain.add_gapless('{owner}.invoice', 'number',"
+               f" scope => 'tenant', condition => '{owner}.step()')")
+    assert error.diag.message_primary == f"run by {owner}"
 
 
 @pytest.mark.parametrize("condition, later", [

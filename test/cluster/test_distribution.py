@@ -56,6 +56,7 @@ def test_the_sql_of_a_later_version_refuses_this_library(db):
     script = run(CHECKOUT / "scripts/join-sql").stdout
     # What CREATE EXTENSION would do to it. The tables exist, so it can get no further than them.
     script = re.sub(r"^\\echo.*", "", script, flags=re.M).replace("MODULE_PATHNAME", "serialgrain")
+    script = script.replace("@extschema@", "public")
     with raises_sqlstate("42P06"):
         db.sql(script)
 

@@ -6,7 +6,7 @@ import psycopg
 import pytest
 
 from harness import LEVELS, notices_of, raises_sqlstate, run_concurrently, wait_until
-from support import LAZY_WAL, assert_one_to_n, in_background, value
+from support import LAZY_WAL, assert_one_to_n, in_background, pair_with_gapless, value
 
 RECEIPT = "CREATE TABLE receipt (no bigint PRIMARY KEY DEFAULT serial_gapless_next('receipts'))"
 ADD_RECEIPT = "INSERT INTO receipt DEFAULT VALUES RETURNING no"
@@ -212,23 +212,24 @@ def test_a_rewrite_of_the_table_loses_no_draw(db):
     assert stored(db) == [("a", 1, 3), ("z", 1, 1)]
 
 
-def test_starting_beside_an_ordinary_counter_warns_once(db):
-    connection = db.connect()
-    notices = notices_of(connection)
-    connection.execute("SELECT serialgrain.advance('a', 4100), serial_next('b')")
-    connection.execute(f"{NEXT}; {NEXT}; SELECT serial_gapless_next('c')")
-    connection.execute("SELECT serialgrain.gapless_advance('b', 0), serial_gapless_next('b')")
-    assert [notice.message for notice in notices] == [
-        'gapless counter "a" starts at 1, beside an ordinary counter of that name']
+def test_no_counter_starts_beside_an_ordinary_one_but_an_existing_pair_goes_on(db):
+    db.sql("SELECT serialgrain.advance('a', 4100), serial_next('b')")
+    for call in ["serial_gapless_next('a')", "serial_gapless_batch('a', 2)",
+                 "serialgrain.gapless_advance('b', 0)"]:
+        with raises_sqlstate("42809"):
+            db.sql(f"SELECT {call}")
+    assert stored(db) == []
+
+    pair_with_gapless(db, "a")
+    assert db.sql(f"{NEXT}, serial_next('a')") == [(1, 4101)]
 
 
-def test_advancing_a_template_warns(db):
-    connection = db.connect()
-    notices = notices_of(connection)
-    connection.execute("SELECT serialgrain.gapless_advance(name, 1)"
-                       " FROM unnest('{\"T-{####}\", \"T-{#}\"}'::text[]) AS name")
-    assert [notice.message for notice in notices] == [
-        '"T-{####}" is a template, and not the name of its counter']
+def test_a_template_is_not_advanced_in_place_of_its_counter(db):
+    with raises_sqlstate("22023") as error:
+        db.sql("SELECT serialgrain.gapless_advance('T-{####}', 1)")
+    assert "counter_name" in error.diag.message_hint
+    db.sql("SELECT serialgrain.gapless_advance('T-{#}', 1)")
+    assert stored(db) == [("T-{#}", 2, 1)]
 
 
 def test_several_writers_refuse(start_server):

@@ -133,9 +133,8 @@ def test_rows_that_truncate_triggers_write(db, table_is_new):
 
 
 @pytest.mark.parametrize("key", ["UNIQUE", "UNIQUE INITIALLY DEFERRED"])
-def test_a_jammed_series_names_its_cure(db, key):
-    db.sql(INVOICE.replace("UNIQUE", key))
-    db.sql("SET session_replication_role = replica; INSERT INTO invoice VALUES (1, 1)")
-    with raises_sqlstate("23505") as error:
-        db.sql("INSERT INTO invoice VALUES (2)")
-    assert "serialgrain.catch_up('public.invoice')" in error.diag.message_hint
+def test_a_number_that_is_taken_does_not_jam_the_series(db, key):
+    db.sql(f"{INVOICE.replace('UNIQUE', key)}; INSERT INTO invoice VALUES (1)")
+    db.sql("SET session_replication_role = replica; INSERT INTO invoice VALUES (2, 2), (3, 3)")
+    db.sql("INSERT INTO invoice VALUES (4)")
+    assert db.value("SELECT number FROM invoice WHERE id = 4") == 4

@@ -60,7 +60,7 @@ def test_a_truncated_rows_number_does_not_come_back_to_the_row_in_its_place(db):
     restore(db, TABLE, by_hand(), """
         INSERT INTO invoice (number) VALUES ('77'); UPDATE invoice SET number = NULL;
         TRUNCATE invoice; INSERT INTO invoice (number) VALUES ('88'), (NULL)""")
-    assert numbers(db) == ["88", "1"]
+    assert numbers(db) == ["88", "89"]
 
 
 def test_a_condition_on_old_is_asked_again_of_the_write_that_met_it(db):

@@ -18,8 +18,9 @@ marks = itertools.count(1)
 
 
 def gapless(db, name="a", count=1):
+    """Draws from the gapless counter that stands for `name`, as two kinds cannot share one."""
     return db.value("SELECT max(serial_gapless_next(%s)) FROM generate_series(1, %s)",
-                    [name, count])
+                    [f"gapless {name}", count])
 
 
 def settle(db, name="a"):
@@ -203,8 +204,8 @@ def test_a_reset_stays_on_the_publisher_and_a_delete_is_followed(pair):
         gapless(source, name, 50)
 
     source.sql("SELECT serialgrain.reset('reset'), serialgrain.forget('deleted');"
-               "UPDATE serialgrain.gapless_counters SET last = 0 WHERE name = 'reset';"
-               "DELETE FROM serialgrain.gapless_counters WHERE name = 'deleted'")
+               "UPDATE serialgrain.gapless_counters SET last = 0 WHERE name = 'gapless reset';"
+               "DELETE FROM serialgrain.gapless_counters WHERE name = 'gapless deleted'")
     catch_up(source, target)
 
     assert (draw(target, "reset"), gapless(target, "reset")) == (51, 51)

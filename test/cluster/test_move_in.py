@@ -37,7 +37,7 @@ def test_a_live_table_moves_in_with_no_repeat_and_no_gap(db, earlier):
     with Load(db, ISSUE) as load:
         heard = db.notices(f"{remove}; {ADD_GAPLESS}")
         load.progress()
-    assert [message for message in heard if "are kept" not in message] == []
+    assert heard == []
     assert assert_whole(db) == len(load.numbers)
 
 
@@ -46,7 +46,10 @@ def test_a_busy_counter_is_continued_after_its_position_and_not_its_lease(start_
     db.sql(f"{TABLE}; INSERT INTO invoice (number) SELECT {DRAW} FROM generate_series(1, 100)")
     assert db.value(f"SELECT {DRAW}") == "INV-2026-101"
     assert reserved(db, "INV-2026-{#}{@acme}") > 101
-    db.sql(ADD_GAPLESS)
+    with raises_sqlstate("55000") as error:
+        db.sql(ADD_GAPLESS)
+    assert "stands at 101" in error.diag.message_detail
+    db.sql(f"{ADD_GAPLESS[:-1]}, continue_from => 'counters')")
     issue(db)
     assert numbers(db)[-1] == "INV-2026-102"
 
@@ -83,6 +86,9 @@ def test_two_tables_that_share_a_counter_can_move(db, earlier, turns):
 
     set_up, remove = EARLIER[earlier]
     move = f"{remove}; {ADD_GAPLESS[:-1]}, series => 'documents')"
+    if earlier == "serial_next_text" and turns[-1] == "credit":
+        # The first table to move cannot tell who holds the counter's last number.
+        move = f"{move[:-1]}, continue_from => 'counters')"
     for table in "invoice", "credit":
         db.sql(on(table, f"{TABLE}; {set_up}"))
     for table in turns:
@@ -96,16 +102,26 @@ def test_two_tables_that_share_a_counter_can_move(db, earlier, turns):
     assert assert_whole(db) == len(turns) + 3
 
 
-@pytest.mark.parametrize("keys, stops_repeats", [
-    ("(number) INCLUDE (day)", True),
-    ("(lower(tenant), number)", True),
-    ("(tenant, number, day)", False),
+@pytest.mark.parametrize("index, suits", [
+    ("UNIQUE INDEX ON invoice (number, tenant) INCLUDE (day)", True),
+    ("UNIQUE INDEX ON invoice (tenant, number) WHERE number IS NOT NULL", True),
+    ("UNIQUE INDEX ON invoice (tenant, number) WHERE posted", False),
+    ("UNIQUE INDEX ON invoice (number) INCLUDE (tenant)", False),
+    ("UNIQUE INDEX ON invoice (lower(tenant), number)", False),
+    ("UNIQUE INDEX ON invoice (tenant, number, day)", False),
+    ("UNIQUE INDEX ON invoice (id) INCLUDE (tenant, number)", False),
+    ("INDEX ON invoice (tenant, number)", False),
 ])
-def test_an_index_counts_only_if_it_stops_repeats(db, keys, stops_repeats):
+def test_an_index_counts_only_if_it_stops_repeats_and_nothing_else(db, index, suits):
     db.sql(f"""{TABLE}; ALTER TABLE invoice DROP CONSTRAINT invoice_tenant_number_key;
-        CREATE UNIQUE INDEX ON invoice {keys}""")
-    heard = db.notices(ADD_GAPLESS)
-    assert ["no unique index" in message for message in heard] == [True] * (not stops_repeats)
+        CREATE {index}""")
+    if not suits:
+        with raises_sqlstate("55000") as error:
+            db.sql(ADD_GAPLESS)
+        db.sql(error.diag.message_hint)
+    db.sql(ADD_GAPLESS)
+    issue(db), issue(db, tenant="zeta")
+    assert assert_whole(db) == 2
 
 
 def test_the_manuals_import_is_safe_beside_a_writer(db):
@@ -160,38 +176,41 @@ def test_a_snapshot_that_could_hide_rows_is_refused(db, level):
     assert "READ COMMITTED" in error.diag.message_hint
 
 
-def test_what_is_left_as_it_was_is_warned_of(db):
-    db.sql(f"""
-        {TABLE}; ALTER TABLE invoice DROP CONSTRAINT invoice_tenant_number_key;
-        CREATE UNIQUE INDEX ON invoice (id) INCLUDE (number); CREATE INDEX ON invoice (number);
-        INSERT INTO invoice (posted, number) VALUES (true, {DRAW}), (true, 'old 7'), (true, NULL),
-            (true, NULL), (false, NULL)""")
-    unreadable, unnumbered, no_index = db.notices(ADD_GAPLESS)
-    assert "does not print" in unreadable and "Rows: 1." in unreadable
-    assert "lack a number" in unnumbered and "Rows: 2." in unnumbered
-    assert "no unique index" in no_index
+def test_what_is_left_as_it_was_shows_in_the_audit(db):
+    db.sql(f"""{TABLE}; INSERT INTO invoice (posted, number)
+        VALUES (true, {DRAW}), (true, 'old 7'), (true, NULL), (true, NULL), (false, NULL)""")
+    with raises_sqlstate("22023"):
+        db.sql(ADD_GAPLESS)
+    assert db.notices(f"{ADD_GAPLESS[:-1]}, ignore_unreadable => true)") == []
     assert numbers(db) == ["INV-2026-001", "old 7", None, None, None]
+    assert faults(db) == [{"scope": "acme", "unreadable": 1, "unnumbered": 2}]
 
 
-def test_inheritance_children_are_warned_of(db):
+def test_the_audit_names_an_inheritance_child_that_was_left_out(db):
     db.sql(f"{TABLE}; CREATE TABLE heir () INHERITS (invoice);"
-           " INSERT INTO heir (id, number) VALUES (1, 'INV-2026-001')")
-    warning, = db.notices(ADD_GAPLESS)
-    assert "not covered" in warning and "public.heir" in warning
-    assert "series => 'public.invoice.number'" in warning
+           f" INSERT INTO heir (id, number) VALUES (1, 'INV-2026-001'); {ADD_GAPLESS}")
+    with raises_sqlstate("55000") as error:
+        faults(db)
+    assert "public.heir" in error.diag.message_primary
+    assert "series => 'public.invoice.number'" in error.diag.message_hint
 
 
 def test_a_child_is_covered_only_by_its_parents_series_for_each_column(db):
     add = "SELECT serialgrain.add_gapless('{}', '{}', series => '{}')".format
     db.sql(f"""CREATE TABLE invoice (number int UNIQUE, code int UNIQUE);
         {add('invoice', 'number', 'numbers')};
-        CREATE TABLE heir (UNIQUE (number), UNIQUE (code)) INHERITS (invoice)""")
+        CREATE TABLE heir (UNIQUE (number), UNIQUE (code)) INHERITS (invoice);
+        INSERT INTO heir VALUES (1, 1)""")
 
-    warning, = db.notices(f"BEGIN; {add('heir', 'number', '')}; ROLLBACK")
-    assert "series => 'numbers'" in warning
-    assert db.notices(add('heir', 'number', 'numbers')) == []
-    warning, = db.notices(add('invoice', 'code', 'codes'))
-    assert "series => 'codes'" in warning
+    def hint_after(change):
+        with raises_sqlstate("55000") as error:
+            db.sql(f"{change}; SELECT serialgrain.audit('invoice')")
+        return error.diag.message_hint
+
+    assert "series => 'numbers'" in hint_after(add("heir", "number", ""))
+    db.sql(add("heir", "number", "numbers"))
+    assert assert_whole(db) == 1
+    assert "series => 'codes'" in hint_after(add("invoice", "code", "codes"))
 
 
 def test_a_scope_of_citext_in_pg_catalog_is_continued_in_lower_case(db):

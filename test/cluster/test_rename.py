@@ -4,7 +4,8 @@ import pytest
 
 from harness import LEVELS, Server, raises_sqlstate, wait_until
 from support import (
-    Load, assert_one_to_n, draw, in_background, reserved, value, wait_for_wait, worker_pid,
+    Load, assert_one_to_n, draw, in_background, pair_with_gapless, reserved, value, wait_for_wait,
+    worker_pid,
 )
 
 OLD, NEW = "T{#}{@old}", "T{#}{@new}"
@@ -92,6 +93,8 @@ def test_draws_that_go_on_during_renames_neither_repeat_nor_skip(db, query):
 
 def test_renames_and_deletes_that_roll_back_under_load_change_nothing(db):
     admin = db.connect(autocommit=False)
+    db.sql("SELECT serialgrain.advance(%s, 0)", [OLD])
+    pair_with_gapless(db, OLD)
 
     with Load(db, f"SELECT serial_next('{OLD}')", clients=2) as ordinary, \
             Load(db, f"SELECT serial_gapless_next('{OLD}')", clients=2) as at_once:
@@ -110,6 +113,7 @@ def test_renames_and_deletes_that_roll_back_under_load_change_nothing(db):
 @pytest.mark.parametrize("level", LEVELS[1:])
 def test_counters_that_are_newer_than_the_snapshot_count(busy, level):
     admin = busy.connect()
+    pair_with_gapless(busy, OLD)
     assert gapless(busy, OLD) == 1
     admin.execute(f"BEGIN ISOLATION LEVEL {level}; SELECT 1")
     assert (draw(busy, OLD, 50000), gapless(busy, OLD)) == (51000, 2)
@@ -138,7 +142,7 @@ def test_only_those_names_wait_until_the_rename_is_decided(busy, prepared, endin
     for session in sessions:
         wait_for_wait(busy, session)
     assert draw(busy, "T{#}{@other}", 50000) == 51000
-    assert (draw(busy, "fresh"), gapless(busy, "fresh")) == (1, 1)
+    assert (draw(busy, "fresh"), gapless(busy, "also fresh")) == (1, 1)
     admin.execute(f"{ending} PREPARED 'rename'" if prepared else ending)
 
     assert [answer.result() for answer in answers] == expected
@@ -251,6 +255,7 @@ def test_a_subscriber_follows_renames_and_deletes(start_server):
              " PUBLICATION everything WITH (create_slot = false, copy_data = false)")
     for name in [OLD, "T{#}{@gone}"]:
         draw(source, name, 100)
+        pair_with_gapless(source, name)
         gapless(source, name)
         source.sql("INSERT INTO serialgrain.skips VALUES (%s, 1, 2, now())", [name])
 
