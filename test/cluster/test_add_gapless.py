@@ -182,7 +182,7 @@ def test_another_owner_cannot_join_or_poison_a_series(db):
         db.sql(join, user=theirs)
 
     # A superuser's restore can bring any trigger.
-    db.sql(f"{join}; CREATE TRIGGER broken AFTER INSERT ON {theirs}.invoice FOR EACH ROW"
+    db.sql(f"{join}; CREATE TRIGGER unfit AFTER INSERT ON {theirs}.invoice FOR EACH ROW"
            " EXECUTE FUNCTION serial_gapless('nothing', '{oops', 'what')")
     for query in "SELECT serialgrain.catch_up('invoice')", "INSERT INTO invoice DEFAULT VALUES":
         with raises_sqlstate("42501"):

@@ -216,7 +216,7 @@ def test_a_gapless_counter_that_is_not_behind_arrives_whole(pair):
     source, target = pair
     subscribe(source, target)
     for last in (100, 200):
-        source.sql("SELECT serialgrain.gapless_advance('a', %s)", [last])
+        source.sql("SELECT serialgrain.gapless_advance('gapless a', %s)", [last])
     gapless(source)
     catch_up(source, target)
     assert target.sql("SELECT first, last FROM serialgrain.gapless_counters") == [(201, 201)]

@@ -195,6 +195,7 @@ def test_a_first_row_that_the_worker_is_writing_counts(busy, name, outcome):
 
 
 def test_a_rename_waits_for_a_gapless_holder_that_still_draws_and_starts_counters(busy):
+    pair_with_gapless(busy, OLD)
     holder, admin = busy.connect(autocommit=False), busy.connect()
     holder.execute("SELECT serial_gapless_next(%s)", [OLD])
     renamed = in_background(value, admin, RENAME)
