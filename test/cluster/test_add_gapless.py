@@ -5,7 +5,7 @@ from psycopg.sql import SQL, Identifier
 
 from harness import LEVELS, raises_sqlstate
 from invoicing import (
-    ACME, ADD_GAPLESS, INVOICES, LIFT, TABLE, UNSCOPED_TABLE, UNSEEN, assert_whole, audit, faults,
+    ACME, ADD_GAPLESS, INVOICES, TABLE, UNSCOPED_TABLE, UNSEEN, assert_whole, audit, faults,
     issue, new_owner, new_role, numbers,
 )
 from support import in_background

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import LEVELS, notices_of, raises_sqlstate
+from harness import LEVELS, raises_sqlstate
 from invoicing import (
     ACME, ADD_GAPLESS, INVOICES, ISSUE, LIFT, TABLE, UNSCOPED_TABLE, UNSEEN, assert_whole, audit,
     faults, issue, new_owner, new_role, numbers,

@@ -5,7 +5,7 @@ import random
 import psycopg
 import pytest
 
-from harness import LEVELS, notices_of, raises_sqlstate, run_concurrently, wait_until
+from harness import LEVELS, raises_sqlstate, run_concurrently, wait_until
 from support import LAZY_WAL, assert_one_to_n, in_background, pair_with_gapless, value
 
 RECEIPT = "CREATE TABLE receipt (no bigint PRIMARY KEY DEFAULT serial_gapless_next('receipts'))"
