@@ -2,6 +2,8 @@
 
 import pytest
 
+from support import value
+
 LOSE_COUNTERS = "DELETE FROM serialgrain.gapless_counters; DELETE FROM serialgrain.counters"
 PARTITIONED = """
     CREATE TABLE invoice (year int DEFAULT 2, number int) PARTITION BY LIST (year);
@@ -14,6 +16,11 @@ TICKETS = """
     CREATE TABLE ticket (tenant text, number int, UNIQUE (tenant, number));
     SELECT serialgrain.add_serial('ticket', 'number', scope => 'tenant');
     INSERT INTO ticket VALUES ('a')"""
+
+BY_HAND = """
+    SET check_function_bodies = off;
+    CREATE TRIGGER stamp AFTER INSERT ON {} FOR EACH ROW
+        EXECUTE FUNCTION serial_gapless('number', '{}')"""
 
 
 def add(table, kind="gapless"):
@@ -55,3 +62,31 @@ def test_an_import_does_not_outlive_a_restart(db):
     db.sql("""INSERT INTO ticket VALUES ('a', 100); DELETE FROM ticket;
               SELECT serialgrain.restart('ticket')""")
     assert db.value("INSERT INTO ticket VALUES ('a') RETURNING number") == 1
+
+
+def test_hand_written_triggers_that_differ_only_in_width_are_rebuilt_together(db):
+    for table, template in (("invoice", "N{###}"), ("receipt", "N{#####}")):
+        db.sql(f"CREATE TABLE {table} (number text UNIQUE); {BY_HAND.format(table, template)}")
+    db.sql("INSERT INTO invoice VALUES (NULL), (NULL)")
+    db.sql(LOSE_COUNTERS)
+    db.sql("INSERT INTO receipt DEFAULT VALUES")
+    assert db.value("SELECT number FROM receipt") == "N00003"
+
+
+@pytest.mark.parametrize("kind", ["TEMP", "UNLOGGED"])
+def test_a_first_draw_does_not_wait_for_a_staging_table_with_its_default(db, kind):
+    loader = db.connect()
+    loader.execute(f"CREATE {kind} TABLE staging (no bigint DEFAULT serial_next('orders'))")
+    loader.execute("BEGIN; TRUNCATE staging")
+    drawer = db.connect()
+    drawer.execute("SET lock_timeout = '2s'")
+    assert value(drawer, "SELECT serial_next('orders')") == 1
+
+
+def test_a_first_number_does_not_wait_for_another_sessions_temporary_table(db):
+    loader = db.connect()
+    loader.execute(f"CREATE TEMP TABLE staging (number int); {BY_HAND.format('staging', '{#}')}")
+    loader.execute("BEGIN; TRUNCATE staging")
+    db.sql(f"CREATE TABLE invoice (number int UNIQUE); {BY_HAND.format('invoice', '{#}')}")
+    db.sql("SET lock_timeout = '2s'; INSERT INTO invoice DEFAULT VALUES")
+    assert db.value("SELECT number FROM invoice") == 1

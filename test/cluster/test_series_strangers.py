@@ -95,3 +95,17 @@ def test_an_owner_sets_a_series_up_in_a_session_that_has_run_a_dump(stranger):
         ALTER TABLE mine RENAME TO renamed; SELECT serialgrain.add_gapless('renamed', 'number')""")
     assert stranger.execute("SELECT serialgrain.counter_of('renamed')").fetchone()[0] \
         == f"{{={stranger.info.user}.mine.number}}{{#}}"
+
+
+def test_a_role_that_may_not_draw_cannot_hold_a_first_draw_up(db, stranger):
+    stranger.execute("CREATE TABLE mine (no bigint DEFAULT serial_next('orders'))")
+    stranger.execute("BEGIN; LOCK TABLE mine")
+    drawer = db.connect()
+    drawer.execute("SET lock_timeout = '2s'")
+    assert drawer.execute("SELECT serial_next('orders')").fetchall() == [(1,)]
+
+
+def test_a_grant_to_draw_does_not_list_the_ordinary_counters(db, stranger):
+    db.sql(f"GRANT EXECUTE ON FUNCTION serial_next_text TO {stranger.info.user}")
+    db.sql("SELECT serial_next_text('{#}', 'a secret tenant')")
+    assert stranger.execute("TABLE serialgrain_internal.readable_counters").fetchall() == []

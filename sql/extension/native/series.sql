@@ -56,13 +56,15 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.may_read_counter(name text) RETU
 CREATE OR REPLACE FUNCTION serialgrain_internal.ordinary_position(name text) RETURNS bigint
     AS 'MODULE_PATHNAME', 'serialgrain_ordinary_position' LANGUAGE C VOLATILE STRICT;
 
--- This spares a table's owner and readers any grant on our tables.
+-- This spares a table's owner and readers any grant on our tables. An ordinary counter with no
+-- series is no table's, and its name may tell of a tenant.
 CREATE OR REPLACE VIEW serialgrain_internal.readable_counters WITH (security_barrier) AS
     SELECT name, true AS is_gapless, first, last, last_date, rebuilt_at, is_own_draw
     FROM serialgrain_internal.gapless_positions WHERE serialgrain_internal.may_read_counter(name)
     UNION ALL
     SELECT name, false, NULL, reserved, NULL, NULL, false
-    FROM serialgrain.counters WHERE serialgrain_internal.may_read_counter(name);
+    FROM serialgrain.counters
+    WHERE pg_catalog.starts_with(name, '{=') AND serialgrain_internal.may_read_counter(name);
 GRANT SELECT ON serialgrain_internal.readable_counters TO PUBLIC;
 
 -- The rest is for the owner of a table of the series.

@@ -24,6 +24,7 @@ extern "C"
 #include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 }
 
 namespace serialgrain
@@ -170,12 +171,28 @@ highest_in(Relation table, AttrNumber column)
 	return highest;
 }
 
+// This is asked before the table is locked, or one that does not count could hold a draw up.
+bool
+may_count(Oid table)
+{
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+
+	if (row == nullptr)
+		return false;
+
+	const auto &fields = *reinterpret_cast<Form_pg_class>(GETSTRUCT(row));
+	const bool counts = fields.relpersistence == RELPERSISTENCE_PERMANENT &&
+						may_call("serial_next", fields.relowner);
+
+	ReleaseSysCache(row);
+	return counts;
+}
+
 // The list is not told when a default is changed or dropped.
 bool
 still_counts(Relation table, const DrawingColumn &listed)
 {
-	if (!RelationIsPermanent(table) || !may_call("serial_next", table->rd_rel->relowner) ||
-		listed.column > RelationGetNumberOfAttributes(table))
+	if (listed.column > RelationGetNumberOfAttributes(table))
 		return false;
 
 	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(table), listed.column - 1);
@@ -230,7 +247,9 @@ highest_value_by_default(std::string_view name)
 					 CurrentMemoryContext);
 
 	for (const DrawingColumn &listed : found)
-		if (Relation table = try_relation_open(listed.relation, AccessShareLock))
+		if (Relation table = may_count(listed.relation)
+								 ? try_relation_open(listed.relation, AccessShareLock)
+								 : nullptr)
 		{
 			if (still_counts(table, listed))
 				highest = std::max(highest, highest_with_partitions(table, listed.column));

@@ -122,6 +122,17 @@ list_members(MemoryContext memory)
 			  [&](const Member &one, const Member &other) { return age(one) < age(other); });
 }
 
+// A number's width and range are no part of its counter's name.
+std::string_view
+without_width(const char *pattern)
+{
+	const char *number = strstr(pattern, "{#");
+
+	return number == nullptr ? pattern
+							 : psprintf("%.*s{#%s", static_cast<int>(number - pattern), pattern,
+										number + strcspn(number, "}"));
+}
+
 // The members from the first whose key is not below `lowest`, for as long as they are `wanted`.
 template <typename Test>
 Array<Member>
@@ -146,9 +157,9 @@ copy_members(std::pair<bool, std::string_view> lowest, Test wanted)
 
 SeriesKey::SeriesKey(const TriggerOptions &options) : is_hand_written(options.series[0] == '\0')
 {
-	text = !is_hand_written             ? options.series
-		   : options.counter[0] != '\0' ? options.counter
-										: options.number_template;
+	text = !is_hand_written ? options.series
+							: without_width(options.counter[0] != '\0' ? options.counter
+																	   : options.number_template);
 }
 
 Array<Member>

@@ -8,6 +8,7 @@
 extern "C"
 {
 #include "access/table.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_class.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -111,15 +112,15 @@ HeldNumbers::find(std::string_view counter, SeriesKey series)
 void
 HeldNumbers::read_scope(const Member &member, const NameParts &counter)
 {
-	if (get_rel_relkind(member.relation) != RELKIND_RELATION)
+	if (get_rel_relkind(member.relation) != RELKIND_RELATION ||
+		isOtherTempNamespace(get_rel_namespace(member.relation)))
 		return;
 
 	Relation relation = try_table_open(member.relation, AccessShareLock);
 
 	if (relation == nullptr)
 		return;
-	if (const Trigger *trigger = Triggers(relation).with_oid(member.trigger);
-		trigger != nullptr && !RELATION_IS_OTHER_TEMP(relation))
+	if (const Trigger *trigger = Triggers(relation).with_oid(member.trigger))
 		read_scope(relation, *trigger, counter);
 	table_close(relation, AccessShareLock);
 }
