@@ -107,7 +107,7 @@ END $$;
 -- without a series. Those are the ones of a hand-written trigger or of serial_next_text(). The
 -- series may also have been of the other kind before.
 CREATE OR REPLACE FUNCTION serialgrain_internal.continue_numbering(
-    d serialgrain_internal.definition, continue_from text, path text
+    d serialgrain_internal.definition, is_own boolean, continue_from text, path text
 ) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     counter record;
@@ -123,6 +123,7 @@ BEGIN
                CASE WHEN NOT other_kind.is_gapless THEN h.counter ELSE plain_name END AS ordinary_name,
                greatest(h.latest_day, own.last_date) AS latest_day,
                own.name IS NULL OR h.highest > own.last AS is_arriving,
+               is_own AND own.name IS NULL AND other_kind.name IS NULL AS was_lost,
                sum(h.unreadable) OVER () AS unreadable
         FROM serialgrain_internal.numbers_held(ARRAY[d.id], path) AS h
         CROSS JOIN serialgrain_internal.without_prefix(
@@ -157,7 +158,7 @@ BEGIN
 
         PERFORM serialgrain.gapless_raise(
             counter.name, coalesce(first, last + 1), last,
-            CASE WHEN counter.highest IS NOT NULL THEN counter.latest_day END);
+            CASE WHEN counter.highest IS NOT NULL THEN counter.latest_day END, counter.was_lost);
     END LOOP;
 END $$;
 
@@ -208,7 +209,7 @@ BEGIN
         first, last, last_date, rebuilt_at IS NOT NULL)
     FROM unnest(taken) WHERE continue_from IS DISTINCT FROM 'rows' ORDER BY name;
     IF has_pages THEN
-        PERFORM serialgrain_internal.continue_numbering(d, continue_from, path);
+        PERFORM serialgrain_internal.continue_numbering(d, is_own, continue_from, path);
     END IF;
     IF counters_before IS NOT NULL
         AND counters_before < (SELECT count(*) FROM serialgrain.list_counters(d.series))
