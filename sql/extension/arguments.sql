@@ -69,6 +69,7 @@ $$;
 
 -- Gives `d` the earlier templates, and the counters to go on with. Counters keep their names through
 -- a change of template, so that nothing has to be moved and a dump of any age still fits.
+-- If the series was dropped, `old` has no trigger and all its templates are among the former ones.
 CREATE OR REPLACE FUNCTION serialgrain_internal.with_history(
     d serialgrain_internal.definition, old serialgrain_internal.definition, given_formerly text[]
 ) RETURNS serialgrain_internal.definition
@@ -99,7 +100,8 @@ BEGIN
     is_recounted := CASE WHEN d.template_column IS NULL
         THEN patterns[array_position(templates, d.template)] <> pattern
         ELSE old.template_column IS NOT NULL AND pattern IS DISTINCT FROM old_pattern END;
-    IF is_recounted IS TRUE AND serialgrain_internal.holds_numbers(old.id) THEN
+    IF is_recounted IS TRUE AND old.id IS NOT NULL AND serialgrain_internal.holds_numbers(old.id)
+    THEN
         RAISE feature_not_supported USING
             MESSAGE = format('cannot change when the numbers of %s restart, and print them as before',
                              d.relation),

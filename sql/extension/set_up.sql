@@ -2,8 +2,10 @@
 
 -- The series that a column had before drop_gapless(), so that add_gapless() can go on with it even
 -- if the table has been renamed. This is a convenience for one migration, and is not dumped.
+-- `patterns` has, for each template that printed its numbers, what their counters are named after.
 CREATE UNLOGGED TABLE IF NOT EXISTS serialgrain_internal.dropped_series (
-    relation oid NOT NULL, column_number smallint NOT NULL, series text NOT NULL);
+    relation oid NOT NULL, column_number smallint NOT NULL, series text NOT NULL,
+    templates text[] NOT NULL, patterns text[] NOT NULL);
 ALTER TABLE serialgrain_internal.dropped_series ENABLE ROW LEVEL SECURITY;
 GRANT SELECT, INSERT, DELETE ON serialgrain_internal.dropped_series TO PUBLIC;
 
@@ -19,13 +21,14 @@ CREATE POLICY owners ON serialgrain_internal.dropped_series
 -- Returns that series, and forgets it. Null if there was none, or if another table has it by now.
 -- A dump leaves row_security off in the session that runs it, and a policy is then an error.
 CREATE OR REPLACE FUNCTION serialgrain_internal.recall_series(of_table regclass, number_column name)
-    RETURNS text LANGUAGE sql SET search_path = pg_catalog, pg_temp SET row_security = on AS $$
+    RETURNS serialgrain_internal.dropped_series
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET row_security = on AS $$
     WITH recalled AS (
-        DELETE FROM serialgrain_internal.dropped_series USING pg_attribute
+        DELETE FROM serialgrain_internal.dropped_series AS dropped USING pg_attribute
         WHERE relation = of_table AND attrelid = of_table AND attname = number_column
             AND attnum = column_number
-        RETURNING series)
-    SELECT series FROM recalled
+        RETURNING dropped.*)
+    SELECT * FROM recalled
     WHERE NOT EXISTS (SELECT FROM serialgrain_internal.carriers_of(series))
 $$;
 
@@ -43,7 +46,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.add_series(
 ) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     d serialgrain_internal.definition;
-    recalled text;
+    recalled serialgrain_internal.dropped_series;
 BEGIN
     PERFORM serialgrain_internal.refuse_nulls(given - 'continue_from' - 'time_zone');
     IF (given->'is_gapless')::boolean
@@ -66,16 +69,23 @@ BEGIN
             MESSAGE = format('column "%s" of %s is numbered already', d.number_column, relation),
             HINT = 'To change how, call serialgrain.alter_gapless() or serialgrain.alter_serial().';
     END IF;
-    d := serialgrain_internal.with_arguments(d, jsonb_strip_nulls(given));
+
+    -- The templates that the call names again go on with the counters that they had.
     recalled := serialgrain_internal.recall_series(relation, d.number_column);
-    d.series := coalesce(CASE WHEN d.is_default_series THEN recalled END, d.series);
+    SELECT array_agg(template ORDER BY age), array_agg(pattern ORDER BY age)
+    INTO d.formerly, d.former_counters
+    FROM unnest(recalled.templates, recalled.patterns) WITH ORDINALITY AS t (template, pattern, age)
+    WHERE given->>'series' IN ('', recalled.series)
+        AND (template = given->>'template' OR given->'formerly' ? template);
+    d := serialgrain_internal.with_arguments(d, jsonb_strip_nulls(given));
+    d.series := coalesce(CASE WHEN d.is_default_series THEN recalled.series END, d.series);
 
     PERFORM serialgrain_internal.refuse_partitions_by_number(d);
     PERFORM serialgrain_internal.claim_series(d);
     d.id := serialgrain_internal.create_triggers(d, path, '{}');
     PERFORM serialgrain_internal.require_index(d, is_needed => true);
     PERFORM serialgrain_internal.move_in(
-        d, d.series IS NOT DISTINCT FROM recalled, given->>'continue_from', '{}', path);
+        d, d.series IS NOT DISTINCT FROM recalled.series, given->>'continue_from', '{}', path);
 END $$;
 
 CREATE OR REPLACE FUNCTION serialgrain_internal.alter_series(
@@ -150,7 +160,9 @@ BEGIN
     d := serialgrain_internal.definition_of(relation, number_column, is_gapless);
     PERFORM serialgrain_internal.recall_series(relation, d.number_column);
     INSERT INTO serialgrain_internal.dropped_series
-    SELECT attrelid, attnum, d.series FROM pg_attribute
+    SELECT attrelid, attnum, d.series, d.template || d.formerly,
+           pattern || array_replace(d.former_counters, NULL, pattern)
+    FROM pg_attribute, serialgrain_internal.counter_pattern(d) AS pattern
     WHERE attrelid = d.relation AND attname = d.number_column AND d.series <> ''
         AND serialgrain_internal.has_own_series(d.id);
     PERFORM serialgrain_internal.drop_triggers(d);

@@ -23,6 +23,25 @@ def two_issued(db):
 
 @pytest.mark.usefixtures("two_issued")
 class TestWithRows:
+    def test_a_lost_counter_that_the_call_restores_shows_as_rebuilt(self, db):
+        db.sql("DELETE FROM serialgrain.gapless_counters")
+        alter(db, "'RE/{YY}/{#}'")
+        assert db.sql("SELECT last, rebuilt_at IS NOT NULL FROM serialgrain.audit('invoice')") == [
+            (2, True)]
+
+    @pytest.mark.parametrize("is_altered_first", [True, False])
+    def test_a_new_template_keeps_counting_through_a_drop_and_an_add(self, db, is_altered_first):
+        old = series(db)
+        db.sql(f"{LIFT}; DELETE FROM invoice WHERE id = 2")
+        if is_altered_first:
+            alter(db, "'RE/{YY}/{#}'")
+        db.sql("SELECT serialgrain.drop_gapless('invoice', 'number')")
+        db.sql("SELECT serialgrain.add_gapless('invoice', 'number', 'RE/{YY}/{#}', %s, %s,"
+               " formerly => %s)", [old["scope"], old["date_column"], [old["template"]]])
+        issue(db)
+        assert numbers(db) == ["INV-2026-001", "RE/26/3"]
+        assert faults(db) == [{"scope": "acme", "missing": "{[2,3)}"}]
+
     def test_a_new_template_keeps_counting_even_past_deleted_rows(self, db):
         db.sql(f"{LIFT}; DELETE FROM invoice WHERE id = 2")
         alter(db, "' RE/{YY}/{#} '")
