@@ -231,9 +231,10 @@ on_utility_statement(PlannedStmt *given, const char *text, bool read_only_tree,
 		note_prepare();
 	group_commit::note_utility(plan->utilityStmt);
 
-	const bool was_within_alter_table = within_alter_table;
+	const CommandId outer_alter_table = alter_table_began;
 
-	within_alter_table |= kind == T_AlterTableStmt;
+	if (kind == T_AlterTableStmt && outer_alter_table == InvalidCommandId)
+		alter_table_began = GetCurrentCommandId(false);
 	PG_TRY();
 	{
 		(previous_utility_hook != nullptr ? previous_utility_hook : standard_ProcessUtility)(
@@ -241,7 +242,7 @@ on_utility_statement(PlannedStmt *given, const char *text, bool read_only_tree,
 	}
 	PG_FINALLY();
 	{
-		within_alter_table = was_within_alter_table;
+		alter_table_began = outer_alter_table;
 	}
 	PG_END_TRY();
 

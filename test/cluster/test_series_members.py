@@ -2,6 +2,7 @@
 
 import pytest
 
+from harness import raises_sqlstate
 from support import value
 
 LOSE_COUNTERS = "DELETE FROM serialgrain.gapless_counters; DELETE FROM serialgrain.counters"
@@ -90,3 +91,23 @@ def test_a_first_number_does_not_wait_for_another_sessions_temporary_table(db):
     db.sql(f"CREATE TABLE invoice (number int UNIQUE); {BY_HAND.format('invoice', '{#}')}")
     db.sql("SET lock_timeout = '2s'; INSERT INTO invoice DEFAULT VALUES")
     assert db.value("SELECT number FROM invoice") == 1
+
+
+RESTORED = """CREATE TABLE orders (no bigint DEFAULT serial_next('orders'));
+              INSERT INTO orders VALUES (1), (2)"""
+
+
+def test_a_new_column_continues_after_a_table_that_the_same_transaction_has_restored(db):
+    db.sql(f"""{RESTORED}; CREATE TABLE quotes AS SELECT 1 AS id;
+               ALTER TABLE quotes ADD no bigint DEFAULT serial_next('orders')""")
+    assert db.value("SELECT no FROM quotes") == 3
+
+
+def test_a_new_column_cannot_start_a_counter_that_its_own_table_has_drawn_from(db):
+    add_column = "ALTER TABLE orders ADD other bigint DEFAULT serial_next('orders')"
+    db.sql(RESTORED)
+    with raises_sqlstate("55006") as caught:
+        db.sql(add_column)
+    db.sql(caught.diag.message_hint)
+    db.sql(add_column)
+    assert db.sql("SELECT other FROM orders ORDER BY 1") == [(3,), (4,)]

@@ -206,12 +206,24 @@ still_counts(Relation table, const DrawingColumn &listed)
 	return name != nullptr && strcmp(name, listed.name) == 0;
 }
 
+void
+require_readable(Relation table, const char *counter)
+{
+	if (may_be_half_altered(table))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+			errmsg("cannot start counter \"%s\" while table \"%s\" is being altered", counter,
+				   RelationGetRelationName(table)),
+			errdetail("It continues after a column of that table, so it must be started first."),
+			errhint("SELECT serialgrain.advance(%s, 0);", quote_literal_cstr(counter)));
+}
+
 // A partition that was attached has no default of its own.
 Number
-highest_with_partitions(Relation table, AttrNumber column)
+highest_with_partitions(Relation table, const DrawingColumn &listed)
 {
 	const Oid parent = RelationGetRelid(table);
-	const char *name = get_attname(parent, column, false);
+	const char *name = get_attname(parent, listed.column, false);
 	const List *parts = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
 							? find_all_inheritors(parent, NoLock, nullptr)
 							: list_make1_oid(parent);
@@ -220,10 +232,15 @@ highest_with_partitions(Relation table, AttrNumber column)
 	for (int index = 0; index < list_length(parts); index++)
 		if (Relation part = try_relation_open(list_nth_oid(parts, index), AccessShareLock))
 		{
+			const AttrNumber own = column_named(part, name);
+
 			// A column that is being added with this default holds nothing yet.
 			if (part->rd_rel->relkind == RELKIND_RELATION && RelationIsPermanent(part) &&
-				!may_be_half_altered(part))
-				highest = std::max(highest, highest_in(part, column_named(part, name)));
+				!is_being_altered(part, own))
+			{
+				require_readable(part, listed.name);
+				highest = std::max(highest, highest_in(part, own));
+			}
 			relation_close(part, AccessShareLock);
 		}
 	return highest;
@@ -252,7 +269,7 @@ highest_value_by_default(std::string_view name)
 								 : nullptr)
 		{
 			if (still_counts(table, listed))
-				highest = std::max(highest, highest_with_partitions(table, listed.column));
+				highest = std::max(highest, highest_with_partitions(table, listed));
 			relation_close(table, AccessShareLock);
 		}
 	return highest;

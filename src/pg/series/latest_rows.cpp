@@ -2,7 +2,9 @@
 
 extern "C"
 {
+#include "access/htup_details.h"
 #include "access/nbtree.h"
+#include "access/xact.h"
 #include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
 #include "storage/lmgr.h"
@@ -52,12 +54,36 @@ is_plain_key(Relation table, Relation index, int key)
 
 } // namespace
 
-bool within_alter_table = false;
+CommandId alter_table_began = InvalidCommandId;
+
+bool
+is_being_altered(Relation table, AttrNumber column)
+{
+	if (alter_table_began == InvalidCommandId ||
+		!CheckRelationLockedByMe(table, AccessExclusiveLock, false))
+		return false;
+
+	HeapTuple row =
+		SearchSysCache2(ATTNUM, ObjectIdGetDatum(RelationGetRelid(table)), Int16GetDatum(column));
+
+	if (row == nullptr)
+		elog(ERROR, "could not find column %d of relation %u", column, RelationGetRelid(table));
+
+	const bool is_changed =
+		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)) &&
+		HeapTupleHeaderGetCmin(row->t_data) >= alter_table_began;
+
+	ReleaseSysCache(row);
+	return is_changed;
+}
 
 bool
 may_be_half_altered(Relation table)
 {
-	return within_alter_table && CheckRelationLockedByMe(table, AccessExclusiveLock, false);
+	for (AttrNumber column = 1; column <= RelationGetNumberOfAttributes(table); column++)
+		if (is_being_altered(table, column))
+			return true;
+	return false;
 }
 
 bool

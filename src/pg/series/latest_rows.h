@@ -32,8 +32,9 @@ Array<UsableIndex> open_usable_indexes(Relation table, AttrNumber number);
 void close_indexes(Array<UsableIndex> &indexes);
 
 // ALTER TABLE evaluates defaults when the catalog has changed and the rows and indexes have not. A
-// table that it may be working on cannot be read then. The first is set while one runs.
-extern bool within_alter_table;
+// table whose columns it has changed cannot be read then. The first is valid while one runs.
+extern CommandId alter_table_began;
+bool is_being_altered(Relation table, AttrNumber column);
 bool may_be_half_altered(Relation table);
 
 class LatestRows
