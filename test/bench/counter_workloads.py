@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from . import series_workloads
 from .workload import (
     CACHED, FLOOR, LEVEL, LOCKING, NEXTVAL, ONE_NAME, OURS, REDIS, UPSERT, Contender, Sizer, Target,
     Workload, in_one_statement, insert, with_work,
@@ -110,6 +111,7 @@ def headlines(size: Sizer) -> list[Workload]:
             [Target("serial_next", 0.9)],
             clients=1, slices=10,
         ),
+        *series_workloads.ordinary(size),
     ]
 
 

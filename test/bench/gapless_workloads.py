@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from . import series_workloads
 from .workload import (
     LEVEL, NEXTVAL, ONE_NAME, OURS, UPSERT, Contender, Sizer, Target, Workload, in_one_statement,
     insert, with_work,
@@ -116,6 +117,7 @@ def headlines(size: Sizer) -> list[Workload]:
             slow_disk=True,
         ),
         bulk(size(50_000)),
+        series_workloads.new_tenants(size(2_000), size(1_000_000)),
         old_snapshot(size(40_000)),
         at_once(size(1_000_000)),
         audit(size(10_000)),
