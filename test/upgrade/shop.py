@@ -91,6 +91,10 @@ class Shop:
         with self.may_ask_for_the_update():
             self._assert_is_monitored()
 
+    def assert_continues_under_new_names(self):
+        self._counters = self.db.sql(COUNTERS)
+        self.assert_continues()
+
     def assert_passes_the_audit(self):
         with self.db.connect("owner") as session:
             for table in (table for part in self._parts for table in part.AUDITED):

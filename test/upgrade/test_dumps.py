@@ -139,6 +139,29 @@ def test_grants_survive(shop, released, installation, target, update_first):
     shop.assert_continues(may_skip=True)
 
 
+def test_views_and_grants_outlast_a_change_of_signature(shop, installation, target):
+    """audit() has gained a column, and rename_scope() and delete_scope() an argument."""
+    shop.db.sql("""
+        CREATE VIEW checked AS SELECT * FROM serialgrain.audit('bill');
+        CREATE VIEW renamed AS SELECT serialgrain.rename_scope('nobody', 'anybody');
+        CREATE FUNCTION checked_rows() RETURNS numeric
+            RETURN (SELECT sum(rows) FROM serialgrain.audit('bill'));
+        GRANT EXECUTE ON FUNCTION serialgrain.rename_scope, serialgrain.delete_scope TO app;
+    """, user="owner")
+    queries = ["TABLE checked", "TABLE renamed", "SELECT checked_rows()"]
+    before = [shop.db.sql(query, user="owner") for query in queries]
+    shop.switch_library(installation)
+    shop.update()
+    restore(target, dump(shop.db))
+
+    for db in shop.db, target:
+        assert [db.sql(query, user="owner") for query in queries] == before
+        for call in "rename_scope('nobody', 'anybody')", "delete_scope('nobody')":
+            assert db.value(f"SELECT serialgrain.{call}", user="app") == 0
+            with raises_sqlstate("42501"):
+                db.sql(f"SELECT serialgrain.{call}", user="reader")
+
+
 @with_histories(("0.1.0",))
 def test_a_dump_role_needs_a_grant_on_the_new_tables(shop, installation):
     shop.db.sql("GRANT SELECT ON ALL TABLES IN SCHEMA public TO reader", user="owner")

@@ -238,8 +238,8 @@ def test_a_stored_trigger_stamps_as_the_writer_and_skips_rules(shop, installatio
 
 
 @each_release
-def test_a_stored_trigger_gives_way_to_add_gapless_as_the_manual_says(shop, installation):
-    move = code_block_with("docs/upgrading.md", "add_gapless", language="pgsql")
+def test_a_stored_trigger_gets_its_series_as_the_manual_says(shop, installation):
+    move = code_block_with("docs/upgrading.md", "alter_gapless", language="pgsql")
     shop.switch_library(installation)
     shop.update()
     # The rows then stop short of the counter, which must go on all the same.
@@ -252,6 +252,31 @@ def test_a_stored_trigger_gives_way_to_add_gapless_as_the_manual_says(shop, inst
                        user="owner") == [(3, "{[2,3)}")]
     with raises_sqlstate("23001"):
         shop.db.sql("DELETE FROM invoice", user="owner")
+
+
+@each_release
+def test_alter_gapless_gives_stored_triggers_the_full_form_and_continues_them(shop, installation):
+    shop.switch_library(installation)
+    shop.update()
+    db = shop.db
+    alter = "SELECT serialgrain.alter_gapless('{}', 'number'{})".format
+    db.sql("DELETE FROM invoice WHERE tenant = 'moved in'")
+    assert db.sql("SELECT FROM serialgrain.audit('invoice') WHERE scope = 'moved in'") == []
+
+    with raises_sqlstate("55000"):
+        db.sql(alter("sale", ""), user="owner")  # it counts together with refund
+    db.sql(";".join([alter("invoice", ""), alter("ledger", ""),
+                     *(alter(table, ", series => 'till'") for table in ("sale", "refund"))]),
+           user="owner")
+
+    assert db.sql("SELECT series, template, scope, date_column, condition, protect"
+                  " FROM serialgrain.series WHERE relation = 'invoice'::regclass") == [
+        ("public.invoice.number", "INV-{YYYY}-{#####}", "tenant", "issued_on",
+         "(new.posted AND (new.number IS NULL))", False)]
+    shop.assert_continues_under_new_names()
+    assert db.sql("SELECT scope, last, rows, missing::text FROM serialgrain.audit('invoice')"
+                  " WHERE NOT ok", user="owner") == [("moved in", 4103, 1, "{[4101,4103)}")]
+    assert db.sql("UPDATE ledger SET number = NULL WHERE number = 1 RETURNING number") == [(1,)]
 
 
 def catalog(db):
