@@ -3,8 +3,6 @@
 #include <cassert>
 #include <cstdint>
 
-#include "core/template/reader.h"
-
 #include "../unit/template_support.h"
 
 using namespace serialgrain;
@@ -40,17 +38,54 @@ check_name(const FilledTemplate &filled, const std::vector<std::string> &scopes)
 
 		assert(scope_of(*name, scope) == !scopes[0].empty() && scope == scopes[0]);
 		assert(!is_unfilled_template(*name));
+		assert(splits_into(*name, scopes[0], filled, scopes));
 	}
 }
 
+// Whatever is split keeps its first scope, and can be given another.
 void
-check_reading(const Template &parsed, const FilledTemplate &filled, Number number,
+check_split(std::string_view name)
+{
+	NameParts parts;
+	CounterName renamed;
+	std::string_view scope;
+
+	if (!split_name(name, parts))
+		return;
+	scope_of(name, scope);
+	assert(parts.scopes[0].view() == scope);
+	parts.scopes[0].assign("");
+	assert(parts.join(renamed) && starts_with(name, renamed.view()));
+}
+
+// The two readers must agree on any text, so that a row's date cannot change which number it holds.
+void
+check_any_text(const Template &parsed, const FilledTemplate &filled, int year, std::string_view text,
+			   const std::vector<std::string> &scopes)
+{
+	const std::optional<Number> number = read_number(filled, text, ScopeList(scopes));
+	const Reading reading = read_number_and_date(parsed, text, ScopeList(scopes), year);
+	FilledTemplate then;
+
+	if (number)
+	{
+		assert(text.size() <= text_of(filled, *number, scopes).size());
+		assert(reading.outcome == Reading::found && reading.number == *number);
+	}
+	if (reading.outcome == Reading::found)
+		assert(!fill_template(parsed, reading.date, then) &&
+			   read_number(then, text, ScopeList(scopes)) == reading.number);
+}
+
+void
+check_reading(const Template &parsed, const FilledTemplate &filled, int year, Number number,
 			  const std::vector<std::string> &scopes)
 {
 	const std::string text = text_of(filled, number, scopes);
 	const Reading reading = parse_number(parsed, text);
 
 	assert(read_number(filled, text, ScopeList(scopes)) == number);
+	assert(reads_back_with_date(parsed, text, scopes, number, year));
 	if (reading.outcome == Reading::ambiguous)
 		assert(filled.blank_count > 2);
 	else
@@ -78,6 +113,7 @@ LLVMFuzzerTestOneInput(const std::uint8_t *data, std::size_t size)
 	if (scope_of(input, scope))
 		assert(!scope.empty() && scope.end() + 1 == input.end());
 	is_unfilled_template(input);
+	check_split(input);
 
 	if (TemplateFault fault = parse_template(source, TemplateRole::document, parsed))
 	{
@@ -94,9 +130,9 @@ LLVMFuzzerTestOneInput(const std::uint8_t *data, std::size_t size)
 	const std::vector<std::string> scopes(std::max<std::size_t>(parsed.scopes_needed, 1),
 										  std::string(text.substr(0, max_name_bytes)));
 
-	read_number(filled, text, ScopeList(scopes));
+	check_any_text(parsed, filled, year, text, scopes);
 	check_name(filled, scopes);
-	check_reading(parsed, filled, parsed.number.floor(), scopes);
-	check_reading(parsed, filled, parsed.number.highest, scopes);
+	check_reading(parsed, filled, year, parsed.number.floor(), scopes);
+	check_reading(parsed, filled, year, parsed.number.highest, scopes);
 	return 0;
 }

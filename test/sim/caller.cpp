@@ -1,6 +1,7 @@
 #include "caller.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace serialgrain::sim
 {
@@ -19,12 +20,12 @@ Caller::begin_call()
 {
 	if (!world_.stormy)
 		return sleep_until(never);
-	if (handle_.actor == nullptr || world_.random.one_in(3))
-	{
-		counter_ = world_.any_counter();
-		handle_ = {};
-	}
-	command_ = choose_command();
+	if (!std::exchange(was_unknown_, false))
+		choose_call();
+	else if (world_.random.one_in(3))
+		command_ = {Verb::advance, world_.any_position()}; // a table holds numbers already
+	else
+		command_.may_create = true;
 	world_.referee.begin_call(self_, counter_, command_);
 	world_.trace("caller", self_, "on counter", counter_, "wants", command_);
 
@@ -102,7 +103,22 @@ Caller::await_answer()
 	else if (outcome == Outcome::pending)
 		sleep_until(deadline_);
 	else
+	{
+		was_unknown_ = outcome == Outcome::unknown;
 		next_ = outcome == Outcome::dismissed ? &Caller::activate : &Caller::begin_call;
+	}
+}
+
+void
+Caller::choose_call()
+{
+	if (handle_.actor == nullptr || world_.random.one_in(3))
+	{
+		counter_ = world_.any_counter();
+		handle_ = {};
+	}
+	command_ = choose_command();
+	command_.may_create = world_.random.one_in(3);
 }
 
 Command

@@ -24,6 +24,7 @@ private:
 	void submit();
 	void await_answer();
 
+	void choose_call();
 	Command choose_command();
 	void call_worker(StoreId store);
 	void flood_mailbox();
@@ -34,6 +35,7 @@ private:
 	Command command_{};
 	Handle handle_{};     // kept from call to call, as at a call site
 	bool posted_ = false; // and the worker is yet to be woken
+	bool was_unknown_ = false; // so the next call creates that counter
 	Microseconds deadline_ = never;
 };
 

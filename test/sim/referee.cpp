@@ -26,7 +26,7 @@ Referee::Referee(const Database &database, const Dimensions &dimensions)
 void
 Referee::begin_call(CallerIndex caller, CounterId counter, const Command &command)
 {
-	calls_[caller] = {counter, command, histories_[counter].eras.size() - 1};
+	calls_[caller] = {counter, command, histories_[counter].eras.size() - 1, !database_.row(counter).exists()};
 	if (command.verb == Verb::draw)
 		histories_[counter].highest_ceiling =
 			std::max(histories_[counter].highest_ceiling, command.ceiling);
@@ -40,6 +40,8 @@ Referee::end_call(CallerIndex caller, const Reply &reply)
 
 	if (reply.outcome == Outcome::exhausted)
 		return check_exhaustion(call);
+	if (reply.outcome == Outcome::unknown)
+		return check_unknown(call);
 	if (reply.outcome != Outcome::done)
 		return;
 	if (call.command.verb == Verb::draw)
@@ -50,6 +52,16 @@ Referee::end_call(CallerIndex caller, const Reply &reply)
 	require(reply.value == history.command_reply->value, "a command got another's answer");
 	require(reply.lsn >= history.command_reply->lsn, "a command's LSN does not cover it");
 	history.command_reply.reset();
+}
+
+void
+Referee::note_write(CounterId counter, const Task &task) const
+{
+	const bool is_for_a_caller = task.goal == Goal::command || task.wanted > 0;
+
+	require(task.reply.outcome != Outcome::unknown, "a counter was written, and called unknown");
+	require(database_.replaced_row(counter).exists() || (is_for_a_caller && task.command.may_create),
+			"a row was created although no command allowed that");
 }
 
 void
@@ -275,6 +287,8 @@ Referee::begin_era(CounterId counter)
 	const Draw start{database_.end(), database_.row(counter).reserved};
 
 	histories_[counter].eras.push_back({start.lsn, start.last, {start}});
+	for (Call &call : calls_)
+		call.has_lacked_row |= call.counter == counter && !database_.row(counter).exists();
 }
 
 void
@@ -313,6 +327,13 @@ Referee::check_exhaustion(const Call &call) const
 						[&](const Era &era)
 						{ return !last_after(era.position_at(database_.end()), call.command); }),
 			"a counter with numbers left was called exhausted");
+}
+
+void
+Referee::check_unknown(const Call &call)
+{
+	require(!call.command.may_create, "a command that may create its counter did not");
+	require(call.has_lacked_row, "a counter that has a row was called unknown");
 }
 
 // By counting, so as not to share a mistake with Stride.

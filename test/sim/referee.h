@@ -32,6 +32,7 @@ public:
 	void end_call(CallerIndex caller, const Reply &reply);
 
 	// Each of these has just been committed.
+	void note_write(CounterId counter, const Task &task) const; // by the worker
 	void note_command(CounterId counter, const Command &command, const Reply &reply);
 	void note_lease(CounterId counter, const Task &task);
 	void note_edit(CounterId counter);
@@ -95,6 +96,7 @@ private:
 		CounterId counter;
 		Command command;
 		std::size_t first_era;
+		bool has_lacked_row; // at some time since the call began
 	};
 
 	Number position_of(CounterId counter) const;
@@ -104,6 +106,7 @@ private:
 	void check_gaps_are_explained(CounterId counter) const;
 	void check_draw(const Call &call, const Reply &reply);
 	void check_exhaustion(const Call &call) const;
+	static void check_unknown(const Call &call);
 	std::optional<Number> last_after(Number position, const Command &draw) const;
 
 	const Database &database_;

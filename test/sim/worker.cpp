@@ -127,7 +127,9 @@ Worker::commit()
 	{
 		if (task.obstacle != Obstacle::none)
 			continue;
-		if (task.goal == Goal::command)
+		if (task.write != Write::nothing)
+			world_.referee.note_write(counter_of(task), task);
+		if (task.goal == Goal::command && task.reply.outcome != Outcome::unknown)
 			world_.referee.note_command(counter_of(task), task.command, task.reply);
 		if (task.goal == Goal::lease && task.write == Write::put)
 			world_.referee.note_lease(counter_of(task), task);

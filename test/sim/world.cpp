@@ -101,6 +101,8 @@ World::print(const Command &command)
 {
 	print(std::array{"draw", "advance", "reset", "forget"}[static_cast<int>(command.verb)]);
 	print(command.amount);
+	if (!command.may_create)
+		std::cout << " if it exists";
 	if (command.floor != 1)
 		std::cout << " from " << command.floor;
 	if (command.ceiling != max_number)
@@ -110,7 +112,7 @@ World::print(const Command &command)
 void
 World::print(const Reply &reply)
 {
-	print(std::array{"pending", "done", "exhausted", "dismissed",
+	print(std::array{"pending", "done", "exhausted", "unknown", "dismissed",
 					 "busy"}[static_cast<int>(reply.outcome)]);
 	if (reply.outcome == Outcome::done)
 		std::cout << ' ' << reply.value << " at LSN " << reply.lsn;

@@ -47,7 +47,8 @@ protected:
 	CallerIndex publish(Task task)
 	{
 		task.decide(row, {});
-		row = {row.version + 1, task.reserved, task.leased_from};
+		if (task.reply.outcome != Outcome::unknown)
+			row = {row.version + 1, task.reserved, task.leased_from};
 		task.edit_count = edit_count;
 		task.new_version = row.version;
 		task.lsn = 10 * Lsn{row.version};
@@ -149,6 +150,36 @@ TEST_F(ActorTest, ALeaseThatBeginsAtAFloorIssuesNothingBelowIt)
 	publish(task);
 	EXPECT_EQ(row.leased_from, 4999);
 	EXPECT_EQ(draw().value, 5000);
+}
+
+TEST_F(ActorTest, OnlyTheCallerWhoMayNotCreateADeletedCounterIsToldOfIt)
+{
+	row = {};
+	edit_count++;
+	submit(0, {Verb::draw, 1, max_number, 1, false});
+	submit(1, {Verb::draw, 1});
+
+	EXPECT_EQ(publish(plan()), 0U);
+	EXPECT_EQ(requests[0].reply().outcome, Outcome::unknown);
+	EXPECT_EQ(serve_next(), no_caller);
+
+	EXPECT_EQ(publish(plan()), no_caller);
+	EXPECT_EQ(serve_next(), 1U);
+	EXPECT_EQ(requests[1].reply().value, 1);
+}
+
+TEST_F(ActorTest, ThatACounterIsUnknownIsNoAnswerForTheNextInTheQueue)
+{
+	row = {};
+	edit_count++;
+	submit(0, {Verb::draw, 1, max_number, 1, false});
+	submit(1, {Verb::draw, 1});
+
+	const Task task = plan();
+
+	withdraw(0);
+	EXPECT_EQ(publish(task), no_caller);
+	EXPECT_EQ(requests[1].reply().outcome, Outcome::pending);
 }
 
 TEST_F(ActorTest, SingleDrawsQueueBehindABatch)

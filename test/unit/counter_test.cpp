@@ -56,6 +56,21 @@ TEST(Apply, ADrawCreatesTheCounterAndRepliesWithTheFirstNumber)
 	EXPECT_EQ(counter.position, 10);
 }
 
+TEST(Apply, ACommandThatMayNotCreateNeedsACounter)
+{
+	for (const Verb verb : {Verb::draw, Verb::advance, Verb::reset, Verb::forget})
+	{
+		const Command command{verb, 5, max_number, 1, false};
+		Counter absent{false, 0};
+		Counter unused{true, 0};
+
+		EXPECT_EQ(apply(command, {}, absent).outcome, Outcome::unknown);
+		EXPECT_FALSE(absent.exists);
+		EXPECT_EQ(absent.position, 0);
+		EXPECT_EQ(apply(command, {}, unused).outcome, Outcome::done);
+	}
+}
+
 TEST(Apply, ABatchThatPassesItsCeilingTakesNothing)
 {
 	Counter counter{true, 97};

@@ -50,6 +50,21 @@ TEST(Task, ALeaseReservesWhatIsWantedAndTheSpare)
 	EXPECT_EQ(decide_lease(70, 30, own_row, {4, 4}).reserved, 440);
 }
 
+TEST(Task, NoRowIsWrittenForACallerWhoMayNotCreateIt)
+{
+	for (const Verb verb : {Verb::draw, Verb::advance, Verb::reset, Verb::forget})
+		for (const Row &row : {Row{}, edited_row})
+		{
+			Task task = planned(verb == Verb::draw ? Goal::lease : Goal::command);
+
+			task.command = {verb, 1, max_number, 1, false};
+			task.wanted = verb == Verb::draw ? 1 : 0;
+			task.decide(row, {});
+			EXPECT_EQ(task.reply.outcome == Outcome::unknown, !row.exists());
+			EXPECT_EQ(task.write == Write::nothing, !row.exists());
+		}
+}
+
 TEST(Task, ALeaseNeverLowersTheRow)
 {
 	EXPECT_EQ(decide_lease(1, 2, own_row).reserved, own_row.reserved);

@@ -190,6 +190,7 @@ TEST_P(TemplateProperty, ReadingInvertsPrinting)
 
 		SCOPED_TRACE(std::string(parsed.source) + " printed " + text);
 		ASSERT_EQ(read_number(filled, text, ScopeList(scopes)), number);
+		ASSERT_TRUE(reads_back_with_date(parsed, text, scopes, number, date.year));
 		if (reading.outcome == Reading::ambiguous)
 			ASSERT_NE(parsed.source.find("{scope"), parsed.source.rfind("{scope"));
 		else
@@ -378,6 +379,7 @@ TEST_P(TemplateProperty, NoTwoSeriesOrScopesShareAName)
 		ASSERT_EQ(scope_of(name, scope), !scopes[0].empty());
 		ASSERT_EQ(scope, scopes[0]);
 		ASSERT_FALSE(is_unfilled_template(name));
+		ASSERT_TRUE(splits_into(name, series, filled, scopes));
 	}
 }
 

@@ -226,6 +226,43 @@ TEST(CounterNames, AnyNameHasAScopeOrNone)
 	EXPECT_EQ(scope, "b}{@c");
 }
 
+TEST(CounterNames, SplitIntoWhatTheyWereMadeOf)
+{
+	NameParts parts;
+	CounterName joined;
+
+	ASSERT_TRUE(split_name("{=a}}}{}}}x-{#}{+b{{}{+}{@c}{@d}", parts));
+	EXPECT_EQ(parts.series.view(), "a}");
+	EXPECT_EQ(parts.stem, "}}x-{#}");
+	ASSERT_EQ(parts.scope_count, 3U);
+	EXPECT_EQ(parts.scopes[0].view(), "c}{@d");
+	EXPECT_EQ(parts.scopes[1].view(), "b{");
+	EXPECT_EQ(parts.scopes[2].view(), "");
+
+	parts.scopes[1].assign("}");
+	ASSERT_TRUE(parts.join(joined));
+	EXPECT_EQ(joined.view(), "{=a}}}{}}}x-{#}{+}}}{+}{@c}{@d}");
+
+	parts.scopes[0].assign(std::string(max_name_bytes, 'x'));
+	EXPECT_FALSE(parts.join(joined));
+
+	ASSERT_TRUE(split_name("plain", parts));
+	EXPECT_EQ(parts.series.view(), "");
+	EXPECT_EQ(parts.stem, "plain");
+	ASSERT_EQ(parts.scope_count, 1U);
+	EXPECT_EQ(parts.scopes[0].view(), "");
+}
+
+TEST(CounterNames, OneThatNoTemplateMakesIsNotSplit)
+{
+	NameParts parts;
+
+	for (const std::string &name : Strings{"{=}x", "{=a}{}x", "{=a{}x", "x{@}", "x{@a", "x{+a", "x{+a}y",
+										   "x" + repeated("{+a}", max_scope_columns),
+										   std::string(max_name_bytes + 1, 'x')})
+		EXPECT_FALSE(split_name(name, parts)) << name;
+}
+
 TEST(CounterNames, AnUnfilledTemplateIsRecognized)
 {
 	for (const char *name : {"T-{####}", "T-{YYYY}-{#}", "T-{#!}", "T-{#:5..}", "inv-{YY}",
@@ -293,17 +330,72 @@ TEST(ParseNumber, HasNoExponentialCase)
 	EXPECT_EQ(reading_of(scopes + scopes + "{#}", repeated("-", 2000) + "x"), "ambiguous");
 }
 
-TEST(ReadNumber, IgnoresPaddingAndNothingElse)
+TEST(ReadNumber, AllowsFewerLeadingZerosAndNothingElse)
 {
 	const auto read = [](const char *text)
 	{ return read_number(filled("{scope}/{YY}{###!:5..}1"), text, ScopeList({"7"})); };
 
 	EXPECT_EQ(read("7/260051"), 5);
 	EXPECT_EQ(read("7/2651"), 5);
-	EXPECT_EQ(read("7/2600000000000000000000000051"), 5);
+	EXPECT_EQ(read("7/2600051"), std::nullopt);
+	EXPECT_EQ(read("7/2600000000000000000000000051"), std::nullopt);
 	for (const char *text : {"", "7/261", "8/260051", "7/250051", "7/260052", "7/260041",
 							 "7/2610001", "7/26-51", "7/26+51", "7/26 51"})
 		EXPECT_EQ(read(text), std::nullopt) << text;
+}
+
+TEST(ReadNumber, DoesNotTakeAMonthForPadding)
+{
+	const FilledTemplate yearly = filled("INV{YYYY}{#####}");
+
+	EXPECT_EQ(read_number(yearly, "INV20260500002", ScopeList({})), std::nullopt);
+	EXPECT_EQ(read_number(yearly, "INV2026500002", ScopeList({})), 500002);
+}
+
+TEST(ReadNumberAndDate, FindsThePeriodThatATextPrints)
+{
+	// The last column is the stem on the date that was found.
+	const std::tuple<const char *, const char *, int, Number, const char *> cases[] = {
+		{"RE-{YYYY}-{###}", "RE-2025-002", 2026, 2, "RE-2025-{#}"},
+		{"RE-{YYYY}-{###}", "RE-2025-2", 2026, 2, "RE-2025-{#}"},
+		{"RE-{YYYY}-{###}", "RE-2025-1000", 2026, 1000, "RE-2025-{#}"},
+		{"RE-{YYYY}-{###}", "RE-1925-002", 2026, 2, "RE-1925-{#}"},
+		{"{YY}{MM}{DD}/{#}", "240229/7", 2026, 7, "240229/{#}"},
+		{"{YY:apr}{YY:apr+1}/{#}", "2526/7", 2027, 7, "2526/{#}"},
+		{"{scope}-{YY}-{#}", "a-1-25-7", 2026, 7, "{scope}-25-{#}"},
+		{"{MM}/{#}", "12/7", 1, 7, "12/{#}"},
+		{"{MM}/{#}", "12/7", 9999, 7, "12/{#}"},
+	};
+
+	for (const auto &[source, text, year, number, stem] : cases)
+	{
+		const Reading reading = read_number_and_date(parsed(source), text, ScopeList({"a-1"}), year);
+
+		ASSERT_EQ(reading.outcome, Reading::found) << source << " on " << text;
+		EXPECT_EQ(reading.number, number) << text;
+		EXPECT_EQ(filled(source, reading.date).stem.view(), stem);
+	}
+}
+
+TEST(ReadNumberAndDate, TakesTheNearestCentury)
+{
+	const auto year_of = [](const char *text, int near)
+	{ return read_number_and_date(parsed("{YY}/{#}"), text, ScopeList({}), near).date.year; };
+
+	EXPECT_EQ(year_of("99/1", 2001), 1999);
+	EXPECT_EQ(year_of("01/1", 1999), 2001);
+	EXPECT_EQ(year_of("26/1", 2026), 2026);
+}
+
+TEST(ReadNumberAndDate, RefusesWhatTheScopeNeverPrints)
+{
+	const Template format = parsed("{scope}/{YY}{MM}/{###}");
+
+	for (const char *text : {"", "b/2501/002", "a/2513/002", "a/2501/0002", "a/2501/000", "a/2501/",
+							 "a/2501/002 ", "A/2501/002"})
+		EXPECT_EQ(read_number_and_date(format, text, ScopeList({"a"}), 2026).outcome,
+				  Reading::never_printed)
+			<< text;
 }
 
 TEST(PeriodCheck, KnowsWhichCountersAreSafe)
