@@ -37,9 +37,22 @@ BEGIN
     END IF;
 END $$;
 
+-- What a pattern makes of the days from ten years ahead to fifty years back.
+CREATE OR REPLACE FUNCTION serialgrain_internal.recent_stems(pattern text) RETURNS SETOF text
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    today constant date := serialgrain.today();
+BEGIN
+    FOR distance IN REVERSE 10 * 366 .. -50 * 366 LOOP
+        RETURN NEXT serialgrain_internal.stem_of(pattern, today + distance);
+    END LOOP;
+EXCEPTION WHEN data_exception THEN
+    RETURN;  -- the pattern's era began after that day
+END $$;
+
 -- The counters that a table takes along when it gets another series, under their names with no
 -- series in front. Those of a hand-written trigger are known only by what its pattern made of the
--- latest day that they numbered.
+-- latest day that they numbered. One that 0.1.0 wrote, or that was only advanced, lacks that day.
 CREATE OR REPLACE FUNCTION serialgrain_internal.counters_to_take(old serialgrain_internal.definition)
     RETURNS SETOF serialgrain_internal.readable_counters
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -50,8 +63,11 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.counters_to_take(old serialgrain
         AND (old.series <> '' OR
              cardinality(part.scopes) = greatest(cardinality(old.scope_columns), 1)
              AND (part.scopes[1] = '' OR old.scope_columns <> '{}')
-             AND part.stem = serialgrain_internal.stem_of(
-                 serialgrain_internal.counter_pattern(old), coalesce(last_date, serialgrain.today())))
+             AND CASE WHEN last_date IS NULL
+                 THEN part.stem IN (SELECT serialgrain_internal.recent_stems(
+                     serialgrain_internal.counter_pattern(old)))
+                 ELSE part.stem = serialgrain_internal.stem_of(
+                     serialgrain_internal.counter_pattern(old), last_date) END)
 $$;
 
 -- A table that was dropped leaves its counters. Whether a new one continues its documents or begins

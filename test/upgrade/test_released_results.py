@@ -25,6 +25,7 @@ WORDING = [
 # These test the release itself, and nothing that a program could rely on.
 OWN_FILES = {"gapless_misdeclared"}
 OWN_QUERIES = [(r"^SELECT pg_describe_object.* AS without_comment[^;]*;", "")]
+NEW_GAPLESS = "INSERT INTO serialgrain.gapless_counters (name, first, last) VALUES"
 # Each is a break that the changelog lists, with the change that a program then needs.
 UPGRADE_STEPS = [
     # A stamp skips rules.
@@ -32,6 +33,16 @@ UPGRADE_STEPS = [
     # A stamp runs as the writer.
     (r"^(?=CREATE TRIGGER sign )",
      "ALTER FUNCTION countersign SECURITY DEFINER SET search_path = public, pg_temp;"),
+    # A counter cannot start beside one of the other kind. Pairs that exist go on.
+    (r"^(?=SELECT max\(serial_next\('a'\)\), max\(serial_gapless_next)",
+     f"DO $$ BEGIN PERFORM serialgrain.advance('a', 0); END $$; {NEW_GAPLESS} ('a', 11, 10);"),
+    (r"^(?=SELECT serial_next\('a'\), serial_next_text)", f"{NEW_GAPLESS} ('T{{#}}{{@a}}', 1, 0);"),
+    # serial_gapless_now() is open to all.
+    (r"^(?=SET ROLE regress_clerk;\nINSERT INTO guarded)",
+     "GRANT EXECUTE ON FUNCTION serial_gapless_now TO PUBLIC;"),
+    # A counter that has no row continues after its table's rows, where it began again beside them.
+    (r"^INSERT INTO checked VALUES \(1\);\nINSERT INTO checked VALUES \(NULL\);", ""),
+    (r"^(?=INSERT INTO fresh VALUES \(2, 88\))", f"{NEW_GAPLESS} ('fresh', 1, 0);"),
 ]
 
 

@@ -260,8 +260,10 @@ def test_alter_gapless_gives_stored_triggers_the_full_form_and_continues_them(sh
     shop.update()
     db = shop.db
     alter = "SELECT serialgrain.alter_gapless('{}', 'number'{})".format
-    db.sql("DELETE FROM invoice WHERE tenant = 'moved in'")
-    assert db.sql("SELECT FROM serialgrain.audit('invoice') WHERE scope = 'moved in'") == []
+    db.sql("DELETE FROM invoice WHERE issued_on < '2026-01-01'")  # an archived year
+    archived = ("SELECT last, rows FROM serialgrain.audit('invoice')"
+                " WHERE counter LIKE '%INV-2025-%'")
+    assert db.sql(archived) == []
 
     with raises_sqlstate("55000"):
         db.sql(alter("sale", ""), user="owner")  # it counts together with refund
@@ -273,9 +275,8 @@ def test_alter_gapless_gives_stored_triggers_the_full_form_and_continues_them(sh
                   " FROM serialgrain.series WHERE relation = 'invoice'::regclass") == [
         ("public.invoice.number", "INV-{YYYY}-{#####}", "tenant", "issued_on",
          "(new.posted AND (new.number IS NULL))", False)]
+    assert db.sql(archived) == [(2, 0)]
     shop.assert_continues_under_new_names()
-    assert db.sql("SELECT scope, last, rows, missing::text FROM serialgrain.audit('invoice')"
-                  " WHERE NOT ok", user="owner") == [("moved in", 4103, 1, "{[4101,4103)}")]
     assert db.sql("UPDATE ledger SET number = NULL WHERE number = 1 RETURNING number") == [(1,)]
 
 
