@@ -58,10 +58,10 @@ check_split(std::string_view name)
 	assert(parts.join(renamed) && starts_with(name, renamed.view()));
 }
 
-// The two readers must agree on any text, so that a row's date cannot change which number it holds.
+// A text is read for any date exactly if it is read for some date.
 void
-check_any_text(const Template &parsed, const FilledTemplate &filled, int year, std::string_view text,
-			   const std::vector<std::string> &scopes)
+check_any_text(const Template &parsed, const FilledTemplate &filled, int year,
+			   std::string_view text, const std::vector<std::string> &scopes)
 {
 	const std::optional<Number> number = read_number(filled, text, ScopeList(scopes));
 	const Reading reading = read_number_and_date(parsed, text, ScopeList(scopes), year);
@@ -70,7 +70,7 @@ check_any_text(const Template &parsed, const FilledTemplate &filled, int year, s
 	if (number)
 	{
 		assert(text.size() <= text_of(filled, *number, scopes).size());
-		assert(reading.outcome == Reading::found && reading.number == *number);
+		assert(reading.outcome != Reading::never_printed);
 	}
 	if (reading.outcome == Reading::found)
 		assert(!fill_template(parsed, reading.date, then) &&

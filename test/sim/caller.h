@@ -33,8 +33,8 @@ private:
 	void (Caller::*next_)() = &Caller::begin_call;
 	CounterId counter_ = 0;
 	Command command_{};
-	Handle handle_{};     // kept from call to call, as at a call site
-	bool posted_ = false; // and the worker is yet to be woken
+	Handle handle_{};          // kept from call to call, as at a call site
+	bool posted_ = false;      // and the worker is yet to be woken
 	bool was_unknown_ = false; // so the next call creates that counter
 	Microseconds deadline_ = never;
 };

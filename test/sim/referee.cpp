@@ -26,7 +26,8 @@ Referee::Referee(const Database &database, const Dimensions &dimensions)
 void
 Referee::begin_call(CallerIndex caller, CounterId counter, const Command &command)
 {
-	calls_[caller] = {counter, command, histories_[counter].eras.size() - 1, !database_.row(counter).exists()};
+	calls_[caller] = {counter, command, histories_[counter].eras.size() - 1,
+					  !database_.row(counter).exists()};
 	if (command.verb == Verb::draw)
 		histories_[counter].highest_ceiling =
 			std::max(histories_[counter].highest_ceiling, command.ceiling);
@@ -60,7 +61,8 @@ Referee::note_write(CounterId counter, const Task &task) const
 	const bool is_for_a_caller = task.goal == Goal::command || task.wanted > 0;
 
 	require(task.reply.outcome != Outcome::unknown, "a counter was written, and called unknown");
-	require(database_.replaced_row(counter).exists() || (is_for_a_caller && task.command.may_create),
+	require(database_.replaced_row(counter).exists() ||
+				(is_for_a_caller && task.command.may_create),
 			"a row was created although no command allowed that");
 }
 

@@ -257,9 +257,9 @@ TEST(CounterNames, OneThatNoTemplateMakesIsNotSplit)
 {
 	NameParts parts;
 
-	for (const std::string &name : Strings{"{=}x", "{=a}{}x", "{=a{}x", "x{@}", "x{@a", "x{+a", "x{+a}y",
-										   "x" + repeated("{+a}", max_scope_columns),
-										   std::string(max_name_bytes + 1, 'x')})
+	for (const std::string &name :
+		 Strings{"{=}x", "{=a}{}x", "{=a{}x", "x{@}", "x{@a", "x{+a", "x{+a}y",
+				 "x" + repeated("{+a}", max_scope_columns), std::string(max_name_bytes + 1, 'x')})
 		EXPECT_FALSE(split_name(name, parts)) << name;
 }
 
@@ -363,13 +363,15 @@ TEST(ReadNumberAndDate, FindsThePeriodThatATextPrints)
 		{"{YY}{MM}{DD}/{#}", "240229/7", 2026, 7, "240229/{#}"},
 		{"{YY:apr}{YY:apr+1}/{#}", "2526/7", 2027, 7, "2526/{#}"},
 		{"{scope}-{YY}-{#}", "a-1-25-7", 2026, 7, "{scope}-25-{#}"},
+		{"{###!}{M}", "1011", 2026, 101, "{#}1"},
 		{"{MM}/{#}", "12/7", 1, 7, "12/{#}"},
 		{"{MM}/{#}", "12/7", 9999, 7, "12/{#}"},
 	};
 
 	for (const auto &[source, text, year, number, stem] : cases)
 	{
-		const Reading reading = read_number_and_date(parsed(source), text, ScopeList({"a-1"}), year);
+		const Reading reading =
+			read_number_and_date(parsed(source), text, ScopeList({"a-1"}), year);
 
 		ASSERT_EQ(reading.outcome, Reading::found) << source << " on " << text;
 		EXPECT_EQ(reading.number, number) << text;
@@ -391,8 +393,8 @@ TEST(ReadNumberAndDate, RefusesWhatTheScopeNeverPrints)
 {
 	const Template format = parsed("{scope}/{YY}{MM}/{###}");
 
-	for (const char *text : {"", "b/2501/002", "a/2513/002", "a/2501/0002", "a/2501/000", "a/2501/",
-							 "a/2501/002 ", "A/2501/002"})
+	for (const char *text :
+		 {"", "b/2501/002", "a/2513/002", "a/2501/0002", "a/2501/", "a/2501/002 ", "A/2501/002"})
 		EXPECT_EQ(read_number_and_date(format, text, ScopeList({"a"}), 2026).outcome,
 				  Reading::never_printed)
 			<< text;

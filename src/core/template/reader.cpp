@@ -41,8 +41,9 @@ public:
 	Search(const Template &parsed, std::string_view text) : parsed_(parsed), text_(text) {}
 
 	// Makes it the search of read_number_and_date().
-	void narrow(Scopes scopes, int year)
+	void narrow(Scopes scopes, int year, std::size_t fewest_digits)
 	{
+		fewest_digits_ = fewest_digits;
 		for (std::size_t column = 0; column < scopes.count; column++)
 			scopes_[column] = scopes.values[column];
 		near_year_ = year;
@@ -165,7 +166,7 @@ private:
 	{
 		const NumberFormat &format = parsed_.number;
 
-		for (std::size_t size = near_year_ ? 1 : format.width; at + size <= text_.size(); size++)
+		for (std::size_t size = fewest_digits_; at + size <= text_.size(); size++)
 		{
 			steps_ += static_cast<long>(size);
 			if (!read_digits(text_.substr(at, size), number_))
@@ -266,6 +267,7 @@ private:
 	long steps_ = 0;
 	Reading reading_ = {Reading::never_printed, 0, {}};
 	std::optional<int> near_year_;
+	std::size_t fewest_digits_ = parsed_.number.width;
 
 	// What the parts matched so far have read.
 	Value fields_[date_field_count] = {};
@@ -331,10 +333,19 @@ parse_number(const Template &parsed, std::string_view text)
 Reading
 read_number_and_date(const Template &parsed, std::string_view text, Scopes scopes, int year)
 {
-	Search search(parsed, text);
+	const auto read = [&](std::size_t fewest_digits)
+	{
+		Search search(parsed, text);
 
-	search.narrow(scopes, year);
-	return search.run();
+		search.narrow(scopes, year, fewest_digits);
+		return search.run();
+	};
+
+	// The full padding comes first: {###!}{M} prints "1011" for 101 in January, and never for 10.
+	const Reading as_printed = read(parsed.number.width);
+
+	return as_printed.outcome == Reading::never_printed && parsed.number.width > 1 ? read(1)
+																				   : as_printed;
 }
 
 } // namespace serialgrain
