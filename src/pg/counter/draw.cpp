@@ -4,7 +4,6 @@
 #include "pg/compat.h"
 #include "pg/counter/direct.h"
 #include "pg/counter/new_counter.h"
-#include "pg/tables/row_lock.h"
 #include "pg/tables/store.h"
 #include "pg/timeouts.h"
 #include "pg/topology.h"
@@ -33,7 +32,6 @@ struct Call
 	Deadline deadline;
 	Lookup lookup; // these two tell why it is late
 	Obstacle obstacle;
-	bool has_looked; // whether the counter exists
 };
 
 static_assert(need_no_destructor<Call>);
@@ -105,20 +103,18 @@ ask_actor(Call &call)
 	}
 
 	bool post = false;
-	Reply reply{Outcome::pending};
+	Reply reply = call.command.verb == Verb::draw
+					  ? actor_table.try_draw(call.handle, call.command, post)
+					  : Reply{Outcome::pending};
 
-	// The worker would tell us of a new counter too, but looking is quicker than asking twice.
-	if (!call.has_looked)
-	{
-		if (call.command.verb == Verb::draw)
-			reply = actor_table.try_draw(call.handle, call.command, post);
-		call.has_looked = reply.outcome == Outcome::pending;
-		if (call.has_looked && has_no_trace_of(Table::counters, call.name))
-			return {Outcome::unknown};
-	}
 	if (reply.outcome == Outcome::pending)
-		reply = actor_table.submit(call.handle, call.command, this_caller(), post);
+	{
+		Command command = call.command;
 
+		// This spares most new names a second call to the worker.
+		command.may_create = command.may_create || is_free_to_start(call.name, command.verb);
+		reply = actor_table.submit(call.handle, command, this_caller(), post);
+	}
 	if (post)
 		launcher_wake_worker(call.handle.slot);
 	if (reply.outcome == Outcome::busy)
@@ -166,7 +162,7 @@ route(Call &call)
 Reply
 run_or_start(std::string_view name, const Command &command, Handle &handle)
 {
-	Call call{name, command, no_store, {}, {}, Lookup::found, Obstacle::none, false};
+	Call call{name, command, no_store, {}, {}, Lookup::found, Obstacle::none};
 	Reply reply{Outcome::unknown};
 
 	call.command.may_create = false;
@@ -179,7 +175,6 @@ run_or_start(std::string_view name, const Command &command, Handle &handle)
 		const Number held = check_new_counter(name, command.verb);
 
 		call.deadline = {};
-		call.has_looked = true;
 		if (held > 0)
 		{
 			call.command = {Verb::advance, held};

@@ -108,6 +108,14 @@ check_new_counter(std::string_view name, Verb verb)
 	return is_of_table ? highest_in_series(name) : highest_value_by_default(name);
 }
 
+bool
+is_free_to_start(std::string_view name, Verb verb)
+{
+	return !has_series(name) && is_known_to_have_no_default(name) &&
+		   (verb == Verb::draw || !is_unfilled_template(name)) &&
+		   !has_row_named(Table::gapless_counters, name);
+}
+
 void
 refuse_unfilled_template(std::string_view name)
 {

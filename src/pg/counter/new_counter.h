@@ -16,6 +16,10 @@ bool has_ordinary_counter(std::string_view name);
 // another counter. Returns the highest number that tables hold under that name, or 0.
 Number check_new_counter(std::string_view name, Verb verb);
 
+// Whether it is plain, without reading any table of the user's, that check_new_counter() would
+// return 0. This never waits.
+bool is_free_to_start(std::string_view name, Verb verb);
+
 // A name with a token in it that a template would have filled in: T-{####}, whose counter is T-{#}.
 void refuse_unfilled_template(std::string_view name);
 

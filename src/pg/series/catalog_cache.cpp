@@ -19,10 +19,16 @@ uint64 current_version = 1;
 
 } // namespace
 
+bool
+CatalogCache::is_current() const
+{
+	return version_ == current_version;
+}
+
 void
 CatalogCache::refresh(void (*fill)(MemoryContext memory))
 {
-	if (version_ == current_version)
+	if (is_current())
 		return;
 	if (memory_ == nullptr)
 		memory_ =

@@ -18,6 +18,7 @@ public:
 	// Calls fill(memory) if the cache is out of date. What is to be kept goes into `memory`, which
 	// has been emptied. All else that it allocates is freed.
 	void refresh(void (*fill)(MemoryContext memory));
+	bool is_current() const;
 
 private:
 	MemoryContext memory_ = nullptr;

@@ -246,7 +246,26 @@ highest_with_partitions(Relation table, const DrawingColumn &listed)
 	return highest;
 }
 
+const DrawingColumn *
+first_from(std::string_view name)
+{
+	return std::partition_point(drawing_columns.begin(), drawing_columns.end(),
+								[name](const DrawingColumn &each) { return each.name < name; });
+}
+
 } // namespace
+
+bool
+is_known_to_have_no_default(std::string_view name)
+{
+	AcceptInvalidationMessages();
+	if (!cache.is_current())
+		return false;
+
+	const DrawingColumn *listed = first_from(name);
+
+	return listed == drawing_columns.end() || listed->name != name;
+}
 
 Number
 highest_value_by_default(std::string_view name)
@@ -256,9 +275,7 @@ highest_value_by_default(std::string_view name)
 
 	AcceptInvalidationMessages();
 	cache.refresh(list_drawing_columns);
-	for (const DrawingColumn *listed =
-			 std::partition_point(drawing_columns.begin(), drawing_columns.end(),
-								  [name](const DrawingColumn &each) { return each.name < name; });
+	for (const DrawingColumn *listed = first_from(name);
 		 listed != drawing_columns.end() && listed->name == name; listed++)
 		found.append({pstrdup(listed->name), listed->relation, listed->column},
 					 CurrentMemoryContext);

@@ -15,6 +15,9 @@ namespace serialgrain
 // tables count, and only if their owner may draw: anyone else could exhaust a counter this way.
 Number highest_value_by_default(std::string_view name);
 
+// False also if it would take a search of the catalog to tell.
+bool is_known_to_have_no_default(std::string_view name);
+
 void note_new_default(Oid relation);
 
 } // namespace serialgrain

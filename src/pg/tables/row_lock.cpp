@@ -1,5 +1,3 @@
-#include <optional>
-
 #include "pg/tables/row_lock.h"
 
 #include "pg/arguments.h"
@@ -80,31 +78,6 @@ try_lock(const OwnTable &table, ItemPointerData place, const char *name, TupleTa
 	return is_named(table, row, name);
 }
 
-// No answer if that would have to wait.
-std::optional<bool>
-find_row_named(Table table, std::string_view name, Snapshot snapshot)
-{
-	const Oid relation = try_lock_table(table, AccessShareLock);
-
-	if (!OidIsValid(relation))
-		return std::nullopt;
-
-	OwnTable opened;
-	std::optional<bool> found;
-
-	opened.open(table, relation);
-
-	// REINDEX locks the index against readers, and not the table.
-	if (ConditionalLockRelationOid(opened.primary_key(), AccessShareLock))
-	{
-		found = shows_row(opened, pnstrdup(name.data(), name.size()), snapshot);
-		UnlockRelationOid(opened.primary_key(), AccessShareLock);
-	}
-	opened.close();
-	UnlockRelationOid(relation, AccessShareLock);
-	return found;
-}
-
 } // namespace
 
 bool
@@ -170,16 +143,28 @@ lock_row_indexed_at(const OwnTable &table, ItemPointerData place, const char *na
 bool
 has_row_named(Table table, std::string_view name)
 {
-	SnapshotData dirty;
+	const Oid relation = try_lock_table(table, AccessShareLock);
 
-	InitDirtySnapshot(dirty);
-	return find_row_named(table, name, &dirty) == true;
-}
+	if (!OidIsValid(relation))
+		return false;
 
-bool
-has_no_trace_of(Table table, std::string_view name)
-{
-	return find_row_named(table, name, SnapshotAny) == false;
+	OwnTable opened;
+	bool found = false;
+
+	opened.open(table, relation);
+
+	// REINDEX locks the index against readers, and not the table.
+	if (ConditionalLockRelationOid(opened.primary_key(), AccessShareLock))
+	{
+		SnapshotData dirty;
+
+		InitDirtySnapshot(dirty);
+		found = shows_row(opened, pnstrdup(name.data(), name.size()), &dirty);
+		UnlockRelationOid(opened.primary_key(), AccessShareLock);
+	}
+	opened.close();
+	UnlockRelationOid(relation, AccessShareLock);
+	return found;
 }
 
 } // namespace serialgrain

@@ -20,10 +20,7 @@ bool lock_row_surely(const OwnTable &table, const char *name, TupleTableSlot *ro
 bool lock_row_indexed_at(const OwnTable &table, ItemPointerData place, const char *name,
 						 TupleTableSlot *row);
 
-// Neither of these waits, and both are false while the table is locked against reading. The first
-// counts uncommitted rows, and can miss one that is being updated. The second is true only if no
-// version of such a row is left, not even a dead one.
+// Committed or not. This never waits, and is false if the table is locked against reading.
 bool has_row_named(Table table, std::string_view name);
-bool has_no_trace_of(Table table, std::string_view name);
 
 } // namespace serialgrain
