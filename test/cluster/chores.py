@@ -1,0 +1,414 @@
+"""What happens to numbered tables in the life of a product.
+
+Each chore does its work in the office's database, and says what that means for the model.
+"""
+
+import copy
+import tempfile
+
+from harness import raises_sqlstate, wait_until
+from office import DEFAULT_COUNTER, FORMATS, bounds_of
+from series_model import Series
+
+LIFTED = {"PGOPTIONS": "-c serialgrain.protect=off"}
+DECLARED = ("gapless", "serial")
+ALL_KINDS = (*DECLARED, "default")
+
+# Each chore, with a test of the tables that it can be done to, or None if it is for the database.
+CHORES = []
+
+
+def database_chore(chore):
+    CHORES.append((chore, None))
+    return chore
+
+
+def table_chore(*kinds, partitioned_only=False):
+    def register(chore):
+        CHORES.append((chore, lambda table: table.kind in kinds
+                       and (table.is_partitioned or not partitioned_only)))
+        return chore
+
+    return register
+
+
+def do_chores(office):
+    """Does each chore once, in a random order, with writes between them."""
+    for table in office.tables * 4:
+        office.write(table)
+    for chore, suits in office.random.sample(CHORES, len(CHORES)):
+        print(f"\n-- {chore.__name__}")
+        if suits:
+            tables = [table for table in office.tables if suits(table) and office.maybe(0.7)]
+            for table in tables:
+                chore(office, table)
+        else:
+            chore(office)
+            tables = office.tables
+
+        # Some tables get no write, so that a chore also meets what the one before has left.
+        for table in tables:
+            for _ in range(office.random.choice([0, 1, 2, 3])):
+                office.write(table)
+            office.check(table)
+    for table in office.tables:
+        office.write(table)
+        office.check(table)
+
+
+# Dumps
+
+
+def dump(office, *options):
+    # A busy counter is dumped with its lease, whose size no model can know.
+    wait_until(lambda: not office.connection.execute(
+        "SELECT FROM serialgrain.counters WHERE leased_from IS NOT NULL").fetchall())
+    return office.run("pg_dump", *options, office.db.name)
+
+
+def load(office, db, script, *options, environment=None):
+    office.run("psql", "-X", "-q", "-v", "ON_ERROR_STOP=1", *options, "-f-", db.name,
+               input=script, environment=environment or {})
+
+
+def restore(office, script, with_serialgrain):
+    db = office.new_database(with_serialgrain)
+    load(office, db, script, *any_of(office, "--single-transaction"))
+    return db
+
+
+def any_of(office, *options):
+    return [option for option in options if office.maybe()]
+
+
+def only_schemas(office):
+    return [f"--schema={schema}" for schema in office.schemas()]
+
+
+def lose_all_counters(office):
+    for table in office.tables:
+        table.series.counters.clear()
+
+
+def note_rows_loaded(office):
+    for table in office.tables_of(*DECLARED):
+        table.series.catch_up()
+
+
+@database_chore
+def restore_whole_dump(office):
+    office.move_to(restore(office, dump(office), False))
+
+
+@database_chore
+def restore_inserts(office):
+    script = dump(office, "--inserts", *any_of(office, "--on-conflict-do-nothing"))
+    office.move_to(restore(office, script, False))
+
+
+@database_chore
+def restore_custom_format(office):
+    db = office.new_database(False)
+    with tempfile.NamedTemporaryFile() as archive:
+        dump(office, "--format=custom", "--no-sync", "--file", archive.name)
+        how = office.random.choice(["--jobs=1", "--jobs=3", "--single-transaction"])
+        office.run("pg_restore", "--exit-on-error", how, "--dbname", db.name, archive.name)
+    office.move_to(db)
+
+
+@database_chore
+def restore_schemas(office):
+    office.move_to(restore(office, dump(office, *only_schemas(office)), True))
+    lose_all_counters(office)
+
+
+@database_chore
+def restore_tables(office):
+    schemas = "".join(f"CREATE SCHEMA {schema};\n" for schema in office.schemas())
+    script = dump(office, *(f"--table={schema}.*" for schema in office.schemas()))
+    office.move_to(restore(office, schemas + script, True))
+    lose_all_counters(office)
+
+
+@database_chore
+def restore_schemas_over_an_older_copy(office):
+    """As a staging database is refreshed. Its counters are there, and are behind the rows."""
+    older = restore(office, dump(office), False)
+    counters = [copy.deepcopy(table.series.counters) for table in office.tables]
+    for table in office.tables * 2:
+        office.write(table)
+    load(office, older, dump(office, "--clean", *only_schemas(office)))
+    office.move_to(older)
+    for table, stale in zip(office.tables, counters):
+        table.series.counters = stale
+
+    # Only a gapless table with a unique index finds out by itself.
+    for table in office.tables:
+        if table.kind != "gapless" or table.is_partitioned:
+            catch_up(office, table)
+
+
+@database_chore
+def copy_definitions_then_data(office):
+    """The data come without their counters, and through the triggers."""
+    db = restore(office, dump(office, "--schema-only"), False)
+    data = dump(office, "--data-only", *only_schemas(office),
+                *any_of(office, "--inserts", "--load-via-partition-root"))
+    load(office, db, data, *any_of(office, "--single-transaction"), environment=LIFTED)
+    office.move_to(db)
+    lose_all_counters(office)
+    note_rows_loaded(office)
+
+
+@database_chore
+def truncate_and_reload_data(office):
+    """The dump's counters meet those that are there."""
+    data = dump(office, "--data-only", *any_of(office, "--inserts"))
+    with office.transaction(lifted=True):
+        office.sql(f"TRUNCATE {', '.join(map(str, office.tables))}")
+    load(office, office.db, data, *any_of(office, "--single-transaction"), environment=LIFTED)
+    note_rows_loaded(office)
+
+
+@database_chore
+def clone_schema(office):
+    """The original steps aside under a new name, and its dump is restored under the old one."""
+    schema, aside = office.schemas()[0], office.new_name("branch")
+    script = dump(office, f"--schema={schema}")
+    office.sql(f"ALTER SCHEMA {schema} RENAME TO {aside}")
+    load(office, office.db, script)
+
+    for original in [table for table in office.tables if table.schema == schema]:
+        clone = copy.deepcopy(original)
+        clone.series, original.schema = original.series, aside
+        office.tables.append(clone)
+        if original.kind == "default":
+            original.series.tables.append(clone.rows)
+            continue
+
+        # If neither bears the series' name, it stays with the one that does not take the hint.
+        keeper, other = (clone, original)
+        if clone.column != clone.named_after and office.maybe():
+            keeper, other = other, keeper
+        with raises_sqlstate("55000") as error:
+            office.insert(other, [office.new_row(other)])
+        office.sql(error.diag.message_hint)
+        keeper.series.tables = [keeper.rows]
+        other.series, other.named_after = Series([other.rows]), other.column
+        other.series.catch_up(is_rebuilt=False)
+
+
+# Renames
+
+
+@database_chore
+def rename_schema(office):
+    old, new = office.random.choice(office.schemas()), office.new_name("shop")
+    office.sql(f"ALTER SCHEMA {old} RENAME TO {new}")
+    for table in office.tables:
+        table.schema = new if table.schema == old else table.schema
+
+
+@table_chore(*ALL_KINDS)
+def rename_table(office, table):
+    name = office.new_name(table.name)
+    office.sql(f"ALTER TABLE {table} RENAME TO {name}")
+    table.name = name
+
+
+@table_chore(*ALL_KINDS)
+def rename_columns(office, table):
+    for role in office.random.sample(["scope", "day", "number"], office.random.randint(1, 3)):
+        name = office.new_name(role)
+        office.sql(f"ALTER TABLE {table} RENAME {getattr(table, role)} TO {name}")
+        setattr(table, role, name)
+
+
+@table_chore(*DECLARED)
+def retype_scope_column(office, table):
+    office.sql(f"ALTER TABLE {table} ALTER {table.scope} TYPE varchar(40)")
+
+
+def move_rows_to_new_scope(office, table):
+    old, new = table.scopes.pop(0), office.new_name("tenant")
+    table.scopes.append(new)
+    office.sql(f"UPDATE {table} SET {table.scope} = %s WHERE {table.scope} = %s", new, old)
+    for row in table.rows.values():
+        row.scope = new if row.scope == old else row.scope
+    return old, new
+
+
+def note_rows_moved(table, scope):
+    if table.kind == "gapless":
+        table.series.catch_up([key for key in table.series.keys_held() if key.scope == scope])
+
+
+def rename_counters(office, table, old, new):
+    office.sql("SELECT serialgrain.rename_scope(%s, %s, %s)", old, new, str(table))
+    counters = table.series.counters
+    for key in [key for key in counters if key.scope == old]:
+        moved = counters.pop(key)
+        merged = counters.setdefault(key._replace(scope=new), moved)
+        merged.first, merged.last = min(merged.first, moved.first), max(merged.last, moved.last)
+        merged.is_rebuilt = moved.is_rebuilt
+
+
+@table_chore(*DECLARED)
+def rename_scope(office, table):
+    with office.transaction(lifted=True):
+        old, new = move_rows_to_new_scope(office, table)
+        rename_counters(office, table, old, new)
+    note_rows_moved(table, new)
+
+
+@table_chore(*DECLARED)
+def rename_scope_and_its_counters_late_or_never(office, table):
+    with office.transaction(lifted=True):
+        old, new = move_rows_to_new_scope(office, table)
+    note_rows_moved(table, new)
+    office.write(table)
+    office.check(table)
+    if office.maybe(0.7):
+        rename_counters(office, table, old, new)
+
+
+# Rows that come and go
+
+
+def catch_up(office, table):
+    if table.kind == "default":
+        office.sql(f"SELECT serialgrain.advance(%s, max({table.number})) FROM {table}",
+                   DEFAULT_COUNTER)
+    else:
+        office.sql("SELECT serialgrain.catch_up(%s)", str(table))
+    table.series.catch_up()
+
+
+def bring_rows(office, table, year=None, into=None):
+    """Inserts rows that were numbered elsewhere, some of them past a hole."""
+    keys = set()
+    for _ in range(office.random.randint(1, 3)):
+        row = office.new_row(table, year)
+        row.number = table.series.last_known(row.key) + office.random.choice([1, 1, 3])
+        table.rows.update(office.insert(table, [row], into))
+        keys.add(row.key)
+    return keys
+
+
+def note_arrivals(office, table, keys):
+    # A column default has no trigger to notice them. Neither has a sequence.
+    if table.kind == "default" and table.series.counters:
+        catch_up(office, table)
+    elif table.kind != "default":
+        table.series.catch_up(keys)
+
+
+@table_chore(*ALL_KINDS)
+def import_rows(office, table):
+    with office.transaction(lifted=True):
+        keys = bring_rows(office, table)
+    note_arrivals(office, table, keys)
+
+
+@table_chore(*ALL_KINDS, partitioned_only=True)
+def attach_partition(office, table):
+    year = max(table.years) + 1
+    partition = f"{table}_{year}"
+    office.sql(f"CREATE TABLE {partition} (LIKE {table})")
+    keys = bring_rows(office, table, year, partition)
+    office.sql(f"ALTER TABLE {table} ATTACH PARTITION {partition} {bounds_of(year)}")
+    table.years.append(year)
+    note_arrivals(office, table, keys)
+
+
+@table_chore(*ALL_KINDS)
+def delete_rows(office, table):
+    """After this the rows no longer tell all that their counters know."""
+    for id in {max(table.rows), office.random.choice(list(table.rows))} if table.rows else []:
+        with office.transaction(lifted=True):
+            office.sql(f"DELETE FROM {table} WHERE id = %s", id)
+        del table.rows[id]
+
+
+# Counters
+
+
+@database_chore
+def delete_all_counters(office):
+    verb = office.random.choice(["DELETE FROM", "TRUNCATE"])
+    office.sql(f"{verb} serialgrain.counters; {verb} serialgrain.gapless_counters")
+    lose_all_counters(office)
+
+
+@table_chore(*ALL_KINDS)
+def delete_counter(office, table):
+    row = office.new_row(table)
+    name = DEFAULT_COUNTER if table.kind == "default" else office.sql(
+        "SELECT serialgrain.counter_of(%s, %s)", str(table), table.document(row))[0][0]
+    office.sql("DELETE FROM serialgrain.gapless_counters WHERE name = %s" if table.kind == "gapless"
+               else "DELETE FROM serialgrain.counters WHERE name = %s" if office.maybe()
+               else "SELECT serialgrain.forget(%s)", name)
+    table.series.counters.pop(row.key, None)
+
+
+@table_chore(*DECLARED)
+def delete_scope(office, table):
+    scope = office.random.choice(table.scopes)
+    office.sql("SELECT serialgrain.delete_scope(%s, %s)", scope, str(table))
+    for key in [key for key in table.series.counters if key.scope == scope]:
+        del table.series.counters[key]
+
+
+@table_chore(*DECLARED)
+def start_at(office, table):
+    series = table.series
+    for row in (office.new_row(table), office.new_row(table)):
+        call = ("SELECT serialgrain.start_at(%s, %s, %s)", str(table), table.document(row))
+        highest = max(series.held(row.key), default=0)
+        may_jump = table.kind == "serial" or not series.has_issued(row.key)
+        limit = series.last_known(row.key) + (20 if may_jump else 1)
+
+        for refused in [highest] if may_jump else [highest, limit + 1]:
+            with raises_sqlstate("22023"):
+                office.sql(*call, refused)
+        number = office.random.randint(highest + 1, limit)
+        office.sql(*call, number)
+        series.start_at(row.key, number)
+
+
+# Definitions
+
+
+def choose_format(office, table, restarts_alike):
+    table.formats.append(office.random.choice([
+        format for format in FORMATS if format != table.format
+        and (format.restarts == table.format.restarts) == restarts_alike]))
+
+
+def alter_format(office, table, restarts_alike):
+    choose_format(office, table, restarts_alike)
+    office.sql(f"SELECT serialgrain.alter_{table.kind}(%s, %s, template => %s)",
+               str(table), table.number, table.format.template)
+    table.series.catch_up()
+
+
+@table_chore(*DECLARED)
+def change_format(office, table):
+    alter_format(office, table, restarts_alike=True)
+
+
+@table_chore(*DECLARED)
+def change_restart_times(office, table):
+    alter_format(office, table, restarts_alike=False)
+
+
+@table_chore(*DECLARED)
+def drop_and_add_again(office, table):
+    with office.transaction():
+        office.sql(f"SELECT serialgrain.drop_{table.kind}(%s, %s)", str(table), table.number)
+        if office.maybe():
+            office.random.choice([rename_table, rename_columns])(office, table)
+        if office.maybe(0.3):
+            choose_format(office, table, restarts_alike=True)
+        office.add_series(table)
+    table.series.catch_up()
