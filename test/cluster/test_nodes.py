@@ -222,8 +222,12 @@ def test_downgraded_guards_stop_a_replicated_write(start_node, write):
     with raises_sqlstate("55000") as error:
         applying_session(node).execute(write)
 
-    assert "ENABLE ALWAYS TRIGGER" in error.diag.message_hint
     assert draw(node) == [101]
+
+    # Each error names one of the two triggers.
+    node.sql(error.diag.message_hint.removeprefix("Run ").rstrip("."))
+    assert node.value("SELECT count(*) FROM pg_trigger WHERE tgname LIKE 'guard%' "
+                      "AND tgenabled <> 'A'") == 1
 
 
 def test_document_numbers_keep_to_the_stride(start_node):
