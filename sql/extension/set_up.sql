@@ -3,28 +3,31 @@
 -- The series that a column had before drop_gapless(), so that add_gapless() can go on with it even
 -- if the table has been renamed. This is a convenience for one migration, and is not dumped.
 -- `patterns` has, for each template that printed its numbers, what their counters are named after.
-CREATE UNLOGGED TABLE IF NOT EXISTS serialgrain_internal.dropped_series (
+--
+-- It is in this schema because users have told their migration tools to leave that one's tables alone.
+CREATE UNLOGGED TABLE IF NOT EXISTS serialgrain.dropped_series (
     relation oid NOT NULL, column_number smallint NOT NULL, series text NOT NULL,
     templates text[] NOT NULL, patterns text[] NOT NULL);
-ALTER TABLE serialgrain_internal.dropped_series ENABLE ROW LEVEL SECURITY;
-GRANT SELECT, INSERT, DELETE ON serialgrain_internal.dropped_series TO PUBLIC;
+COMMENT ON TABLE serialgrain.dropped_series IS 'internal: what drop_gapless leaves for add_gapless';
+ALTER TABLE serialgrain.dropped_series ENABLE ROW LEVEL SECURITY;
+GRANT SELECT, INSERT, DELETE ON serialgrain.dropped_series TO PUBLIC;
 
 CREATE OR REPLACE FUNCTION serialgrain_internal.owns(relation oid) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = relation
 $$;
-DROP POLICY IF EXISTS owners ON serialgrain_internal.dropped_series;
-CREATE POLICY owners ON serialgrain_internal.dropped_series
+DROP POLICY IF EXISTS owners ON serialgrain.dropped_series;
+CREATE POLICY owners ON serialgrain.dropped_series
     USING (serialgrain_internal.owns(relation) IS NOT FALSE)
     WITH CHECK (serialgrain_internal.owns(relation));
 
 -- Returns that series, and forgets it. Null if there was none, or if another table has it by now.
 -- A dump leaves row_security off in the session that runs it, and a policy is then an error.
 CREATE OR REPLACE FUNCTION serialgrain_internal.recall_series(of_table regclass, number_column name)
-    RETURNS serialgrain_internal.dropped_series
+    RETURNS serialgrain.dropped_series
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET row_security = on AS $$
     WITH recalled AS (
-        DELETE FROM serialgrain_internal.dropped_series AS dropped USING pg_attribute
+        DELETE FROM serialgrain.dropped_series AS dropped USING pg_attribute
         WHERE relation = of_table AND attrelid = of_table AND attname = number_column
             AND attnum = column_number
         RETURNING dropped.*)
@@ -46,7 +49,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.add_series(
 ) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     d serialgrain_internal.definition;
-    recalled serialgrain_internal.dropped_series;
+    recalled serialgrain.dropped_series;
 BEGIN
     PERFORM serialgrain_internal.refuse_nulls(given - 'continue_from' - 'time_zone');
     IF (given->'is_gapless')::boolean
@@ -159,7 +162,7 @@ BEGIN
     PERFORM serialgrain_internal.lock_own_table(relation, number_column, 'ACCESS EXCLUSIVE');
     d := serialgrain_internal.definition_of(relation, number_column, is_gapless);
     PERFORM serialgrain_internal.recall_series(relation, d.number_column);
-    INSERT INTO serialgrain_internal.dropped_series
+    INSERT INTO serialgrain.dropped_series
     SELECT attrelid, attnum, d.series, d.template || d.formerly,
            pattern || array_replace(d.former_counters, NULL, pattern)
     FROM pg_attribute, serialgrain_internal.counter_pattern(d) AS pattern
@@ -172,7 +175,7 @@ BEGIN
     IF current_setting('transaction_isolation') = 'read committed'
         AND pg_try_advisory_xact_lock(hashtextextended('serialgrain dropped series', 0))
     THEN
-        DELETE FROM serialgrain_internal.dropped_series AS dropped
+        DELETE FROM serialgrain.dropped_series AS dropped
         WHERE dropped.relation::regclass::text = dropped.relation::text;
     END IF;
 END $$;
