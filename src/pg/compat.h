@@ -6,6 +6,7 @@
 extern "C"
 {
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/tableam.h"
 #include "catalog/pg_proc.h"
 #include "commands/defrem.h"
@@ -28,6 +29,16 @@ extern "C"
 
 namespace serialgrain::compat
 {
+
+// In place of heap_getattr(), whose latest inline form calls a function that older minor releases
+// lack. A module that had it would not load there.
+inline Datum
+column_of(HeapTuple row, int number, TupleDesc columns, bool *is_null)
+{
+	return number > static_cast<int>(HeapTupleHeaderGetNatts(row->t_data))
+			   ? getmissingattr(columns, number, is_null)
+			   : fastgetattr(row, number, columns, is_null);
+}
 
 inline int
 my_proc_number()

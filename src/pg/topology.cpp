@@ -3,6 +3,7 @@
 
 #include "pg/topology.h"
 
+#include "pg/compat.h"
 #include "pg/settings.h"
 
 extern "C"
@@ -51,7 +52,7 @@ integer_in(Relation table, HeapTuple row, const char *column)
 	if (number == InvalidAttrNumber || attnumTypeId(table, number) != INT4OID)
 		return 0;
 
-	const Datum value = heap_getattr(row, number, RelationGetDescr(table), &is_null);
+	const Datum value = compat::column_of(row, number, RelationGetDescr(table), &is_null);
 
 	return is_null ? 0 : DatumGetInt32(value);
 }

@@ -3,6 +3,7 @@
 #include "pg/series/defaults.h"
 
 #include "pg/arguments.h"
+#include "pg/compat.h"
 #include "pg/series/catalog_cache.h"
 #include "pg/series/columns.h"
 #include "pg/series/latest_rows.h"
@@ -91,7 +92,7 @@ add_default(Relation defaults, Oid oid, Oid serial_next, MemoryContext memory)
 		const auto &fields = *reinterpret_cast<Form_pg_attrdef>(GETSTRUCT(row));
 		bool is_null = false;
 		const Datum tree =
-			heap_getattr(row, Anum_pg_attrdef_adbin, RelationGetDescr(defaults), &is_null);
+			compat::column_of(row, Anum_pg_attrdef_adbin, RelationGetDescr(defaults), &is_null);
 
 		if (const char *name = name_drawn_by(
 				static_cast<Node *>(stringToNode(TextDatumGetCString(tree))), serial_next))

@@ -3,6 +3,7 @@
 
 #include "pg/series/directory.h"
 
+#include "pg/compat.h"
 #include "pg/series/catalog_cache.h"
 
 extern "C"
@@ -50,8 +51,8 @@ scan_triggers()
 		TriggerOptions options;
 
 		if ((!numbers_rows(job) && job != Job::protect) ||
-			options.read(text_view(heap_getattr(row, Anum_pg_trigger_tgargs,
-												RelationGetDescr(catalog), &is_null))) != nullptr)
+			options.read(text_view(compat::column_of(
+				row, Anum_pg_trigger_tgargs, RelationGetDescr(catalog), &is_null))) != nullptr)
 			continue;
 
 		const SeriesKey key(options);

@@ -55,8 +55,8 @@ find_trigger(Oid trigger, FormData_pg_trigger &fields, std::string_view *argumen
 		memcpy(&fields, GETSTRUCT(row), offsetof(FormData_pg_trigger, tgattr));
 	if (bool is_null = false; row != nullptr && arguments != nullptr)
 		*arguments = text_view(datumCopy(
-			heap_getattr(row, Anum_pg_trigger_tgargs, RelationGetDescr(catalog), &is_null), false,
-			-1));
+			compat::column_of(row, Anum_pg_trigger_tgargs, RelationGetDescr(catalog), &is_null),
+			false, -1));
 	systable_endscan(scan);
 	relation_close(catalog, AccessShareLock);
 	return row != nullptr;
