@@ -1,7 +1,7 @@
 -- Setting a numbered column up, changing it, and taking it down. All run with the caller's rights.
 
 -- The series that a column had before drop_gapless(), so that add_gapless() can go on with it even
--- if the table has been renamed. This is a convenience for one migration, and is not dumped.
+-- if the table has been renamed. This is a convenience for one migration, and need not be dumped.
 -- `patterns` has, for each template that printed its numbers, what their counters are named after.
 --
 -- It is in this schema because users have told their migration tools to leave that one's tables alone.
@@ -9,23 +9,27 @@ CREATE UNLOGGED TABLE IF NOT EXISTS serialgrain.dropped_series (
     relation oid NOT NULL, column_number smallint NOT NULL, series text NOT NULL,
     templates text[] NOT NULL, patterns text[] NOT NULL);
 COMMENT ON TABLE serialgrain.dropped_series IS 'internal: what drop_gapless leaves for add_gapless';
-ALTER TABLE serialgrain.dropped_series ENABLE ROW LEVEL SECURITY;
 GRANT SELECT, INSERT, DELETE ON serialgrain.dropped_series TO PUBLIC;
 
-CREATE OR REPLACE FUNCTION serialgrain_internal.owns(relation oid) RETURNS boolean
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = relation
-$$;
-DROP POLICY IF EXISTS owners ON serialgrain.dropped_series;
-CREATE POLICY owners ON serialgrain.dropped_series
-    USING (serialgrain_internal.owns(relation) IS NOT FALSE)
-    WITH CHECK (serialgrain_internal.owns(relation));
+-- Only a table's owner may write its rows, though anyone may clear away those of a table that is
+-- gone. A policy would fail every dump of the portable edition that another role takes.
+CREATE OR REPLACE FUNCTION serialgrain_internal.guard_dropped_series() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    is_owner constant boolean := pg_has_role(relowner, 'USAGE')
+        FROM pg_class WHERE oid = coalesce(NEW.relation, OLD.relation);
+BEGIN
+    -- Other rows are passed over and not refused, since a restore may bring some.
+    RETURN CASE WHEN TG_OP = 'INSERT' AND is_owner THEN NEW
+                WHEN TG_OP = 'DELETE' AND is_owner IS NOT FALSE THEN OLD END;
+END $$;
+CREATE OR REPLACE TRIGGER owners_only BEFORE INSERT OR DELETE ON serialgrain.dropped_series
+    FOR EACH ROW EXECUTE FUNCTION serialgrain_internal.guard_dropped_series();
 
 -- Returns that series, and forgets it. Null if there was none, or if another table has it by now.
--- A dump leaves row_security off in the session that runs it, and a policy is then an error.
 CREATE OR REPLACE FUNCTION serialgrain_internal.recall_series(of_table regclass, number_column name)
     RETURNS serialgrain.dropped_series
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET row_security = on AS $$
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     WITH recalled AS (
         DELETE FROM serialgrain.dropped_series AS dropped USING pg_attribute
         WHERE relation = of_table AND attrelid = of_table AND attname = number_column
@@ -91,6 +95,18 @@ BEGIN
         d, d.series IS NOT DISTINCT FROM recalled.series, given->>'continue_from', '{}', path);
 END $$;
 
+-- The portable edition's triggers keep a renamed column's old name. A column that is not numbered
+-- is taken for the one whose name is gone.
+CREATE OR REPLACE FUNCTION serialgrain_internal.known_as(relation regclass, spelling text)
+    RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN count(*) FILTER (WHERE is_gone) = 1
+                    AND every(number_column <> serialgrain_internal.column_named(relation, spelling))
+                THEN min(number_column) FILTER (WHERE is_gone) ELSE spelling END
+    FROM serialgrain_internal.numbering_triggers(relation),
+        LATERAL (SELECT serialgrain_internal.column_named(relation, number_column) IS NULL) AS g (is_gone)
+    WHERE on_table = relation
+$$;
+
 CREATE OR REPLACE FUNCTION serialgrain_internal.alter_series(
     relation regclass, number_column text, given jsonb, path text
 ) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -105,11 +121,16 @@ BEGIN
     -- the table and goes on to write it would deadlock with us.
     PERFORM serialgrain_internal.lock_own_table(relation, number_column, 'ACCESS EXCLUSIVE');
     PERFORM serialgrain_internal.require_permanent(relation);
-    old := serialgrain_internal.definition_of(relation, number_column, (given->'is_gapless')::boolean);
+    old := serialgrain_internal.definition_of(
+        relation, serialgrain_internal.known_as(relation, number_column),
+        (given->'is_gapless')::boolean);
+    d := old;
+    d.number_column := serialgrain_internal.required_column(relation, number_column);
+    d.condition := serialgrain_internal.condition_of(old.id, d.number_column);
 
     -- Rows that this transaction has written get the numbers that they were written for.
     PERFORM serialgrain_internal.number_pending_rows();
-    d := serialgrain_internal.with_arguments(old, jsonb_strip_nulls(given));
+    d := serialgrain_internal.with_arguments(d, jsonb_strip_nulls(given));
 
     -- A scope column that is gone under its old name has only been renamed.
     has_new_scope := cardinality(d.scope_columns) <> cardinality(old.scope_columns) OR EXISTS (

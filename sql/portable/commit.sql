@@ -19,7 +19,9 @@ DECLARE
 BEGIN
     IF writer = current_user THEN
         is_stamped := serialgrain_portable.serve(entry, step);
-    ELSIF writer = pg_get_userbyid(nspowner) FROM pg_namespace WHERE nspname = 'serialgrain_portable' THEN
+    ELSIF writer = pg_get_userbyid(nspowner)
+        FROM pg_namespace WHERE nspname = 'serialgrain_portable'
+    THEN
         is_stamped := serialgrain_portable.serve_as_owner(entry, step);
     ELSIF NOT by_definer AND current_user = serialgrain_portable.session_role() THEN
         PERFORM set_config('role', writer, true);
@@ -61,6 +63,43 @@ BEGIN
             row_number() OVER (PARTITION BY goes_by_day ORDER BY day, id)] END;
 END $$;
 
+-- Returns how many of the entries' rows it has stamped.
+CREATE FUNCTION serialgrain_portable.stamp_all(
+    ids bigint[], writers name[], by_definers boolean[], step text
+) RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    -- One row has one counter, and so needs no order.
+    IF cardinality(ids) = 1 THEN
+        RETURN serialgrain_portable.serve_as_writer(ids[1], writers[1], by_definers[1], step)::integer;
+    END IF;
+    PERFORM serialgrain_portable.serve_as_writer(id, writer, by_definer, 'look')
+    FROM unnest(ids, writers, by_definers) AS e (id, writer, by_definer);
+    RETURN count(*) FILTER (WHERE serialgrain_portable.serve_as_writer(id, writer, by_definer, step))
+    FROM serialgrain_portable.hold_counters();
+END $$;
+
+-- The unique index has told of a counter that is behind its rows.
+CREATE FUNCTION serialgrain_portable.recount_all(ids bigint[], writers name[], by_definers boolean[])
+    RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    schema_name text;
+    table_name text;
+    relation regclass;
+BEGIN
+    RETURN serialgrain_portable.stamp_all(ids, writers, by_definers, 'recount');
+EXCEPTION WHEN unique_violation THEN
+    GET STACKED DIAGNOSTICS schema_name = SCHEMA_NAME, table_name = TABLE_NAME;
+    SELECT on_table INTO relation FROM pg_class AS c, serialgrain_internal.numbering_triggers(c.oid)
+    WHERE relname = table_name AND relnamespace = to_regnamespace(quote_ident(schema_name))
+        AND is_gapless AND row_security_active(on_table);
+    IF FOUND THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('the next number of %s is held by a row that a policy hides', relation),
+            HINT = format('SELECT serialgrain.catch_up(%L);', relation);
+    END IF;
+    RAISE;
+END $$;
+
 -- Stamps may write further rows, which the next pass numbers. `safe_path` is for the deferred
 -- triggers of stamps that ran as another role than the session's, and null if there were none.
 CREATE FUNCTION serialgrain_portable.number_rows(
@@ -85,17 +124,18 @@ BEGIN
                               THEN queue.paths[1] ELSE 'pg_catalog, pg_temp' END;
         END IF;
 
-        -- One row has one counter, and so needs no order.
-        IF cardinality(queue.ids) = 1 THEN
-            filled := filled + serialgrain_portable.serve_as_writer(
-                queue.ids[1], queue.writers[1], queue.by_definers[1], 'stamp')::integer;
-        ELSE
-            PERFORM serialgrain_portable.serve_as_writer(id, writer, by_definer, 'look')
-            FROM unnest(queue.ids, queue.writers, queue.by_definers) AS e (id, writer, by_definer);
-            filled := filled + count(*) FILTER (
-                WHERE serialgrain_portable.serve_as_writer(id, writer, by_definer, 'stamp'))
-            FROM serialgrain_portable.hold_counters();
-        END IF;
+        FOR place IN 1..queue.arrivals LOOP
+            PERFORM serialgrain_portable.serve_as_writer(
+                queue.ids[place], queue.writers[place], queue.by_definers[place], 'arrive');
+        END LOOP;
+        CONTINUE WHEN queue.arrivals > 0;
+        BEGIN
+            filled := filled + serialgrain_portable.stamp_all(
+                queue.ids, queue.writers, queue.by_definers, 'stamp');
+        EXCEPTION WHEN unique_violation THEN
+            filled := filled + serialgrain_portable.recount_all(
+                queue.ids, queue.writers, queue.by_definers);
+        END;
     END LOOP;
     RAISE statement_too_complex USING MESSAGE = 'gapless numbering did not end after 100 passes',
         HINT = 'Look for an UPDATE trigger that adds a row to be numbered whenever one is.';

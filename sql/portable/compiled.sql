@@ -1,9 +1,15 @@
 -- Reading a trigger's arguments and parsing its template cost more than the rest of a commit, so
 -- writers keep the result here. A row counts only while all that it was made from is unchanged. So
--- the table needs no key, on which first writers would wait for each other, and a dump may carry it.
+-- the table needs no key, on which first writers would wait for each other.
+--
+-- A dump carries the rows too. So they name no table, which the restore might lack, and `origin`
+-- tells those whose OIDs mean nothing here.
 CREATE UNLOGGED TABLE serialgrain_portable.declarations (
     trigger_id oid NOT NULL,
+    origin text NOT NULL,
     definition text NOT NULL,
+    relation oid NOT NULL,
+    root oid NOT NULL,
     types oid[] NOT NULL,  -- of the declaration's columns, in the order of their names
     declaration serialgrain_portable.declaration NOT NULL
 );
@@ -14,30 +20,41 @@ CREATE FUNCTION serialgrain_portable.compiled(id oid) RETURNS serialgrain_portab
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     latest text := pg_get_triggerdef(id);
+    here text := concat('serialgrain_portable.declarations'::regclass::oid, ' ',
+                        date_part('epoch', pg_postmaster_start_time())::bigint);
     kept record;
     d serialgrain_portable.declaration;
+    nameless serialgrain_portable.declaration;
 BEGIN
-    SELECT declaration INTO kept FROM serialgrain_portable.declarations
-    WHERE trigger_id = id AND definition = latest AND types = ARRAY(
+    SELECT declaration, relation, root INTO kept FROM serialgrain_portable.declarations
+    WHERE trigger_id = id AND origin = here AND definition = latest AND types = ARRAY(
         SELECT atttypid FROM pg_attribute
-        WHERE attrelid = (declaration).relation AND attname = ANY ((declaration).columns)
-        ORDER BY attname);
+        WHERE attrelid = relation AND attname = ANY ((declaration).columns) ORDER BY attname);
     IF FOUND OR latest IS NULL THEN
-        RETURN kept.declaration;
+        d := kept.declaration;
+        d.relation := kept.relation;
+        d.root := kept.root;
+        RETURN d;
     END IF;
 
-    -- Under an old snapshot, what we read may be older than `latest`.
     d := serialgrain_portable.declaration_of(id);
-    IF current_setting('transaction_isolation') ^@ 'read' THEN
+    IF current_setting('transaction_read_only')::boolean THEN
+        RETURN d;
+    ELSIF current_setting('transaction_isolation') ^@ 'read' THEN
         DELETE FROM serialgrain_portable.declarations WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM serialgrain_portable.declarations
             WHERE trigger_id = id OR NOT EXISTS (SELECT FROM pg_trigger WHERE oid = trigger_id)
             FOR UPDATE SKIP LOCKED));
     END IF;
+
+    -- Under an old snapshot, what we have read may be older than `latest`.
+    nameless := d;
+    nameless.relation := NULL;
+    nameless.root := NULL;
     INSERT INTO serialgrain_portable.declarations
-    SELECT id, latest, ARRAY(SELECT atttypid FROM pg_attribute
-                             WHERE attrelid = d.relation AND attname = ANY (d.columns)
-                             ORDER BY attname), d
+    SELECT id, here, latest, d.relation, d.root, ARRAY(
+               SELECT atttypid FROM pg_attribute
+               WHERE attrelid = d.relation AND attname = ANY (d.columns) ORDER BY attname), nameless
     FROM pg_trigger WHERE oid = id AND NOT serialgrain_internal.is_outdated(xmax);
     RETURN d;
 END $$;

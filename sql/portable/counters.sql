@@ -21,6 +21,42 @@ BEGIN
     PERFORM serialgrain_portable.check_name(counter);
 END $$;
 
+-- The table may look empty to the planner, and the plan outlasts that.
+CREATE FUNCTION serialgrain_portable.has_counter(counter text, is_gapless boolean) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+BEGIN
+    IF is_gapless THEN
+        RETURN EXISTS (SELECT FROM serialgrain.gapless_counters WHERE name = counter COLLATE "C");
+    END IF;
+    RETURN EXISTS (SELECT FROM serialgrain.counters WHERE name = counter COLLATE "C");
+END $$;
+
+-- Checks the name of a counter that does not exist, and returns the position that it begins at. The
+-- verbs reset and forget are meant to go back.
+CREATE FUNCTION serialgrain_portable.start_of(counter text, verb text) RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
+DECLARE
+    triggers oid[];
+BEGIN
+    IF serialgrain_portable.has_counter(counter, is_gapless => false) THEN
+        RETURN 0;
+    ELSIF verb <> 'draw' THEN
+        PERFORM serialgrain_portable.refuse_unfilled_template(counter);
+    END IF;
+    IF serialgrain_portable.check_use(NULL, counter, as_gapless => false) THEN
+        triggers := serialgrain_portable.fellows_of(serialgrain_portable.series_in(counter));
+        RETURN coalesce(CASE WHEN verb IN ('draw', 'advance')
+                                 AND serialgrain_portable.may_read_all_safely(triggers)
+                             THEN (serialgrain_portable.held_by(triggers, counter)).highest END, 0);
+    ELSIF serialgrain_portable.has_counter(counter, is_gapless => true) THEN
+        RAISE wrong_object_type USING
+            MESSAGE = format('"%s" is the name of a gapless counter', counter),
+            HINT = 'Use a serial_gapless function or serialgrain.gapless_advance(), or another name.';
+    END IF;
+    RETURN coalesce(CASE WHEN verb IN ('draw', 'advance')
+        THEN serialgrain_portable.highest_by_default(counter, must => verb = 'draw') END, 0);
+END $$;
+
 -- Returns the position after n more numbers, the first of which is at least minvalue.
 CREATE FUNCTION serialgrain_portable.draw(
     counter text, n bigint DEFAULT 1, minvalue bigint DEFAULT 1,
@@ -40,8 +76,9 @@ BEGIN
     WHERE ctid = version AND name = counter COLLATE "C" AND reserved <= maxvalue - n
     RETURNING reserved, ctid INTO last, version;
     IF NOT FOUND THEN
+        last := greatest(serialgrain_portable.start_of(counter COLLATE "C", 'draw'), minvalue - 1);
         PERFORM set_config('serialgrain_portable.own_insert', 'on', true);
-        INSERT INTO serialgrain.counters AS c (name, reserved) VALUES (counter, minvalue - 1 + n)
+        INSERT INTO serialgrain.counters AS c (name, reserved) VALUES (counter, last + n)
         ON CONFLICT (name) DO UPDATE
             SET reserved = greatest(c.reserved, minvalue - 1) + n, used_at = clock_timestamp(),
                 leased_from = NULL
@@ -117,25 +154,23 @@ BEGIN
     PERFORM serialgrain_portable.check_name(name);
 END $$;
 
-CREATE FUNCTION serialgrain_portable.warn_of_mix_up(counter text)
+CREATE FUNCTION serialgrain_portable.refuse_unfilled_template(counter text)
     RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF serialgrain_portable.is_unfilled_template(counter) THEN
-        RAISE WARNING '"%" is a template, and not the name of its counter', counter
-            USING HINT = 'serialgrain.counter_name() gives the name.';
-    ELSIF EXISTS (SELECT FROM serialgrain.gapless_counters WHERE name = counter)
-        AND NOT EXISTS (SELECT FROM serialgrain.counters WHERE name = counter)
-    THEN
-        RAISE WARNING '"%" is a gapless counter, which this function does not change', counter
-            USING HINT = 'Use serialgrain.gapless_advance(), or edit serialgrain.gapless_counters.';
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('"%s" is a template, and not the name of its counter', counter),
+            HINT = 'For a numbered table, use serialgrain.start_at(). Otherwise pass '
+                   'serialgrain.counter_name(template, scope, on_date) as the name.';
     END IF;
 END $$;
 
 CREATE FUNCTION serialgrain_portable.move(counter text, last bigint, may_lower boolean)
     RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM serialgrain_portable.check_position(counter, last),
-            serialgrain_portable.warn_of_mix_up(counter);
+    PERFORM serialgrain_portable.check_position(counter, last);
+    last := greatest(last, serialgrain_portable.start_of(
+        counter, CASE WHEN may_lower THEN 'reset' ELSE 'advance' END));
     PERFORM set_config('serialgrain_portable.own_insert', 'on', true);
     INSERT INTO serialgrain.counters AS c (name, reserved) VALUES (counter, last)
     ON CONFLICT (name) DO UPDATE SET used_at = clock_timestamp(), leased_from = NULL,
@@ -156,8 +191,8 @@ CREATE OR REPLACE FUNCTION serialgrain.reset(name text, last bigint DEFAULT 0) R
 CREATE OR REPLACE FUNCTION serialgrain.forget(name text) RETURNS boolean
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM serialgrain_portable.check_name(name),
-            serialgrain_portable.warn_of_mix_up(name COLLATE "C");
+    PERFORM serialgrain_portable.check_name(name);
+    PERFORM serialgrain_portable.start_of(name COLLATE "C", 'forget');
     DELETE FROM serialgrain.counters AS c WHERE c.name = forget.name COLLATE "C";
     RETURN FOUND;
 END $$;

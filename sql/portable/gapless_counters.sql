@@ -2,7 +2,7 @@
 
 -- The rows are never behind, since every draw is saved at once.
 CREATE OR REPLACE VIEW serialgrain_internal.gapless_positions AS
-    SELECT name, first, last, last_date FROM serialgrain.gapless_counters;
+    SELECT name, first, last, last_date, rebuilt_at FROM serialgrain.gapless_counters;
 
 -- Locks a counter, and creates it if it is missing. Whatever uses one begins here.
 CREATE FUNCTION serialgrain_portable.hold(counter text) RETURNS serialgrain.gapless_counters
@@ -38,40 +38,81 @@ DECLARE
     version tid := current_setting(setting);
 BEGIN
     UPDATE serialgrain.gapless_counters
-    SET first = counter.first, last = counter.last, last_date = counter.last_date
+    SET first = counter.first, last = counter.last, last_date = counter.last_date,
+        rebuilt_at = counter.rebuilt_at
     WHERE ctid = version RETURNING set_config(setting, ctid::text, true) INTO STRICT setting;
     RETURN counter.last;
 END $$;
 
--- Takes n numbers, for documents of `day` if that is known, and returns the last.
-CREATE FUNCTION serialgrain_portable.take(
-    name text, n bigint, minvalue bigint, maxvalue bigint, day date DEFAULT NULL,
-    in_date_order boolean DEFAULT false
-) RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
-DECLARE
-    setting text := serialgrain_portable.version_setting('gapless', name);
-    counter serialgrain.gapless_counters;
-BEGIN
-    -- One statement does for the usual draw: a transaction's first, from a counter that is in use.
-    IF current_setting(setting, true) <> '' IS NOT TRUE THEN
-        UPDATE serialgrain.gapless_counters AS c
-        SET last = last + n, last_date = greatest(last_date, day)
-        WHERE c.name = take.name COLLATE "C" AND last BETWEEN greatest(minvalue - 1, 1) AND maxvalue - n
-            AND (in_date_order AND day < last_date) IS NOT TRUE
-        RETURNING last, set_config(setting, ctid::text, true) INTO counter.last, setting;
-        IF FOUND THEN
-            RETURN counter.last;
-        END IF;
-    END IF;
+CREATE FUNCTION serialgrain_portable.is_blank(counter serialgrain.gapless_counters) RETURNS boolean
+    LANGUAGE sql IMMUTABLE RETURN (counter).last = 0 AND (counter).first IS NULL;
 
-    counter := serialgrain_portable.hold(name);
-    IF counter.last = 0 THEN
-        IF minvalue = 1 AND counter.first IS NULL
-            AND EXISTS (SELECT FROM serialgrain.counters AS c WHERE c.name = counter.name)
-        THEN
-            RAISE WARNING 'gapless counter "%" starts at 1, beside an ordinary one of that name',
-                name USING HINT = 'To continue that, use serialgrain.gapless_advance().';
+-- Counts the held numbers as issued, whoever issued them.
+CREATE FUNCTION serialgrain_portable.covering(
+    counter serialgrain.gapless_counters, held serialgrain_portable.held, is_rebuilt boolean
+) RETURNS serialgrain.gapless_counters LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF held.highest IS NOT NULL THEN
+        counter.first := CASE WHEN counter.first IS NOT NULL OR counter.last = 0
+                              THEN least(counter.first, held.lowest) END;
+        counter.last := greatest(counter.last, held.highest);
+        counter.last_date := greatest(counter.last_date, held.latest_day);
+        counter.rebuilt_at := CASE WHEN is_rebuilt THEN clock_timestamp() ELSE counter.rebuilt_at END;
+    END IF;
+    RETURN counter;
+END $$;
+
+-- Holds a counter that a caller has named. Only the session's role is known here.
+CREATE FUNCTION serialgrain_portable.hold_named(name text) RETURNS serialgrain.gapless_counters
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    is_of_table boolean := name COLLATE "C" ^@ '{=' AND serialgrain_portable.check_use(
+        serialgrain_portable.session_role(), name COLLATE "C", as_gapless => true);
+    counter serialgrain.gapless_counters := serialgrain_portable.hold(name);
+    triggers oid[];
+BEGIN
+    IF NOT serialgrain_portable.is_blank(counter) THEN
+        RETURN counter;
+    ELSIF is_of_table THEN
+        triggers := serialgrain_portable.fellows_of(serialgrain_portable.series_in(counter.name));
+        IF serialgrain_portable.may_read_all_safely(triggers) THEN
+            RETURN serialgrain_portable.covering(
+                counter, serialgrain_portable.held_by(triggers, counter.name), is_rebuilt => true);
         END IF;
+    ELSIF serialgrain_portable.has_counter(counter.name, is_gapless => false) THEN
+        RAISE wrong_object_type USING
+            MESSAGE = format('"%s" is the name of an ordinary counter', name),
+            HINT = 'Use another name, or serialgrain.add_gapless(), which can go on from that counter.';
+    END IF;
+    RETURN counter;
+END $$;
+
+-- One statement does for the usual draw: a transaction's first, from a counter that is in use. It
+-- returns null for any other.
+CREATE FUNCTION serialgrain_portable.take_quickly(draw serialgrain_portable.draw, OUT n bigint)
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+DECLARE
+    setting text := serialgrain_portable.version_setting('gapless', draw.counter);
+BEGIN
+    IF current_setting(setting, true) <> '' IS NOT TRUE THEN
+        UPDATE serialgrain.gapless_counters
+        SET last = last + 1, last_date = greatest(last_date, draw.day)
+        WHERE name = draw.counter AND last >= greatest(draw.lowest - 1, 1) AND last < draw.highest
+            AND (draw.in_date_order AND draw.day < last_date) IS NOT TRUE
+        RETURNING last, set_config(setting, ctid::text, true) INTO n, setting;
+    END IF;
+END $$;
+
+-- Takes n numbers from a counter that is held, for documents of `day` if that is known. Returns the
+-- last of them.
+CREATE FUNCTION serialgrain_portable.take(
+    counter serialgrain.gapless_counters, n bigint, minvalue bigint, maxvalue bigint,
+    day date DEFAULT NULL, in_date_order boolean DEFAULT false
+) RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    name text := counter.name;
+BEGIN
+    IF counter.last = 0 THEN
         counter.first := minvalue;
         counter.last := minvalue - 1;
     END IF;
@@ -98,7 +139,7 @@ CREATE OR REPLACE FUNCTION @extschema@.serial_gapless_next(
 ) RETURNS bigint LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM serialgrain_portable.check_draw(name, 1, minvalue, maxvalue);
-    RETURN serialgrain_portable.take(name, 1, minvalue, maxvalue);
+    RETURN serialgrain_portable.take(serialgrain_portable.hold_named(name), 1, minvalue, maxvalue);
 END $$;
 
 CREATE OR REPLACE FUNCTION @extschema@.serial_gapless_batch(
@@ -106,7 +147,8 @@ CREATE OR REPLACE FUNCTION @extschema@.serial_gapless_batch(
 ) RETURNS SETOF bigint LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT serialgrain_portable.check_draw(name, n, minvalue, maxvalue);
     SELECT generate_series(last - n + 1, last)
-    FROM serialgrain_portable.take(name, n, minvalue, maxvalue) AS last WHERE n > 0
+    FROM serialgrain_portable.take(serialgrain_portable.hold_named(name), n, minvalue, maxvalue) AS last
+    WHERE n > 0
 $$;
 
 CREATE OR REPLACE FUNCTION @extschema@.serial_gapless_text(
@@ -125,7 +167,7 @@ BEGIN
             HINT = 'Print the counter''s date tokens in the template too.';
     END IF;
     RETURN serialgrain_portable.print(form, ARRAY[scope], serialgrain_portable.take(
-        serialgrain_portable.name_counter('', form.stem, ARRAY[scope]),
+        serialgrain_portable.hold_named(serialgrain_portable.name_counter('', form.stem, ARRAY[scope])),
         1, greatest(form.lowest, 1), form.highest));
 END $$;
 
@@ -135,10 +177,10 @@ DECLARE
     counter serialgrain.gapless_counters;
 BEGIN
     PERFORM serialgrain_portable.check_position(name, last);
-    IF serialgrain_portable.is_unfilled_template(name) THEN
-        RAISE WARNING '"%" is a template, and not the name of its counter', name;
+    counter := serialgrain_portable.hold_named(name);
+    IF serialgrain_portable.is_blank(counter) THEN
+        PERFORM serialgrain_portable.refuse_unfilled_template(name);
     END IF;
-    counter := serialgrain_portable.hold(name);
     last := greatest(last, counter.last);
 
     -- A counter that has issued nothing begins above its position.
@@ -147,20 +189,4 @@ BEGIN
     END IF;
     counter.last := last;
     RETURN serialgrain_portable.save(counter);
-END $$;
-
-CREATE OR REPLACE FUNCTION serialgrain.gapless_raise(name text, first bigint, last bigint, last_date date)
-    RETURNS boolean LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    counter serialgrain.gapless_counters;
-    rises boolean;
-BEGIN
-    PERFORM serialgrain_portable.check_position(name, last);
-    counter := serialgrain_portable.hold(name);
-    rises := last > counter.last;
-    counter.first := least(counter.first, first);
-    counter.last := greatest(counter.last, last);
-    counter.last_date := last_date;
-    PERFORM serialgrain_portable.save(counter);
-    RETURN rises;
 END $$;

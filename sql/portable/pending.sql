@@ -9,6 +9,7 @@ CREATE UNLOGGED TABLE serialgrain_portable.pending (
     writer name NOT NULL DEFAULT current_user,
     by_definer boolean NOT NULL DEFAULT current_user <> serialgrain_portable.session_role(),
     is_probe boolean,  -- null, except in an entry that only queues at_commit again
+    is_arrival boolean NOT NULL DEFAULT false,  -- if so, the row came with a number
     trigger_id oid,
     relation regclass,
     file oid,          -- the table's, which TRUNCATE and a rewrite replace
@@ -17,21 +18,25 @@ CREATE UNLOGGED TABLE serialgrain_portable.pending (
     old_number text,   -- if null was written over it
     zone text,
     path text,
-    step text,         -- look or stamp
+    step text,         -- look or stamp; or hold, and then recount
     is_done boolean NOT NULL DEFAULT false,
     draw serialgrain_portable.draw,
+    last bigint,       -- the counter's, after the step hold. Null if it has yet to begin.
+    held serialgrain_portable.held,
+    free bigint,
     stamp_table text,
     number_column name,
     number text,
     PRIMARY KEY (xact, id)
 );
 CREATE VIEW serialgrain_portable.own_pending WITH (security_barrier) AS
-    SELECT id, step, is_done, relation, version, number_column, number
+    SELECT id, step, is_done, is_arrival, trigger_id, relation, file, version, number_column, number
     FROM serialgrain_portable.pending
     WHERE xact = pg_current_xact_id_if_assigned() AND writer = current_user;
 
 -- No grant is on a whole table or view, except SELECT, as any other lets its holder lock that.
-GRANT INSERT (is_probe, trigger_id, relation, file, version, old_row, old_number, zone, path)
+GRANT INSERT (is_probe, is_arrival, trigger_id, relation, file, version, old_row, old_number,
+              zone, path)
     ON serialgrain_portable.pending TO PUBLIC;
 GRANT SELECT, UPDATE (step) ON serialgrain_portable.own_pending TO PUBLIC;
 
@@ -47,10 +52,11 @@ BEGIN
     END IF;
 END $$;
 
--- Clears away what is done, and lists the rest. `paths` are those of the writers that are not the
--- session's role.
+-- Clears away what is done, and lists the rest. One arrival stands for all of its writer's, and they
+-- come first. `paths` are those of the writers that are not the session's role.
 CREATE FUNCTION serialgrain_portable.queue(
-    OUT ids bigint[], OUT writers name[], OUT by_definers boolean[], OUT paths text[]
+    OUT ids bigint[], OUT writers name[], OUT by_definers boolean[], OUT paths text[],
+    OUT arrivals integer
 ) LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 DECLARE
@@ -58,13 +64,20 @@ DECLARE
 BEGIN
     DELETE FROM serialgrain_portable.pending
     WHERE xact = pg_current_xact_id() AND (is_done OR is_probe IS NOT NULL);
-    FOR p IN SELECT id, writer, by_definer, path FROM serialgrain_portable.pending
-             WHERE xact = pg_current_xact_id() ORDER BY id
+    arrivals := 0;
+    FOR p IN SELECT id, writer, by_definer, path, is_arrival FROM serialgrain_portable.pending
+             WHERE xact = pg_current_xact_id() ORDER BY is_arrival DESC, id
     LOOP
+        IF p.is_arrival THEN
+            CONTINUE WHEN p.writer = ANY (writers);
+            arrivals := arrivals + 1;
+        END IF;
         ids := array_append(ids, p.id);
         writers := array_append(writers, p.writer);
         by_definers := array_append(by_definers, p.by_definer);
-        IF p.writer <> serialgrain_portable.session_role() AND array_position(paths, p.path) IS NULL THEN
+        IF p.writer <> serialgrain_portable.session_role()
+            AND array_position(paths, p.path) IS NULL
+        THEN
             paths := array_append(paths, p.path);
         END IF;
     END LOOP;
@@ -111,7 +124,7 @@ CREATE FUNCTION serialgrain_portable.text_of(
 ) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     EXECUTE format('SELECT concat(($1).%1$I) WHERE ($1).%1$I IS NOT NULL',
-                   serialgrain_internal.required_column(relation, spelling)) INTO value USING r;
+                   serialgrain_portable.column_of(relation, spelling)) INTO value USING r;
 END $$;
 
 -- It only notes the row. It sets no search_path, so as to note the writer's, and qualifies every name.
@@ -134,6 +147,7 @@ BEGIN
         old_row := CASE WHEN (serialgrain_portable.compiled(id)).reads_old
                         THEN pg_catalog.concat(OLD) END;
         old_number := CASE WHEN NOT serialgrain_portable.is_null(OLD, TG_RELID, TG_ARGV[0])
+                               AND NOT serialgrain_portable.wants_new_number(id, OLD, NEW)
                            THEN serialgrain_portable.text_of(OLD, TG_RELID, TG_ARGV[0]) END;
     END IF;
     INSERT INTO serialgrain_portable.pending

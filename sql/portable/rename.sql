@@ -1,20 +1,37 @@
--- An old snapshot would miss a newer counter, whose numbers would start again under the new name.
--- So the public functions here all require READ COMMITTED.
+-- Renaming and deleting counters. An old snapshot would miss a newer counter, whose numbers would
+-- start again under the new name. So all but the deletion of one name require READ COMMITTED.
 
 -- Renames the counters and skips of a name, or with null deletes them. Returns how many counters.
-CREATE FUNCTION serialgrain_portable.rename(old text, new text) RETURNS bigint
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- With `merges`, the new name may have a counter that began from the rows.
+CREATE FUNCTION serialgrain_portable.rename(role name, old text, new text, merges boolean)
+    RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    counters bigint := (SELECT count(*) FROM (
-        SELECT FROM serialgrain.gapless_counters WHERE name = old FOR UPDATE) AS g);
-    relation text;
+    is_gapless boolean;
     is_ordinary boolean;
+    relation text;
 BEGIN
+    PERFORM FROM serialgrain.gapless_counters WHERE name = old FOR UPDATE;
+    is_gapless := FOUND;
     PERFORM FROM serialgrain.counters WHERE name = old FOR UPDATE;
     is_ordinary := FOUND;
-    counters := counters + is_ordinary::integer;
-    IF counters > 0 AND new IS NOT NULL THEN
+    PERFORM serialgrain_portable.check_use(role, old, NULL);
+    IF (is_gapless OR is_ordinary) AND new IS NOT NULL THEN
         PERFORM serialgrain_portable.check_name(new);
+        PERFORM serialgrain_portable.check_use(role, new, true) WHERE is_gapless;
+        PERFORM serialgrain_portable.check_use(role, new, false) WHERE is_ordinary;
+        IF merges AND old <> new THEN
+            WITH target AS (
+                DELETE FROM serialgrain.gapless_counters
+                WHERE name = new AND is_gapless AND rebuilt_at IS NOT NULL RETURNING *)
+            UPDATE serialgrain.gapless_counters AS c
+            SET last = greatest(c.last, target.last), first = least(c.first, target.first),
+                last_date = greatest(c.last_date, target.last_date)
+            FROM target WHERE c.name = old;
+            WITH target AS (
+                DELETE FROM serialgrain.counters WHERE name = new AND is_ordinary RETURNING *)
+            UPDATE serialgrain.counters AS c SET reserved = greatest(c.reserved, target.reserved)
+            FROM target WHERE c.name = old;
+        END IF;
         IF EXISTS (SELECT FROM serialgrain.gapless_counters WHERE name = new)
             OR EXISTS (SELECT FROM serialgrain.counters WHERE name = new)
         THEN
@@ -28,40 +45,10 @@ BEGIN
                             ELSE 'UPDATE serialgrain.%I SET name = $2' END, relation)
             || ' WHERE name = $1' USING old, new;
     END LOOP;
-    RETURN counters;
+    RETURN is_gapless::integer + is_ordinary::integer;
 EXCEPTION WHEN unique_violation THEN
     -- The first draw of the new name had not committed when we looked.
     RAISE duplicate_object USING MESSAGE = format('counter "%s" already exists', new);
-END $$;
-
-CREATE FUNCTION serialgrain_portable.check_scope(scope text)
-    RETURNS void LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    PERFORM serialgrain_portable.require(scope);
-    IF octet_length(scope) = 0 THEN
-        RAISE invalid_parameter_value USING MESSAGE = 'a scope must not be empty';
-    END IF;
-END $$;
-
-CREATE FUNCTION serialgrain_portable.rename_scope(old text, new text) RETURNS bigint
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    counter text COLLATE "C";
-    total bigint := 0;
-BEGIN
-    -- Refuses a read-only transaction, even if it finds no counter.
-    DELETE FROM serialgrain.counters WHERE false;
-    FOR counter IN
-        SELECT name FROM (
-            SELECT name, 1 AS kind FROM serialgrain.gapless_counters
-            UNION ALL SELECT name, 2 FROM serialgrain.counters
-            UNION ALL SELECT name, 3 FROM serialgrain.skips) AS names
-        WHERE serialgrain_internal.scope_of(name) = old GROUP BY name ORDER BY min(kind), name
-    LOOP
-        total := total + serialgrain_portable.rename(
-            counter, left(counter, -length(old) - 1) || new || '}');
-    END LOOP;
-    RETURN total;
 END $$;
 
 CREATE OR REPLACE FUNCTION serialgrain.rename(old text, new text) RETURNS boolean
@@ -69,21 +56,137 @@ CREATE OR REPLACE FUNCTION serialgrain.rename(old text, new text) RETURNS boolea
 BEGIN
     PERFORM serialgrain_portable.check_name(old), serialgrain_portable.check_name(new);
     PERFORM serialgrain_internal.require_read_committed('serialgrain.rename()');
-    RETURN serialgrain_portable.rename(old COLLATE "C", new) > 0;
+    RETURN serialgrain_portable.rename(
+        serialgrain_portable.session_role(), old COLLATE "C", new, merges => false) > 0;
 END $$;
 
-CREATE OR REPLACE FUNCTION serialgrain.rename_scope(old text, new text) RETURNS bigint
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+-- Gapless counters sort first, as a commit holds those while it draws ordinary numbers.
+CREATE VIEW serialgrain_portable.names AS
+    SELECT name, 1 AS kind FROM serialgrain.gapless_counters
+    UNION ALL SELECT name, 2 FROM serialgrain.counters
+    UNION ALL SELECT name, 3 FROM serialgrain.skips;
+
+-- The bounds are for the index: "~" follows the brace that ends a prefix.
+CREATE FUNCTION serialgrain_portable.names_in(series text) RETURNS SETOF text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT name FROM serialgrain_portable.names
+    WHERE name >= serialgrain_internal.series_prefix(series) COLLATE "C"
+        AND name < left(serialgrain_internal.series_prefix(series), -1) || '~' COLLATE "C"
+        AND serialgrain_portable.series_in(name) = series COLLATE "C"
+    GROUP BY name ORDER BY min(kind), name
+$$;
+
+CREATE FUNCTION serialgrain_portable.delete_counters(series text, counter text) RETURNS bigint
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    deleted bigint;
 BEGIN
-    PERFORM serialgrain_portable.check_scope(old), serialgrain_portable.check_scope(new);
-    PERFORM serialgrain_internal.require_read_committed('serialgrain.rename_scope()');
-    RETURN serialgrain_portable.rename_scope(old COLLATE "C", new);
+    IF counter IS NOT NULL THEN
+        WITH gapless AS (DELETE FROM serialgrain.gapless_counters WHERE name = counter RETURNING 1),
+            ordinary AS (DELETE FROM serialgrain.counters WHERE name = counter RETURNING 1)
+        SELECT count(*) INTO deleted FROM (TABLE gapless UNION ALL TABLE ordinary) AS rows;
+        RETURN deleted;
+    END IF;
+    PERFORM serialgrain_internal.require_read_committed('this call');
+    RETURN coalesce(sum(serialgrain_portable.rename(NULL, name COLLATE "C", NULL, merges => false)), 0)
+    FROM serialgrain_portable.names_in(series) AS name;
 END $$;
 
-CREATE OR REPLACE FUNCTION serialgrain.delete_scope(scope text) RETURNS bigint
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+-- Scopes are mere texts, and project 7 has nothing to do with the invoices of tenant 7. A series
+-- whose rows we cannot read may hold such numbers too.
+CREATE FUNCTION serialgrain_portable.is_in_use(counter text) RETURNS boolean
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE WHEN serialgrain_portable.may_read_all_safely(triggers)
+                THEN (serialgrain_portable.held_by(triggers, counter)).highest IS NOT NULL
+                ELSE true END
+    FROM serialgrain_portable.fellows_of(serialgrain_portable.series_in(counter)) AS triggers
+$$;
+
+-- Renames a scope, or with null deletes it. A rename in one series covers each of its scope columns.
+CREATE FUNCTION serialgrain_portable.change_scope(role name, series text, old text, new text)
+    RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    function name := CASE WHEN new IS NULL THEN 'delete_scope' ELSE 'rename_scope' END;
+    counters text[];
+    counter text COLLATE "C";
+    part record;
+    total bigint := 0;
 BEGIN
-    PERFORM serialgrain_portable.check_scope(scope);
-    PERFORM serialgrain_internal.require_read_committed('serialgrain.delete_scope()');
-    RETURN serialgrain_portable.rename_scope(scope COLLATE "C", NULL);
+    -- A grant on the function that does the same by name stands in for one on this.
+    IF series IS NULL AND NOT serialgrain_portable.has_own_grant(role, function)
+        AND NOT serialgrain_portable.may_call(
+            role, CASE WHEN new IS NULL THEN 'forget' ELSE 'rename' END)
+    THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('permission denied for function %s', function);
+    END IF;
+    PERFORM serialgrain_internal.require_read_committed(format('serialgrain.%s()', function));
+
+    IF series IS NOT NULL AND new IS NOT NULL AND EXISTS (
+        SELECT FROM serialgrain_portable.members_of(series)
+        WHERE cardinality((serialgrain_portable.compiled(id)).scope_columns) > 1)
+    THEN
+        FOR counter IN SELECT serialgrain_portable.names_in(series) LOOP
+            part := serialgrain_internal.split_name(counter);
+            CONTINUE WHEN old <> ALL (part.scopes);
+            total := total + serialgrain_portable.rename(
+                role, counter, serialgrain_portable.name_counter(
+                    series, part.stem, array_replace(part.scopes, old, new)), merges => true);
+        END LOOP;
+        RETURN total;
+    END IF;
+
+    counters := ARRAY(
+        SELECT name FROM serialgrain_portable.names
+        WHERE serialgrain_internal.scope_of(name) = old COLLATE "C"
+            AND (series IS NULL OR serialgrain_portable.series_in(name) = series)
+        GROUP BY name ORDER BY min(kind), name);
+    IF series IS NULL AND new IS NULL THEN
+        counters := ARRAY(
+            SELECT name FROM unnest(counters) AS name
+            WHERE serialgrain_portable.series_in(name) NOT IN (
+                SELECT serialgrain_portable.series_in(used) FROM unnest(counters) AS used
+                WHERE CASE WHEN used ^@ '{=' THEN serialgrain_portable.is_in_use(used) END));
+    END IF;
+    FOREACH counter IN ARRAY counters LOOP
+        total := total + serialgrain_portable.rename(
+            role, counter, left(counter, -length(old) - 1) || new || '}', merges => series IS NOT NULL);
+    END LOOP;
+    RETURN total;
 END $$;
+
+-- `scopes` are the old one, and the new one if there is to be any.
+CREATE FUNCTION serialgrain_portable.request_scope(relation regclass, VARIADIC scopes text[])
+    RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    all_series text[] := '{NULL}';
+    d serialgrain_internal.definition;
+BEGIN
+    PERFORM serialgrain_portable.require(VARIADIC scopes);
+    IF '' = ANY (scopes COLLATE "C") THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'a scope must not be empty';
+    ELSIF relation IS NOT NULL THEN
+        PERFORM serialgrain_internal.require_owner(relation);
+        all_series := '{}';
+        FOR d IN SELECT found.* FROM serialgrain_internal.numbering_triggers(relation) AS t,
+                     serialgrain_internal.definition_in(t.id) AS found ORDER BY found.series COLLATE "C"
+        LOOP
+            PERFORM serialgrain_internal.require_series(d);
+            all_series := all_series || d.series;
+        END LOOP;
+        IF NOT FOUND THEN
+            RAISE undefined_object USING MESSAGE = format('table %s has no numbered column', relation);
+        END IF;
+    END IF;
+    RETURN sum(serialgrain_portable.request('change_scope', jsonb_build_object(
+        'series', series, 'old', scopes[1], 'new', scopes[2]))::bigint)
+    FROM unnest(all_series) AS series;
+END $$;
+
+CREATE OR REPLACE FUNCTION serialgrain.rename_scope(old text, new text, relation regclass DEFAULT NULL)
+    RETURNS bigint LANGUAGE sql SET search_path = pg_catalog, pg_temp
+    AS 'SELECT serialgrain_portable.request_scope(relation, $1 COLLATE "C", $2)';
+
+CREATE OR REPLACE FUNCTION serialgrain.delete_scope(scope text, relation regclass DEFAULT NULL)
+    RETURNS bigint LANGUAGE sql SET search_path = pg_catalog, pg_temp
+    AS 'SELECT serialgrain_portable.request_scope(relation, scope COLLATE "C")';

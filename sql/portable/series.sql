@@ -5,20 +5,29 @@ CREATE TYPE serialgrain_portable.document AS (template text, scopes text[], day 
 
 CREATE TYPE serialgrain_portable.declaration AS (
     number_column text, template text, template_column text, scope_columns text[], date_column text,
-    time_zone text, counter text, series text, in_date_order boolean,
+    time_zone text, counter text, series text, in_date_order boolean, counted_as text,
+    formerly text[], former_counters text[], is_default_series boolean, ignore_unreadable boolean,
     is_well_formed boolean,
-    -- Only declaration_of() sets the rest.
+    -- Only declaration_of() sets the rest. It also spells the columns above as the table does.
     relation regclass,
-    is_gapless boolean,    -- false for a trigger that only guards
+    job text,              -- stamp, fill or guard
+    root regclass,         -- the table on which the series was set up
+    root_trigger oid,
+    bears_name boolean,    -- if so, no other table can have a better claim to the series
+    is_traceable boolean,  -- whether a stored row tells which counter numbered it
     columns name[],        -- all that are named above
     condition text,
     reads_old boolean,
     calls_code boolean,    -- whether the condition may need the caller's search_path
+    pattern text,          -- what names the counters in place of the template, or ''
     parsed_template serialgrain_portable.template,
-    parsed_counter serialgrain_portable.template,
+    parsed_pattern serialgrain_portable.template,
     integer_limit bigint,  -- null for a text column
+    has_domain boolean,    -- the number's column
     number_sql text,       -- the number of a row called "new", as text
-    document_sql text      -- its document, given as $1 the zone for a trigger that names none
+    document_sql text,     -- its document, given as $1 the zone for a trigger that names none
+    number_test text,      -- these two lack only a literal to compare that row's column with
+    scope_tests text[]
 );
 
 -- What a row needs from its counter. `day` is null unless it is that of a date column.
@@ -27,16 +36,18 @@ CREATE TYPE serialgrain_portable.draw AS (
     day date, in_date_order boolean
 );
 
-CREATE FUNCTION serialgrain_portable.read_arguments(tgargs bytea, OUT d serialgrain_portable.declaration)
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION serialgrain_portable.read_arguments(
+    tgargs bytea, OUT d serialgrain_portable.declaration
+) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     argument text COLLATE "C";
     key text;
     value text;
     keys text[] := '{}';
 BEGIN
-    SELECT '{}', '', '', false, true
-    INTO d.scope_columns, d.counter, d.series, d.in_date_order, d.is_well_formed;
+    SELECT '{}', '{}', '{}', '', '', '', false, false, false, true
+    INTO d.scope_columns, d.formerly, d.former_counters, d.counter, d.counted_as, d.series,
+         d.in_date_order, d.is_default_series, d.ignore_unreadable, d.is_well_formed;
     WHILE tgargs <> '' LOOP
         -- Each argument ends in a zero byte.
         argument := convert_from(substr(tgargs, 1, position('\x00' IN tgargs) - 1),
@@ -46,6 +57,13 @@ BEGIN
         value := btrim(substr(argument, strpos(argument, '=') + 1));
         CASE WHEN d.number_column IS NULL THEN d.number_column := argument; CONTINUE;
              WHEN d.template IS NULL THEN d.template := argument; CONTINUE;
+             -- These three are templates, so their spaces count.
+             WHEN argument ^@ 'counted_as=' THEN d.counted_as := substr(argument, 12);
+             WHEN argument ^@ 'formerly=' THEN
+                 d.formerly := array_append(d.formerly, substr(argument, 10));
+                 d.former_counters := array_append(d.former_counters, NULL);
+             WHEN argument ^@ 'formerly_counter=' AND d.formerly <> '{}' THEN
+                 d.former_counters[cardinality(d.formerly)] := substr(argument, 18);
              WHEN key = ANY (keys) THEN d.is_well_formed := false;
              WHEN key = 'series' THEN d.series := value;
              WHEN key = 'date' THEN d.date_column := value;
@@ -55,6 +73,8 @@ BEGIN
              WHEN key = 'template' THEN d.template_column := value;
              WHEN key ~ '^scope[2-8]$' THEN d.scope_columns[right(key, 1)::integer] := value;
              WHEN key = 'order' AND value ~* '^(date|written)$' THEN d.in_date_order := value ~* '^d';
+             WHEN key = 'shared' THEN d.is_default_series := lower(value) = 'no';
+             WHEN key = 'unreadable' THEN d.ignore_unreadable := lower(value) = 'ignore';
              -- Stored triggers may have this one, and it means nothing any more.
              ELSE d.is_well_formed := d.is_well_formed AND key = 'stamp';
         END CASE;
@@ -69,9 +89,12 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.trigger_options(
     tgargs bytea,
     OUT number_column text, OUT template text, OUT template_column text, OUT scope_columns text[],
     OUT date_column text, OUT time_zone text, OUT counter text, OUT series text,
-    OUT in_date_order boolean) LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+    OUT in_date_order boolean, OUT counted_as text, OUT formerly text[], OUT former_counters text[],
+    OUT is_default_series boolean, OUT ignore_unreadable boolean
+) LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT number_column, template, template_column, scope_columns, date_column, time_zone, counter,
-           series, in_date_order
+           series, in_date_order, counted_as, formerly, former_counters, is_default_series,
+           ignore_unreadable
     FROM serialgrain_portable.read_arguments(tgargs)
 $$;
 
@@ -79,28 +102,59 @@ CREATE FUNCTION serialgrain_portable.refuse(relation regclass, code text, fault 
     RETURNS void LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RAISE USING ERRCODE = code,
-        MESSAGE = format('table %s cannot have gapless numbers: %s', relation, fault);
+        MESSAGE = format('table %s cannot be numbered: %s', relation, fault);
 END $$;
 
--- Checks that a column suits its purpose. `sql` reads it from a row called "new". No cast of a
--- user's type is involved, as that could be somebody's function.
+-- Plain SQL is not told when a column is renamed, so the triggers keep its old name.
+CREATE FUNCTION serialgrain_portable.column_of(relation regclass, spelling text) RETURNS name
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    column_name name := serialgrain_internal.column_named(relation, spelling);
+    d serialgrain_internal.definition;
+BEGIN
+    IF column_name IS NOT NULL THEN
+        RETURN column_name;
+    END IF;
+    SELECT found.* INTO d FROM serialgrain_internal.numbering_triggers(relation) AS t,
+        serialgrain_internal.definition_in(t.id) AS found
+    WHERE spelling = ANY (found.scope_columns
+                          || ARRAY[found.number_column, found.date_column, found.template_column]);
+    RAISE undefined_column USING
+        MESSAGE = format('column "%s" of %s, which its numbers need, was renamed or dropped',
+                         spelling, relation),
+        HINT = format('SELECT serialgrain.alter_%s(%L, %s);',
+            CASE WHEN d.is_gapless IS FALSE THEN 'serial' ELSE 'gapless' END,
+            coalesce(d.relation, relation), CASE
+                WHEN spelling = ANY (d.scope_columns) THEN format(
+                    '%L, scope => %L', d.number_column, serialgrain_internal.column_list(
+                        array_replace(d.scope_columns, spelling::name, 'new_name')))
+                WHEN spelling = d.date_column
+                    THEN format('%L, date_column => ''new_name''', d.number_column)
+                WHEN spelling = d.template_column
+                    THEN format('%L, template_column => ''new_name''', d.number_column)
+                ELSE '''new_name''' END);
+END $$;
+
+-- Checks that a column suits its purpose. `sql` reads it from a row called "new", and `test` compares
+-- it. No cast of a user's type is involved, as that could be somebody's function.
 CREATE FUNCTION serialgrain_portable.read_column(
-    relation regclass, spelling text, purpose text, OUT name name, OUT type regtype, OUT sql text
+    relation regclass, spelling text, purpose text,
+    OUT name name, OUT type regtype, OUT is_domain boolean, OUT sql text, OUT test text
 ) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     category "char";
     is_virtual boolean;
+    is_citext boolean;
 BEGIN
-    SELECT attname, atttypid, typcategory, attgenerated = 'v' INTO name, type, category, is_virtual
+    name := serialgrain_portable.column_of(relation, spelling);
+    SELECT atttypid, typcategory, typtype = 'd', attgenerated = 'v'
+    INTO type, category, is_domain, is_virtual
     FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid
-    WHERE attrelid = relation AND attname = spelling::name AND attnum > 0;
-    IF NOT FOUND THEN
-        SELECT * INTO name, type, sql FROM serialgrain_portable.read_column(
-            relation, serialgrain_internal.required_column(relation, spelling), purpose);
-        RETURN;
-    ELSIF type::oid >= 10000 THEN
+    WHERE attrelid = relation AND attname = name;
+    IF is_domain THEN
         type := serialgrain_internal.base_type(relation, name);
     END IF;
+    is_citext := category = 'S' AND type::text ~ '(^|[.])citext$';
     IF is_virtual THEN
         PERFORM serialgrain_portable.refuse(relation, '0A000', format('"%s" is virtual', name));
     ELSIF NOT (CASE WHEN purpose = 'date' THEN type = ANY ('{date, timestamp, timestamptz}'::regtype[])
@@ -115,60 +169,96 @@ BEGIN
         'CASE WHEN new.%1$I IS NOT NULL THEN ' || CASE
             WHEN type = 'bpchar'::regtype THEN 'pg_catalog.rtrim(pg_catalog.concat(new.%1$I))'
             WHEN type = 'numeric'::regtype THEN 'pg_catalog.trim_scale(new.%1$I)::text'
-            WHEN purpose = 'scope' AND category = 'S' AND type::text ~ '(^|[.])citext$'
+            WHEN purpose = 'scope' AND is_citext
                 THEN 'pg_catalog.lower(pg_catalog.concat(new.%1$I) COLLATE "default")'
             ELSE 'pg_catalog.concat(new.%1$I)' END || ' END COLLATE "C"' END, name);
+
+    -- A domain over an enum has no operator.
+    test := CASE WHEN category = 'E' AND is_domain THEN sql || ' = '
+        ELSE format('new.%I OPERATOR(%s.=) ', name, CASE WHEN is_citext
+            THEN (SELECT typnamespace::regnamespace::text FROM pg_type WHERE oid = type)
+            ELSE 'pg_catalog' END) END;
 END $$;
 
-CREATE FUNCTION serialgrain_portable.declaration_of(
-    trigger_id oid, OUT d serialgrain_portable.declaration
-) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    t record;
-    c record;
-    scope text;
-    scopes text[];
-    template text;
-    zone text;
-    day text := 'serialgrain_portable.date_in(now(), %2$s)';
+-- Adds what the trigger's row in the catalog says, apart from its arguments.
+CREATE FUNCTION serialgrain_portable.with_trigger(
+    d serialgrain_portable.declaration, t pg_trigger
+) RETURNS serialgrain_portable.declaration
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    SELECT tgrelid, tgargs, tgtype, tgfoid, tgqual::text COLLATE "C" INTO STRICT t FROM pg_trigger WHERE oid = trigger_id;
-    d := serialgrain_portable.read_arguments(t.tgargs);
     d.relation := t.tgrelid;
-    d.is_gapless := t.tgfoid = serialgrain_internal.gapless_function();
-    d.condition := serialgrain_internal.trigger_condition(trigger_id);
-    d.reads_old := strpos(t.tgqual, '{VAR :varno 1 ') > 0 IS TRUE;
-    d.calls_code := t.tgqual ~ 'FUNCEXPR|COERCE|funcid \d{5}' IS TRUE;
+    d.job := CASE t.tgfoid WHEN serialgrain_internal.gapless_function() THEN 'stamp'
+                           WHEN 'serialgrain.fill_number()'::regprocedure THEN 'fill' ELSE 'guard' END;
+    d.condition := CASE WHEN t.tgqual IS NOT NULL
+        THEN serialgrain_internal.trigger_condition(t.oid) END;
+    d.reads_old := strpos(t.tgqual::text COLLATE "C", '{VAR :varno 1 ') > 0 IS TRUE;
+    d.calls_code := t.tgqual::text COLLATE "C" ~ 'FUNCEXPR|COERCE|funcid \d{5}' IS TRUE;
+    d.bears_name := t.tgparentid = 0
+        AND serialgrain_portable.bears_name(d.relation, d.number_column, d.series);
     IF NOT d.is_well_formed OR d.in_date_order AND d.date_column IS NULL THEN
         PERFORM serialgrain_portable.refuse(d.relation, '22023', CASE WHEN d.is_well_formed
             THEN 'date order needs a date column' ELSE 'its trigger has wrong arguments' END);
     ELSIF t.tgtype & 4 = 0 AND pg_partition_root(d.relation) IS NOT NULL THEN
         -- A row that moves to another partition arrives there as an INSERT, which is that bit.
         PERFORM serialgrain_portable.refuse(d.relation, '39P01', 'its trigger must fire on INSERT');
+    ELSIF d.series <> '' AND relpersistence <> 'p' FROM pg_class WHERE oid = d.relation THEN
+        PERFORM serialgrain_portable.refuse(d.relation, '42809', 'it could lose its rows');
     END IF;
+    WHILE t.tgparentid <> 0 LOOP
+        SELECT * INTO STRICT t FROM pg_trigger WHERE oid = t.tgparentid;
+    END LOOP;
+    d.root := t.tgrelid;
+    d.root_trigger := t.oid;
+    RETURN d;
+END $$;
+
+CREATE FUNCTION serialgrain_portable.declaration_of(
+    trigger_id oid, OUT d serialgrain_portable.declaration
+) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    t pg_trigger;
+    c record;
+    scopes text[];
+    template text;
+    day text := 'serialgrain_portable.date_in(now(), %2$s)';
+BEGIN
+    SELECT * INTO STRICT t FROM pg_trigger WHERE oid = trigger_id;
+    d := serialgrain_portable.with_trigger(serialgrain_portable.read_arguments(t.tgargs), t);
     c := serialgrain_portable.read_column(d.relation, d.number_column, 'number');
-    d.number_column := c.name;
-    d.number_sql := c.sql;
-    d.columns := ARRAY(
-        SELECT serialgrain_internal.required_column(d.relation, spelling)
-        FROM unnest(d.scope_columns || ARRAY[d.number_column, d.date_column, d.template_column])
-            AS spelling WHERE spelling IS NOT NULL);
-    d.parsed_template := serialgrain_portable.parse(d.template);
-    d.parsed_counter := serialgrain_portable.parse(nullif(d.counter, ''), 'counter');
+    SELECT c.name, c.is_domain, c.sql, c.test
+    INTO d.number_column, d.has_domain, d.number_sql, d.number_test;
     d.integer_limit := CASE c.type WHEN 'int2'::regtype THEN 32767
         WHEN 'int4'::regtype THEN 2147483647 WHEN 'int8'::regtype THEN 9223372036854775807 END;
+
+    template := quote_literal(d.template);
+    IF d.template_column IS NOT NULL THEN
+        c := serialgrain_portable.read_column(d.relation, d.template_column, 'template');
+        d.template_column := c.name;
+        template := c.sql;
+    END IF;
+    FOR place IN 1..cardinality(d.scope_columns) LOOP
+        c := serialgrain_portable.read_column(d.relation, d.scope_columns[place], 'scope');
+        d.scope_columns[place] := c.name;
+        d.scope_tests[place] := c.test;
+        scopes[place] := c.sql;
+    END LOOP;
     IF d.date_column IS NOT NULL THEN
         c := serialgrain_portable.read_column(d.relation, d.date_column, 'date');
+        d.date_column := c.name;
         day := CASE c.type WHEN 'timestamptz'::regtype THEN 'serialgrain_portable.date_in(%s, %s)'
                            ELSE '%s::date' END;
     END IF;
-    template := CASE WHEN d.template_column IS NULL THEN quote_literal(d.template)
-        ELSE (serialgrain_portable.read_column(d.relation, d.template_column, 'template')).sql END;
-    FOREACH scope IN ARRAY d.scope_columns LOOP
-        scopes := scopes || (serialgrain_portable.read_column(d.relation, scope, 'scope')).sql;
-    END LOOP;
     d.document_sql := format('(%s, ARRAY[%s]::text[], %s)::serialgrain_portable.document', template,
         array_to_string(scopes, ', '), format(day, c.sql, coalesce(quote_literal(d.time_zone), '$1')));
+    d.columns := array_remove(
+        d.scope_columns || ARRAY[d.number_column, d.date_column, d.template_column], NULL);
+
+    d.pattern := coalesce(nullif(d.counted_as, ''), d.counter);
+    d.parsed_template := serialgrain_portable.parse(d.template);
+    d.parsed_pattern := serialgrain_portable.parse(nullif(d.pattern, ''), 'counter');
+    d.is_traceable := (d.date_column IS NOT NULL
+            OR ((d.parsed_template).has_date OR (d.parsed_pattern).has_date) IS NOT TRUE)
+        AND (d.template_column IS NULL OR d.series <> '' OR d.counter <> '');
 END $$;
 
 -- Whether a template, the trigger's or a row's, suits the columns.
@@ -182,7 +272,7 @@ BEGIN
         -- Hand-written triggers were not held to the rest.
     ELSIF form.has_date AND d.date_column IS NULL THEN
         PERFORM serialgrain_portable.refuse(d.relation, '22023', 'a date token needs date_column');
-    ELSIF d.counter <> '' AND serialgrain_portable.restarts_unseen(template, d.counter) THEN
+    ELSIF d.pattern <> '' AND serialgrain_portable.restarts_unseen(template, d.pattern) THEN
         PERFORM serialgrain_portable.refuse(
             d.relation, '22023', 'two dates would print alike, and name different counters');
     END IF;
@@ -198,8 +288,8 @@ BEGIN
         RAISE null_value_not_allowed USING MESSAGE = 'cannot number a row whose scope is null';
     END IF;
     form := serialgrain_portable.form_of(
-        document.template COLLATE "C", cardinality(document.scopes), document.day, d.counter,
-        CASE WHEN d.template_column IS NULL THEN d.parsed_template END, d.parsed_counter);
+        document.template COLLATE "C", cardinality(document.scopes), document.day, d.pattern,
+        CASE WHEN d.template_column IS NULL THEN d.parsed_template END, d.parsed_pattern);
     IF d.template_column IS NOT NULL OR d.series = '' THEN
         PERFORM serialgrain_portable.check_template(d, document.template COLLATE "C", form);
     END IF;
@@ -215,13 +305,14 @@ DECLARE
     d serialgrain_portable.declaration := serialgrain_portable.declaration_of(trigger);
     form serialgrain_portable.form := serialgrain_portable.form_of(
         d.template, CASE WHEN d.template_column IS NULL THEN cardinality(d.scope_columns) ELSE 8 END,
-        serialgrain.today(), d.counter);
+        serialgrain.today(), d.pattern);
 BEGIN
     PERFORM serialgrain_portable.refuse(d.relation, '42611', format(
         'column "%s" must be nullable, and have no default', attname))
     FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid
     LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
-    WHERE attrelid = d.relation AND attname = d.number_column AND (attnotnull OR attgenerated <> ''
+    WHERE attrelid = d.relation AND attname = d.number_column AND (
+        attnotnull AND d.job = 'stamp' OR attgenerated <> '' OR attidentity <> ''
         OR coalesce(pg_get_expr(adbin, adrelid), typdefault)
             !~ '^\(*NULL(\)*::[^():|]+(\([0-9]+\))?)*$');
     PERFORM serialgrain_portable.refuse(d.relation, '0A000', format(
@@ -233,6 +324,14 @@ BEGIN
     END IF;
     PERFORM serialgrain_portable.check_name(serialgrain_portable.name_counter(
         d.series, form.stem, array_fill('x'::text, ARRAY[cardinality(d.scope_columns)])));
+    FOR place IN 1..cardinality(d.formerly) LOOP
+        PERFORM serialgrain_portable.form_of(
+            d.formerly[place], cardinality(d.scope_columns), serialgrain.today(),
+            coalesce(d.former_counters[place], ''));
+        PERFORM serialgrain_portable.refuse(d.relation, '22023', 'an integer never had that template')
+        WHERE d.integer_limit IS NOT NULL AND d.formerly[place] !~ '^\{#[^{}]*\}$';
+    END LOOP;
+    PERFORM serialgrain_portable.refuse_foreign_domain(d) WHERE d.job = 'fill' AND d.has_domain;
     PERFORM serialgrain_portable.guard_partition(d.relation);
 END $$;
 

@@ -79,22 +79,25 @@ DECLARE
     d serialgrain_portable.declaration;
     target regclass;
     seen record;
+    way record;
 BEGIN
     IF OLD.is_done OR file <> NEW.file AND NEW.step = 'look' THEN
         RETURN NULL;
-    ELSIF file IS NULL THEN
+    ELSIF file IS NULL OR NEW.is_arrival THEN
         NEW.is_done := true;
         RETURN NEW;
     END IF;
 
     -- A trigger that was replaced may name OLD, which the entry lacks.
     d := serialgrain_portable.compiled(NEW.trigger_id);
-    IF (d.is_gapless AND d.relation = NEW.relation AND (NEW.old_row IS NOT NULL OR NOT d.reads_old))
-        IS NOT TRUE
+    IF (d.job = 'stamp' AND d.relation = NEW.relation
+        AND (NEW.old_row IS NOT NULL OR NOT d.reads_old)) IS NOT TRUE
     THEN
         RAISE object_in_use USING HINT = 'Call serial_gapless_now() before changing the table.',
             MESSAGE = format('the gapless trigger of %s was dropped while rows were pending',
                              NEW.relation);
+    ELSIF NOT d.bears_name THEN
+        PERFORM serialgrain_portable.require_right_to_draw(d);
     END IF;
     target := serialgrain_portable.target(d.relation, d.number_column);
     NEW.number_column := d.number_column;
@@ -129,23 +132,69 @@ BEGIN
         NEW.is_done := true;
     ELSIF NEW.old_number IS NULL THEN
         NEW.draw := serialgrain_portable.draw_for(d, seen.document);
+        IF NEW.step = 'recount' THEN
+            way := serialgrain_portable.way_on(
+                d, NEW.draw, CASE (NEW.draw).counter WHEN (OLD.draw).counter THEN OLD.last END);
+            NEW.held := way.held;
+            NEW.free := way.free;
+        ELSIF NEW.step = 'stamp' AND d.root <> d.relation AND serialgrain_portable.needs_look_up(d) THEN
+            NEW.step := 'look';
+        END IF;
     END IF;
     RETURN NEW;
 END $$;
 
+-- It leaves `step` set only if the row is now to be stamped. Otherwise, unless the entry is done, its
+-- writer must look at the rows before the counter can go on.
 CREATE FUNCTION serialgrain_portable.draw_pending() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = on
+AS $$
 DECLARE
     draw serialgrain_portable.draw := NEW.draw;
+    step text := NEW.step;
+    n bigint;
+    counter serialgrain.gapless_counters;
+    d serialgrain_portable.declaration;
+    triggers oid[];
+    is_known boolean := true;
 BEGIN
-    IF NEW.step = 'stamp' AND NOT NEW.is_done THEN
-        NEW.is_done := true;
-        NEW.number := CASE WHEN NEW.old_number IS NULL
-            THEN serialgrain_portable.print(draw.form, draw.scopes, serialgrain_portable.take(
-                draw.counter, 1, draw.lowest, draw.highest, draw.day, draw.in_date_order)) END;
-    ELSE
-        NEW.step := NULL;
+    NEW.step := NULL;
+    IF NEW.is_done OR (step IN ('stamp', 'hold', 'recount')) IS NOT TRUE THEN
+        RETURN NEW;
+    ELSIF NEW.old_number IS NULL AND step = 'stamp' THEN
+        n := serialgrain_portable.take_quickly(draw);
     END IF;
+
+    IF NEW.old_number IS NULL AND n IS NULL THEN
+        counter := serialgrain_portable.hold(draw.counter);
+        IF step = 'recount' THEN
+            counter := serialgrain_portable.covering(counter, NEW.held, is_rebuilt => true);
+            IF NEW.free - 1 > counter.last THEN
+                -- A counter that has yet to begin has missed nothing by stepping over those.
+                counter.first := CASE WHEN counter.last = 0 OR counter.first > counter.last
+                                      THEN NEW.free ELSE counter.first END;
+                counter.last := NEW.free - 1;
+            END IF;
+        ELSIF serialgrain_portable.is_blank(counter) THEN
+            d := serialgrain_portable.compiled(NEW.trigger_id);
+            triggers := serialgrain_portable.fellows_of(d.series, d.root_trigger);
+            is_known := serialgrain_portable.may_read_all_safely(triggers);
+            IF is_known THEN
+                counter := serialgrain_portable.covering(
+                    counter, serialgrain_portable.held_by(triggers, draw.counter), is_rebuilt => true);
+            END IF;
+        END IF;
+        IF step = 'hold' OR NOT is_known THEN
+            NEW.last := CASE WHEN is_known THEN serialgrain_portable.save(counter) END;
+            RETURN NEW;
+        END IF;
+        n := serialgrain_portable.take(
+            counter, 1, draw.lowest, draw.highest, draw.day, draw.in_date_order);
+    END IF;
+    NEW.number := CASE WHEN n IS NOT NULL
+        THEN serialgrain_portable.print(draw.form, draw.scopes, n) END;
+    NEW.step := step;
+    NEW.is_done := true;
     RETURN NEW;
 END $$;
 
@@ -190,11 +239,61 @@ CREATE TRIGGER c_stamp AFTER UPDATE ON serialgrain_portable.pending
 ALTER TABLE serialgrain_portable.pending ENABLE ALWAYS TRIGGER a_look, ENABLE ALWAYS TRIGGER b_draw,
     ENABLE ALWAYS TRIGGER c_stamp;
 
--- Returns whether the row has been stamped.
-CREATE FUNCTION serialgrain_portable.serve(entry bigint, wanted text, OUT is_stamped boolean)
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+-- Numbers that were written with the protection lifted raise their counters.
+CREATE FUNCTION serialgrain_portable.count_arrivals() RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on SET jit = off AS $$
+DECLARE
+    c record;
+    whole serialgrain_portable.held;
 BEGIN
-    UPDATE serialgrain_portable.own_pending SET step = wanted WHERE id = entry
-    RETURNING step IS NOT NULL INTO is_stamped;
-    is_stamped := is_stamped IS TRUE;
+    FOR c IN
+        -- A rewrite has moved a row to where only a scan can find it.
+        WITH tables AS MATERIALIZED (
+            SELECT serialgrain_portable.compiled(trigger_id) AS d,
+                   CASE WHEN every(file = pg_relation_filenode(relation)) THEN format(
+                       'new.ctid = ANY (%L::tid[])',
+                       array_agg(serialgrain_portable.follow(relation, version)))
+                   ELSE 'true' END AS filter
+            FROM serialgrain_portable.own_pending
+            WHERE is_arrival AND NOT is_done AND trigger_id IN (SELECT oid FROM pg_trigger)
+            GROUP BY trigger_id)
+        SELECT counter AS name, min(n) AS lowest, max(n) AS highest,
+               max(day) FILTER (WHERE isfinite(day)) AS latest_day
+        FROM tables, serialgrain_portable.documents_where(d, filter, NULL)
+        WHERE n IS NOT NULL GROUP BY counter ORDER BY counter COLLATE "C"
+    LOOP
+        IF serialgrain_portable.request('hold', to_jsonb(c)) @> '{"last": 0, "first": null}' THEN
+            whole := serialgrain_portable.held_by(
+                serialgrain_portable.fellows_of(serialgrain_portable.series_in(c.name)), c.name);
+            PERFORM serialgrain_portable.request(
+                'cover', to_jsonb(whole) || jsonb_build_object('name', c.name, 'is_whole', true));
+        END IF;
+        PERFORM serialgrain_portable.request('cover', to_jsonb(c));
+    END LOOP;
+    UPDATE serialgrain_portable.own_pending SET step = 'stamp' WHERE is_arrival;
+END $$;
+
+-- All that this calls turns enable_seqscan on again. A query that needs such a scan would otherwise
+-- look so costly that the server compiled it, for a third of a second.
+--
+-- Returns whether the row has been stamped. Its steps are look, stamp and recount, which stamps it
+-- only after making sure that its text is free. For an arrival the step is arrive.
+CREATE FUNCTION serialgrain_portable.serve(entry bigint, wanted text) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+DECLARE
+    p record;
+BEGIN
+    IF wanted = 'arrive' THEN
+        PERFORM serialgrain_portable.count_arrivals();
+        RETURN false;
+    END IF;
+    UPDATE serialgrain_portable.own_pending
+    SET step = CASE wanted WHEN 'recount' THEN 'hold' ELSE wanted END WHERE id = entry
+    RETURNING step, is_done INTO p;
+    IF NOT p.is_done AND wanted <> 'look' THEN
+        UPDATE serialgrain_portable.own_pending SET step = 'hold' WHERE id = entry AND wanted = 'stamp';
+        UPDATE serialgrain_portable.own_pending SET step = 'recount' WHERE id = entry
+        RETURNING step, is_done INTO p;
+    END IF;
+    RETURN p.step IS NOT NULL;
 END $$;

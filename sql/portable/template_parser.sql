@@ -35,7 +35,8 @@ BEGIN
     ELSIF token IN ('M', 'D') THEN
         RETURN ('date'::text, 'FM' || token || token, '[0-9]{1,2}'::text, 0, 0, 0);
     ELSIF token IN ('MON', 'RM') THEN
-        RETURN ('date'::text, 'FM' || token, '[A-Z]{1,4}'::text, 0, 0, 0);
+        RETURN ('date'::text, 'FM' || token,
+                CASE token WHEN 'MON' THEN '[A-Z]{3}' ELSE '[IVX]{1,4}' END, 0, 0, 0);
     END IF;
 
     m := regexp_match(token, '^(YYYY|YY)([+-]0*[0-9]{1,4})$');

@@ -4,6 +4,40 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.scope_of(name text) RETURNS text
     LANGUAGE sql IMMUTABLE PARALLEL SAFE
     RETURN substring(name COLLATE "C" FROM '^(?:[^{]|\{[^@])*\{@(.+)\}$');
 
+CREATE OR REPLACE FUNCTION serialgrain_internal.split_name(
+    name text, OUT series text, OUT stem text, OUT scopes text[]
+) LANGUAGE plpgsql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    escaped constant text := '(?:[^{}]|\{\{|\}\})*';
+    m text[] := regexp_match(name COLLATE "C", format(
+        '^(?:\{=(%1$s)\}(?:\{\})?)?((?:[^{]|\{[^+@]|\{$)*)((?:\{\+%1$s\})*)(?:\{@(.+)\})?$',
+        escaped));
+BEGIN
+    series := regexp_replace(coalesce(m[1], '') COLLATE "C", '([{}])\1', '\1', 'g');
+    stem := m[2];
+    scopes := ARRAY[coalesce(m[4], '')];
+    IF m[3] COLLATE "C" <> '' THEN
+        scopes := scopes || ARRAY(
+            SELECT regexp_replace(scope[1], '([{}])\1', '\1', 'g')
+            FROM regexp_matches(m[3] COLLATE "C", format('\{\+(%s)\}', escaped), 'g') AS scope);
+    END IF;
+    IF m IS NULL OR serialgrain_portable.name_counter(series, stem, scopes) <> name COLLATE "C" THEN
+        SELECT NULL, NULL, NULL INTO series, stem, scopes;
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION serialgrain_internal.stem_of(pattern text, day date) RETURNS text
+    LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE
+    RETURN (serialgrain_portable.fill(serialgrain_portable.parse(pattern, 'counter'), day)).stem;
+
+-- It may have fewer leading zeros than the template prints. More are likely to be something else,
+-- such as a month.
+CREATE FUNCTION serialgrain_portable.number_in(
+    digits text, width integer, lowest bigint, highest bigint
+) RETURNS bigint LANGUAGE sql IMMUTABLE
+    RETURN CASE WHEN digits !~ '^0*[0-9]{1,19}$' OR length(digits) > width AND digits ^@ '0' THEN NULL
+                WHEN digits::numeric BETWEEN lowest AND highest THEN digits::bigint END;
+
 -- The number in a row's text. Null if the form could not have printed that.
 CREATE FUNCTION serialgrain_portable.read_number(
     form serialgrain_portable.form, scopes text[], printed text
@@ -14,8 +48,83 @@ DECLARE
     digits text :=
         left(substr(printed, length(before) + 1), length(printed) - length(before || after));
 BEGIN
-    RETURN CASE WHEN digits !~ '^0*[0-9]{1,19}$' OR printed <> before || digits || after THEN NULL
-                WHEN digits::numeric BETWEEN form.lowest AND form.highest THEN digits::bigint END;
+    RETURN CASE WHEN printed = before || digits || after
+        THEN serialgrain_portable.number_in(digits, form.width, form.lowest, form.highest) END;
+END $$;
+
+CREATE FUNCTION serialgrain_portable.prints_on(
+    parts serialgrain_portable.part[], texts text[], day date
+) RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    FOR place IN 1..cardinality(parts) LOOP
+        IF parts[place].kind <> 'number'
+            AND serialgrain_portable.spell(parts[place], day) IS DISTINCT FROM texts[place]
+        THEN
+            RETURN false;
+        END IF;
+    END LOOP;
+    RETURN true;
+END $$;
+
+-- The same for any date, with a day on which the template prints that text. If the text lacks the
+-- whole year, the one nearest to `near` is taken. The days are tried in the extension's order.
+CREATE FUNCTION serialgrain_portable.read_number_and_date(
+    t serialgrain_portable.template, scopes text[], printed text, near date, fewest_digits integer,
+    OUT n bigint, OUT day date
+) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    tokens serialgrain_portable.part[] :=
+        ARRAY(SELECT p FROM unnest(t.parts) AS p WHERE kind IN ('number', 'year', 'date'));
+    texts text[] := regexp_match(printed, '^' || (
+        SELECT string_agg(CASE
+            WHEN kind = 'number' THEN format('([0-9]{%s,%s})', least(fewest_digits, 255),
+                                             least(greatest(t.width, length(t.highest::text)), 255))
+            WHEN pattern IS NOT NULL THEN '(' || pattern || ')'
+            ELSE regexp_replace(
+                CASE WHEN kind = 'scope' THEN scopes[p.n] WHEN form IN ('{{', '}}') THEN left(form, 1)
+                     ELSE form END COLLATE "C", '[][\\^$.|?*+(){}]', '\\\&', 'g') END, '')
+        FROM unnest(t.parts) AS p) || '$');
+    year_token serialgrain_portable.part;
+    year_text text;
+    years integer[];
+    year integer;
+BEGIN
+    IF texts IS NULL OR NOT t.has_date THEN
+        RETURN;
+    END IF;
+    years := ARRAY(SELECT date_part('year', near) + step FROM generate_series(-50, 50) AS step
+                   ORDER BY abs(step), step);
+    FOR place IN 1..cardinality(tokens) LOOP
+        IF tokens[place].kind = 'number' THEN
+            n := serialgrain_portable.number_in(texts[place], t.width, t.lowest, t.highest);
+        ELSIF (tokens[place].kind = 'year' OR tokens[place].form = 'IYYY')
+            AND (year_text IS NULL OR year_token.form = 'YY')
+        THEN
+            year_token := tokens[place];
+            year_text := texts[place];
+        END IF;
+    END LOOP;
+    IF year_token.form <> 'YY' THEN
+        year := year_text::integer - year_token.n;
+        years := ARRAY[year, year + 1, year - 1];
+    END IF;
+
+    FOREACH year IN ARRAY years LOOP
+        CONTINUE WHEN n IS NULL OR year NOT BETWEEN 1 AND 9999;
+        CONTINUE WHEN year_token.kind = 'year' AND (year_text IN (
+            serialgrain_portable.spell(year_token, make_date(year, 1, 1)),
+            serialgrain_portable.spell(year_token, make_date(year, 12, 31)))) IS NOT TRUE;
+        FOR month IN 1..12 LOOP
+            day := make_date(year, month, 1) + interval '1 month - 1 day';
+            WHILE date_part('month', day) = month LOOP
+                IF serialgrain_portable.prints_on(tokens, texts, day) THEN
+                    RETURN;
+                END IF;
+                day := day - 1;
+            END LOOP;
+        END LOOP;
+    END LOOP;
+    n := NULL;
 END $$;
 
 -- Whether there is a day on which each year or date among the parts prints its text.

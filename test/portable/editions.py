@@ -9,7 +9,7 @@ from harness import Connection, Database
 OWNER = "owner"
 ROLES = f"""
     CREATE ROLE {OWNER} LOGIN CREATEDB; CREATE ROLE app LOGIN; CREATE ROLE other LOGIN;
-    CREATE ROLE anon LOGIN;
+    CREATE ROLE anon LOGIN; CREATE ROLE backup LOGIN IN ROLE pg_read_all_data;
     CREATE ROLE manager LOGIN IN ROLE app, other; CREATE ROLE mover LOGIN IN ROLE {OWNER}, other"""
 
 INVOICES = """

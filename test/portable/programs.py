@@ -4,6 +4,7 @@ They keep clear of the differences in test_differences.py. Mainly, an ordinary c
 used by a statement that is a transaction of its own, as a rollback would give its numbers back.
 """
 
+import json
 from collections.abc import Callable, Iterator
 from random import Random
 
@@ -25,9 +26,12 @@ FAULTS = ["{", "}", "{}", "{X}", "{#", "{#:}", "{#:..}", "{#:0..}", "{#:3..2}", 
           "{ıw}", "{#!!}", "x" * 512]
 LEVELS = ["READ COMMITTED"] * 3 + ["REPEATABLE READ"]
 
+AUDIT = """SELECT counter, scope, first, last, rows, missing, repeated, out_of_order, unreadable,
+                  unnumbered, ok, rebuilt_at IS NULL FROM serialgrain.audit('%s')"""
 COUNTERS = [
     "SELECT name, last_issued, scope FROM serialgrain.status ORDER BY name",
-    "SELECT * FROM serialgrain.gapless_status ORDER BY name",
+    """SELECT name, scope, first, last, last_date, rebuilt_at IS NULL
+       FROM serialgrain.gapless_status ORDER BY name""",
 ]
 
 
@@ -148,11 +152,14 @@ def declaration(v: Values, table: str, column: str) -> Iterator[str]:
     # Only the extension refuses a bad hand-written trigger before the commit.
     is_sound = (date in ("day", "instant") and counter != "{MM}" and template not in (None, "{X}")
                 and (scopes or "{scope}" not in str(template)))
+    yield f"DROP INDEX IF EXISTS {table}_{column}"
     if v.random() < 0.6 or not is_sound:
+        yield (f"CREATE {'UNIQUE' * (table == 'plain')} INDEX {table}_{column} "
+               f"ON {table} ({', '.join([*scopes, column])})")
         yield "SELECT " + call(
             "serialgrain.add_gapless", table, column, template, ", ".join(scopes), date or "",
             condition, counter, "form" * own_template, v.choice(["", "", "shared"]),
-            v.random() < 0.6, in_date_order)
+            v.random() < 0.6, in_date_order, "{}", True, v.choice(["rows", "counters"]))
         return
 
     options = [f"{key}={scope}" for key, scope in zip(["scope", "scope2"], scopes)]
@@ -184,8 +191,7 @@ def tables(v: Values) -> Iterator[str]:
         CREATE TABLE part_0 PARTITION OF parted FOR VALUES IN (0);
         CREATE TABLE part_1 PARTITION OF parted FOR VALUES IN (1);
         GRANT SELECT, INSERT, UPDATE, DELETE ON plain, parted TO app;
-        GRANT SELECT, INSERT, UPDATE (number, no) ON plain, parted TO other;
-        GRANT EXECUTE ON FUNCTION serial_gapless_now TO app, other"""
+        GRANT SELECT, INSERT, UPDATE (number, no) ON plain, parted TO other"""
 
     def values() -> dict[str, object]:
         return {
@@ -227,5 +233,71 @@ def tables(v: Values) -> Iterator[str]:
         yield "SET ROLE owner"
         yield f"SELECT id, number, no FROM {table} ORDER BY id"
         yield from COUNTERS
-        for function in ("audit", "catch_up", "audit"):
-            yield f"SELECT * FROM serialgrain.{function}('{table}')"
+        yield from (AUDIT % table, f"SELECT serialgrain.catch_up('{table}')", AUDIT % table)
+
+
+def series(v: Values) -> Iterator[str]:
+    """The life of numbered tables: chores that part them from their counters, and the cures."""
+    kinds = {"bill": "gapless", "credit": "gapless", "ticket": "serial"}
+    forms = ["I-{###}", "N{#}", "I-{YYYY}-{##}", "{YY}/{MM}/{scope}/{#}", "R{YY:apr}-{#:3..}",
+             "{RM}.{IYYY}.{##}"]
+    texts = ["I-007", "I-7", "I-0007", "N4", "N0", "I-2026-05", "I-2025-09", "i-001", "R25-6",
+             "26/04/a/8", "25/13/a/1", "IV.2026.11", ""]
+    ids = iter(range(1, 10_000))
+    for table in kinds:
+        yield f"""CREATE TABLE {table} (id int, tenant text, book int, day date, number text,
+                                        UNIQUE (tenant, book, number))"""
+
+    def row() -> dict[str, object]:
+        return {"tenant": v.choice("aab"), "book": v.choice([1, 1, 2]), "day": v.choice(DATES[2:6])}
+
+    def insert(table: str, *number: object) -> str:
+        return f"INSERT INTO {table} VALUES " + call("", next(ids), *row().values(), *number)
+
+    def options() -> str:
+        chosen = [f"formerly => ARRAY[{literal(v.choice(forms))}]", "ignore_unreadable => true",
+                  "ignore_unreadable => true", f"series => {literal(v.choice(['shared', '']))}",
+                  f"continue_from => {literal(v.choice(['rows', 'counters']))}"]
+        return "".join(f", {each}" for each in sorted(set(v.sample(chosen, v.randrange(4)))))
+
+    def add(table: str) -> str:
+        return (f"SELECT serialgrain.add_{kinds[table]}('{table}', 'number', "
+                f"{literal(v.choice(forms))}, 'tenant, book', 'day'{options()})")
+
+    def lifted(statement: str) -> str:
+        return f"SET LOCAL serialgrain.protect = off; {statement}"
+
+    def chore(table: str) -> str:
+        document = json.dumps({**row(), **v.choice([{}] * 9 + [{"book": "x"}, {"day": None}])})
+        rows = f"WHERE id % 4 = {v.randrange(4)}"
+        old, new = v.sample(["a", "b", "c", "1"], 2)
+        relation = v.choice([table, table, None])
+        return v.choices(*zip(
+            (insert(table), 14),
+            (lifted(insert(table, v.choice(texts))), 3),
+            (lifted(f"DELETE FROM {table} {rows}"), 1),
+            (lifted(f"UPDATE {table} SET number = NULL, book = 2 {rows}"), 1.5),
+            (lifted(f"UPDATE {table} SET day = day + 300 {rows}"), 0.5),
+            (lifted(f"TRUNCATE {table}; SELECT serialgrain.restart('{table}')"), 0.3),
+            ("DELETE FROM serialgrain.gapless_counters; DELETE FROM serialgrain.counters", 1),
+            ("UPDATE serialgrain.gapless_counters SET last = last - 1 WHERE last > first", 1),
+            (f"SELECT serialgrain.alter_{kinds[table]}('{table}', 'number', "
+             f"{literal(v.choice(forms + [None]))}{options()})", 1.5),
+            (f"SELECT serialgrain.drop_{kinds[table]}('{table}', 'number'); {add(table)}", 0.7),
+            ("SELECT " + call("serialgrain.preview", table, document), 2),
+            ("SELECT " + call("serialgrain.counter_of", table, document), 1),
+            ("SELECT " + call("serialgrain.start_at", table, document, v.randint(1, 9)), 1.5),
+            ("SELECT " + call("serialgrain.rename_scope", old, new, relation), 0.7),
+            ("SELECT " + call("serialgrain.delete_scope", old, relation), 0.7),
+            (f"SELECT serialgrain.catch_up('{table}')", 0.5),
+            (AUDIT % table, 1.5),
+        ))[0]
+
+    for table in kinds:
+        yield from (insert(table, v.choice(texts)), add(table), f"DELETE FROM {table}", add(table))
+    for _ in range(120):
+        yield chore(v.choice(list(kinds)))
+        yield from COUNTERS
+    for table in kinds:
+        yield f"SELECT id, number FROM {table} ORDER BY id"
+    yield "SELECT * FROM serialgrain.series ORDER BY relation::text"

@@ -54,13 +54,13 @@ def test_a_counter_works_in_a_commit_that_has_no_query(either, call, expected):
 
 def test_a_query_that_mentions_a_copy_is_not_taken_for_one(either):
     owner = either.connect(OWNER)
-    owner.execute("SELECT serial_next('a'), serial_gapless_next('a')")
+    owner.execute("SELECT serial_next('a'), serial_gapless_next('g')")
 
     assert outcome(owner, f"""SELECT serial_next('a'), serialgrain.reset('a'), serial_next('a')
                               WHERE {LIKE_A_COPY} <> ''""") == ["2|0|1"]
-    for table in ("counters", "gapless_counters"):
+    for table, name in (("counters", "a"), ("gapless_counters", "g")):
         assert outcome(owner, f"""INSERT INTO serialgrain.{table}
-                                  SELECT 'a', 9 WHERE {LIKE_A_COPY} <> ''""") == "23505"
+                                  SELECT '{name}', 9 WHERE {LIKE_A_COPY} <> ''""") == "23505"
 
 
 def test_draws_do_not_call_the_trigger_that_reads_the_query(portable):
@@ -78,16 +78,16 @@ def test_draws_do_not_call_the_trigger_that_reads_the_query(portable):
     "COPY {table} (name, {column}) FROM stdin",
 ], ids=["psql", "comments", "long comment", "unqualified"])
 def test_a_copy_merges_however_it_is_written(either, command):
-    either.sql("SELECT serial_next('a'), serial_gapless_next('a')")
+    either.sql("SELECT serial_next('a'), serial_gapless_next('g')")
     earlier = """SELECT serial_next('b'), serialgrain.reset('c'), serial_gapless_next('d');
                  SET search_path = serialgrain"""
 
-    for table, column in (("counters", "reserved"), ("gapless_counters", "last")):
+    for table, column, name in (("counters", "reserved", "a"), ("gapless_counters", "last", "g")):
         either.server.run("psql", "-X", "-U", OWNER, "--single-transaction", "-c", earlier,
                           "-c", command.format(table=table, column=column), either.name,
-                          input="a\t5000\n")
+                          input=f"{name}\t5000\n")
 
-    assert either.sql("SELECT serial_next('a'), serial_gapless_next('a')") == [(5001, 5001)]
+    assert either.sql("SELECT serial_next('a'), serial_gapless_next('g')") == [(5001, 5001)]
 
 
 def test_a_gapless_text_cannot_restart_within_a_printed_period(either):

@@ -10,6 +10,10 @@ from harness import CHECKOUT
 INSERT = "INSERT INTO invoice (id) VALUES (1), (2)"
 DRAW = "SELECT serial_next('a')"
 OLD_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1"
+ATTACHED = """CREATE TABLE invoice (id int, number int) PARTITION BY RANGE (id);
+    CREATE INDEX ON invoice (number); SELECT serialgrain.add_gapless('invoice', 'number');
+    CREATE TABLE part AS SELECT 1 AS id, 1 AS number;
+    ALTER TABLE invoice ATTACH PARTITION part DEFAULT"""
 DEFINER = f"""GRANT {WRITE} ON invoice TO app, other;
     CREATE FUNCTION bill() RETURNS void SECURITY DEFINER LANGUAGE sql AS '{INSERT}';
     ALTER FUNCTION bill OWNER TO other"""
@@ -86,23 +90,36 @@ DIFFERENCES = {
     "The stamp: no cursor": (
         [(OWNER, INVOICES), (OWNER, f"BEGIN; {INSERT}; CLOSE ALL; COMMIT; {NUMBERS}")],
         "55006", ["1|1", "2|2"]),
-    "Audit": (
+    "Definers: a protected table's counter": (
+        [(OWNER, INVOICES + """CREATE FUNCTION skip() RETURNS bigint SECURITY DEFINER RETURN
+            serialgrain.gapless_advance(serialgrain.counter_of('invoice', '{"tenant": "a"}'), 9)
+            """),
+         ("app", "SELECT skip()")], ["9"], "42501"),
+    "Custom code": (
         [(OWNER, """CREATE FUNCTION ready(int) RETURNS boolean RETURN $1 > 0;
             CREATE TABLE invoice (id int, number int UNIQUE); GRANT SELECT ON invoice TO app;
-            GRANT EXECUTE ON FUNCTION serialgrain.list_counters TO app;
             SELECT serialgrain.add_gapless('invoice', 'number', condition => 'ready(NEW.id)');
             """ + INSERT),
          ("app", "SELECT ok FROM serialgrain.audit('invoice')")], ["t"], "42501"),
     "Truncating": (
         [(OWNER, INVOICES + "INSERT INTO invoice (posted) VALUES (false)"),
          (OWNER, "BEGIN ISOLATION LEVEL REPEATABLE READ; TRUNCATE invoice")], [], "23001"),
-    "Truncating: an attached partition": (
-        [(OWNER, """CREATE TABLE invoice (id int, number int) PARTITION BY RANGE (id);
-            CREATE INDEX ON invoice (number);
-            SELECT serialgrain.add_gapless('invoice', 'number');
-            CREATE TABLE part AS SELECT 1 AS id, 1 AS number;
-            ALTER TABLE invoice ATTACH PARTITION part DEFAULT"""),
-         (OWNER, "TRUNCATE part")], "23001", []),
+    "Partitions": ([(OWNER, ATTACHED), (OWNER, "TRUNCATE part")], "23001", []),
+    "Partitions: their numbers": (
+        [(OWNER, ATTACHED), (OWNER, "SELECT last FROM serialgrain.gapless_status")], ["1"], []),
+    "Columns": (
+        [(OWNER, f"{INVOICES} ALTER TABLE invoice RENAME tenant TO firm"), (OWNER, INSERT)],
+        [], "42703"),
+    "Columns: dropping": (
+        [(OWNER, INVOICES), (OWNER, "ALTER TABLE invoice DROP posted CASCADE")], "2BP01", []),
+    "Other owners": (
+        [(OWNER, "GRANT CREATE ON SCHEMA public TO app; GRANT ALL ON FUNCTION serial_next TO app"),
+         ("app", "CREATE TABLE t (n int DEFAULT serial_next('a')); INSERT INTO t VALUES (5)"),
+         ("app", DRAW)], ["6"], "42501"),
+    "Other owners: a domain": (
+        [(OWNER, "GRANT CREATE ON SCHEMA public TO app"),
+         ("app", """CREATE DOMAIN label AS text; CREATE TABLE t (n label UNIQUE);
+                    SELECT serialgrain.add_serial('t', 'n'); SELECT 1""")], ["1"], "0A000"),
     "Checks": ([(OWNER, "SET serialgrain.time_zone = 'Nowhere'")], "22023", []),
     "Checks: a hand-written trigger": (
         [(OWNER, """CREATE TABLE invoice (id int, number int);

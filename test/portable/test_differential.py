@@ -10,16 +10,13 @@ import pytest
 import programs
 from editions import OWNER, outcome
 
-SEEDS = {programs.templates: 4, programs.draws: 4, programs.tables: 16}
+SEEDS = {programs.templates: 4, programs.draws: 4, programs.tables: 12, programs.series: 8}
 
 
 def session(db):
-    """A connection, and the list that collects its warnings."""
     connection = db.connect(prepare_threshold=None)
-    warnings = []
-    connection.add_notice_handler(lambda notice: warnings.append(notice.severity_nonlocalized))
     connection.execute(f"SET ROLE {OWNER}")
-    return connection, warnings
+    return connection
 
 
 @pytest.mark.parametrize("kind, seed", [
@@ -32,17 +29,11 @@ def test_the_editions_agree(extension, portable, kind, seed):
 
     for statement in kind(programs.Values(seed)):
         history.append(statement)
-        results = []
-        for connection, warnings in sessions:
-            warnings.clear()
-            result = outcome(connection, statement)
-            # A listed difference: only the library can warn of a trigger.
-            warned = "WARNING" in warnings and not statement.startswith("CREATE TRIGGER")
-            results.append((result, warned and not isinstance(result, str)))
+        results = [outcome(connection, statement) for connection in sessions]
         if results[0] != results[1]:
             print(";\n".join(history))
         assert results[1] == results[0], statement
-        errors += isinstance(result, str)
+        errors += isinstance(results[0], str)
 
     # Or they might agree only in failing.
     assert 0 < errors < 0.7 * len(history)

@@ -19,23 +19,41 @@ def test_the_portable_edition_is_dumped_and_restored_like_any_schema(portable, n
     sell_and_check(copy, 2)
 
 
+def test_a_role_that_only_reads_can_take_a_dump(portable):
+    portable.sql(SHOP + "; SELECT serialgrain.drop_gapless('invoice', 'number')", user=OWNER)
+
+    assert "CREATE TABLE" in portable.server.run("pg_dump", "-U", "backup", portable.name).stdout
+
+
+def test_a_dump_that_leaves_a_numbered_table_out_can_be_restored(portable, new_database):
+    copy = new_database(portable.server)
+    portable.sql(SHOP, user=OWNER)
+    sell_and_check(portable, 1)
+
+    dump = portable.server.run("pg_dump", "-U", OWNER, "-T", "credit", portable.name).stdout
+    copy.server.run("psql", "-X", "-U", OWNER, "-v", "ON_ERROR_STOP=1", copy.name, input=dump)
+
+    copy.sql("INSERT INTO invoice VALUES ('a', '2026-12-31 20:00Z', true)", user="app")
+    assert copy.value("SELECT max(number) FROM invoice") == "INV-2027-002"
+
+
 @pytest.mark.parametrize("options", [
     [], ["--inserts"], ["--rows-per-insert=2", "--on-conflict-do-nothing"]], ids=" ".join)
 @pytest.mark.parametrize("form, restore", [
     ("plain", ["psql", "-X", "-v", "ON_ERROR_STOP=1", "-f"]), ("custom", ["pg_restore"])])
 def test_restored_counters_merge_with_those_that_exist(portable, tmp_path, form, restore, options):
-    portable.sql("SELECT serialgrain.advance(name, 5), serialgrain.gapless_advance(name, 5)"
+    portable.sql("SELECT serialgrain.advance(name, 5), serialgrain.gapless_advance(upper(name), 5)"
                  " FROM unnest('{low, high, new}'::text[]) AS name")
     portable.server.run("pg_dump", "--data-only", "-n", "serialgrain", "--format", form,
                         *options, "-f", tmp_path / "dump", portable.name)
     portable.sql("""
         TRUNCATE serialgrain.counters, serialgrain.gapless_counters;
         INSERT INTO serialgrain.counters VALUES ('low', 1), ('high', 9);
-        INSERT INTO serialgrain.gapless_counters VALUES ('low', 1), ('high', 9)""")
+        INSERT INTO serialgrain.gapless_counters VALUES ('LOW', 1), ('HIGH', 9)""")
 
     portable.server.run(*restore, tmp_path / "dump", "-U", OWNER, "-d", portable.name)
 
-    assert portable.sql("SELECT serial_next(name), serial_gapless_next(name)"
+    assert portable.sql("SELECT serial_next(name), serial_gapless_next(upper(name))"
                         " FROM unnest('{low, high, new}'::text[]) AS name") == [
         (6, 6), (10, 10), (6, 6)]
 

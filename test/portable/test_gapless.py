@@ -95,6 +95,7 @@ def test_a_row_that_moves_to_another_partition_is_numbered_once(either):
         CREATE TABLE high (gone int, number int, id int);
         ALTER TABLE high DROP gone;
         ALTER TABLE invoice ATTACH PARTITION high DEFAULT;
+        CREATE INDEX ON invoice (number);
         SELECT serialgrain.add_gapless('invoice', 'number');
         GRANT SELECT, INSERT, UPDATE ON invoice TO app""", user=OWNER)
 
@@ -155,7 +156,8 @@ def before_stamp(action):
 def test_a_trigger_on_the_stamp_is_subject_to_the_protection(either, action, expected):
     owner = either.connect(OWNER)
     owner.execute("""
-        CREATE TABLE invoice (tenant text, day date, form text, number char(2), note text);
+        CREATE TABLE invoice (tenant text, day date, form text, number char(2), note text,
+                              UNIQUE (tenant, number));
         SELECT serialgrain.add_gapless('invoice', 'number', scope => 'tenant', date_column => 'day',
                                        template_column => 'form');""" + before_stamp(action))
     write = """BEGIN; INSERT INTO invoice VALUES ('Acme', '2026-12-31', 'A{#}'); COMMIT;
@@ -168,7 +170,7 @@ def test_a_trigger_on_the_stamp_is_subject_to_the_protection(either, action, exp
 @pytest.mark.parametrize("column, expected", [("int", "1"), ("char(5)", "001  ")])
 def test_the_protection_lets_a_column_store_its_number_in_its_own_way(either, column, expected):
     either.sql(f"""
-        CREATE TABLE invoice (id int, number {column});
+        CREATE TABLE invoice (id int, number {column} UNIQUE);
         SELECT serialgrain.add_gapless('invoice', 'number', '{{###}}');
         {before_stamp("NEW.id := 2")} INSERT INTO invoice VALUES (1)""", user=OWNER)
 
@@ -177,7 +179,7 @@ def test_the_protection_lets_a_column_store_its_number_in_its_own_way(either, co
 
 def test_the_stamp_of_one_column_cannot_fill_another(either):
     either.sql(INVOICES + """
-        ALTER TABLE invoice ADD second int;
+        ALTER TABLE invoice ADD second int UNIQUE;
         SELECT serialgrain.add_gapless('invoice', 'second', condition => 'NOT NEW.posted');
         """ + before_stamp("NEW.second := NEW.number"), user=OWNER)
 
@@ -185,7 +187,7 @@ def test_the_stamp_of_one_column_cannot_fill_another(either):
 
 
 LEDGER = """
-    CREATE TABLE ledger (no int, book text DEFAULT 'a', entry text, day date);
+    CREATE TABLE ledger (no int, book text DEFAULT 'a', entry text, day date, UNIQUE (book, no));
     SELECT serialgrain.add_gapless('ledger', 'no', scope => 'book', date_column => 'day',
                                    in_date_order => true);
     CREATE TABLE stamps (place int GENERATED ALWAYS AS IDENTITY, stamp text);
@@ -278,13 +280,14 @@ def test_a_temporary_table_is_stamped_although_another_hides_its_name(either):
 @pytest.mark.parametrize("change, write", [
     ("CREATE TABLE high PARTITION OF parted DEFAULT", "INSERT INTO parted VALUES (11)"),
     ("SELECT serialgrain.add_gapless('plain', 'number')", "INSERT INTO plain VALUES (1)"),
-    ("ALTER TABLE plain ADD no int; SELECT serialgrain.add_gapless('plain', 'no')",
+    ("ALTER TABLE plain ADD no int UNIQUE; SELECT serialgrain.add_gapless('plain', 'no')",
      "UPDATE plain SET id = 1"),
 ], ids=["partition", "trigger", "column"])
 def test_a_snapshot_older_than_the_trigger_asks_for_a_retry(portable, change, write):
     portable.sql("""
-        CREATE TABLE plain (id int, number int); INSERT INTO plain VALUES (0);
+        CREATE TABLE plain (id int, number int UNIQUE); INSERT INTO plain VALUES (0);
         CREATE TABLE parted (id int, number int) PARTITION BY RANGE (id);
+        CREATE INDEX ON parted (number);
         SELECT serialgrain.add_gapless('parted', 'number')""", user=OWNER)
     late = portable.connect(OWNER)
     begin = "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1"
@@ -324,7 +327,8 @@ def test_names_are_compared_byte_for_byte_whatever_their_collation(either):
 
     assert either.sql("""
         SELECT serial_next(n), serialgrain.advance(n, 5), serial_next_between(n, 1),
-               serial_gapless_next(n), serial_next_text(t, n), serial_gapless_text(t, n),
+               serial_gapless_next(n || 'g'), serial_next_text(t, n),
+               serial_gapless_text(t, n, counter => n),
                serialgrain.parse_number(t, n || '-a1'), serialgrain.rename_scope(n, n || '2')
         FROM (VALUES ('a' COLLATE loose, '{scope}-a{#}' COLLATE loose), ('A', '{scope}-A{#}'))
             AS names (n, t)""") == [(1, 5, 6, 1, "a-a1", "a-a1", 1, 2),

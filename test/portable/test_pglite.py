@@ -32,7 +32,7 @@ def test_the_manuals_example_passes(project):
 
 
 def test_it_agrees_with_the_extension(project, script, extension):
-    statements = [statement for kind in (programs.draws, programs.tables)
+    statements = [statement for kind in (programs.draws, programs.tables, programs.series)
                   for statement in kind(programs.Values(0))]
     session = extension.connect(prepare_threshold=None)
     session.execute(f"SET ROLE {OWNER}")

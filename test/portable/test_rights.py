@@ -13,7 +13,6 @@ CALLS = {
     "serial_gapless_next": "('g')",
     "serial_gapless_batch": "('g', 2)",
     "serial_gapless_text": "('G{#}')",
-    "serial_gapless_now": "()",
     "serialgrain.peek": "('a')",
     "serialgrain.advance": "('a', 9)",
     "serialgrain.reset": "('a')",
@@ -60,16 +59,17 @@ def test_what_runs_as_the_owner_has_a_pinned_path_and_little_of_it_is_public(por
 
     assert all(is_pinned for _, is_pinned, _ in definers)
     # These act only on the pending rows of the caller's transaction, read the catalog, or add a
-    # partition's guard.
+    # partition's guard. The last is a trigger.
     assert {name for name, _, is_public in definers if is_public} == {
         "queue", "is_first", "follow_in_partition", "hold_counters", "compiled", "serve_as_owner",
-        "guard_new_partition"}
+        "guard_new_partition", "fill_number"}
 
 
 @pytest.mark.parametrize("statement", [
     "SELECT serialgrain_portable.draw('a')",
     "SELECT serialgrain_portable.hold('a')",
-    "SELECT serialgrain_portable.rename('a', 'b')",
+    "SELECT serialgrain_portable.rename(NULL, 'a', 'b', false)",
+    "INSERT INTO serialgrain_portable.requests VALUES ('owner', 'delete', '{}')",
     "INSERT INTO serialgrain_portable.pending (writer) VALUES ('owner')",
     "INSERT INTO serialgrain_portable.pending (number) VALUES ('7')",
     "UPDATE serialgrain_portable.own_pending SET number = '7'",
@@ -148,9 +148,11 @@ def test_the_stamp_runs_as_the_writer_with_the_grants_of_the_hint(portable, set_
 @pytest.mark.parametrize("condition", ["ready(NEW)", """to_jsonb(NEW) - 'number' = '{"id": 2}'"""])
 def test_a_condition_can_read_the_whole_row(either, condition, partitioned):
     owner = either.connect(OWNER)
-    owner.execute("CREATE TABLE invoice (id int, number int)" + partitioned * """
+    owner.execute(f"CREATE TABLE invoice (id int, number int {'UNIQUE' * (not partitioned)})"
+                  + partitioned * """
         PARTITION BY LIST (id); CREATE TABLE rest PARTITION OF invoice DEFAULT""")
     owner.execute("""
+        CREATE INDEX ON invoice (number);
         CREATE FUNCTION ready(invoice) RETURNS boolean LANGUAGE plpgsql
             AS 'BEGIN RETURN $1.id = 2; END';
         GRANT SELECT, INSERT, UPDATE ON invoice TO app""")
@@ -195,8 +197,6 @@ def test_a_definers_stamp_has_its_path_and_needs_no_grant_of_the_caller(either):
 def test_another_owners_table_gets_numbers_and_none_of_the_database_owners_rights(either):
     either.sql("""
         GRANT CREATE ON SCHEMA public TO app;
-        GRANT EXECUTE ON FUNCTION serial_gapless, serialgrain.add_gapless, serialgrain.list_counters
-            TO app;
         CREATE FUNCTION number_now() RETURNS bigint SECURITY DEFINER RETURN serial_gapless_now()
         """, user=OWNER)
     either.sql(INVOICES + WATCH_STAMPS + f"""
@@ -231,8 +231,7 @@ def test_only_the_owner_audits_custom_code(portable, condition, change, is_custo
         CREATE TYPE state AS ENUM ('draft', 'open');
         CREATE TABLE invoice (id int DEFAULT 1, tenant text DEFAULT 'a', posted bool DEFAULT true,
                               state state DEFAULT 'open', number int UNIQUE);
-        GRANT SELECT ON invoice TO other;
-        GRANT EXECUTE ON FUNCTION serialgrain.list_counters TO other;""" + change, user=OWNER)
+        GRANT SELECT ON invoice TO other;""" + change, user=OWNER)
     portable.sql("SELECT serialgrain.add_gapless('invoice', 'number', condition => %s)",
                  [condition], user=OWNER)
     portable.sql("INSERT INTO invoice DEFAULT VALUES", user=OWNER)

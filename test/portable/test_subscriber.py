@@ -4,7 +4,7 @@ import pytest
 
 from harness import wait_until
 
-DRAWS = """SELECT max(serial_next('a')), max(serial_gapless_next('a'))
+DRAWS = """SELECT max(serial_next('a')), max(serial_gapless_next('g'))
            FROM generate_series(1, %s)"""
 SETTLE = "SELECT serialgrain.advance('a', 0)"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from editions import CATALOG, OWNER, dump, install_portable
+from editions import CATALOG, OWNER, dump, install_portable, outcome
 from harness import raises_sqlstate
 from shop import SELL, SHOP, sell_and_check
 
@@ -33,6 +33,19 @@ def test_an_updated_copy_equals_a_new_one(old, portable, script):
 
     assert old.sql(CATALOG) == portable.sql(CATALOG)
     assert sorted(dump(old, "--schema-only")) == sorted(dump(portable, "--schema-only"))
+
+
+def test_users_grants_and_views_outlast_a_new_signature(old, script):
+    old.sql(SHOP + """; GRANT EXECUTE ON FUNCTION serialgrain.rename_scope TO app;
+        CREATE VIEW report AS SELECT * FROM serialgrain.audit('credit')""", user=OWNER)
+    old.sql("ALTER TABLE credit OWNER TO other; GRANT ALL ON credit TO owner")
+
+    install_portable(old, script)
+
+    old.sql("INSERT INTO credit DEFAULT VALUES", user="other")
+    assert old.sql("SELECT last, ok FROM report", user=OWNER) == [(1, True)]
+    assert [outcome(old.connect(role), "SELECT serialgrain.rename_scope('x', 'y')")
+            for role in ("app", "other")] == [["0"], "42501"]
 
 
 def test_running_it_again_changes_nothing(old, script):
