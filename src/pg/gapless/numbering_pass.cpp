@@ -212,6 +212,7 @@ NumberingPass::add(WriteIndex index, const GaplessWrite &write)
 		MemoryContext caller = MemoryContextSwitchTo(row_memory_);
 
 		table->note_arrival(write);
+		table->release_rows();
 		MemoryContextSwitchTo(caller);
 		return MemoryContextReset(row_memory_);
 	}

@@ -192,7 +192,6 @@ GaplessTable::note_arrival(const GaplessWrite &write)
 		arrived_.add_table(relation_, declaration_);
 	else if (still_has(write) && fetch_latest(version) != nullptr && !lacks_number())
 		arrived_.add(declaration_.read(row_));
-	release_rows();
 }
 
 bool
