@@ -52,8 +52,8 @@ BEGIN
     END IF;
 END $$;
 
--- Clears away what is done, and lists the rest. One arrival stands for all of its writer's, and they
--- come first. `paths` are those of the writers that are not the session's role.
+-- Lists what is left to do, and if that is nothing clears the entries away. One arrival stands for all
+-- of its writer's, and they come first. `paths` are those of writers that are not the session's role.
 CREATE FUNCTION serialgrain_portable.queue(
     OUT ids bigint[], OUT writers name[], OUT by_definers boolean[], OUT paths text[],
     OUT arrivals integer
@@ -62,11 +62,10 @@ AS $$
 DECLARE
     p record;
 BEGIN
-    DELETE FROM serialgrain_portable.pending
-    WHERE xact = pg_current_xact_id() AND (is_done OR is_probe IS NOT NULL);
     arrivals := 0;
     FOR p IN SELECT id, writer, by_definer, path, is_arrival FROM serialgrain_portable.pending
-             WHERE xact = pg_current_xact_id() ORDER BY is_arrival DESC, id
+             WHERE xact = pg_current_xact_id() AND NOT is_done AND is_probe IS NULL
+             ORDER BY is_arrival DESC, id
     LOOP
         IF p.is_arrival THEN
             CONTINUE WHEN p.writer = ANY (writers);
@@ -81,6 +80,9 @@ BEGIN
             paths := array_append(paths, p.path);
         END IF;
     END LOOP;
+    IF ids IS NULL THEN
+        DELETE FROM serialgrain_portable.pending WHERE xact = pg_current_xact_id();
+    END IF;
 END $$;
 
 -- One trigger event serves all the entries of one writer.
@@ -88,7 +90,7 @@ CREATE FUNCTION serialgrain_portable.is_first(entry bigint, role name) RETURNS b
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 BEGIN
-    RETURN (SELECT writer <> role OR is_probe IS NOT NULL FROM serialgrain_portable.pending
+    RETURN (SELECT writer <> role OR is_done OR is_probe IS NOT NULL FROM serialgrain_portable.pending
             WHERE xact = pg_current_xact_id() AND id < entry ORDER BY id DESC LIMIT 1) IS NOT FALSE;
 END $$;
 

@@ -70,7 +70,7 @@ def test_another_owners_counter_is_rebuilt_by_its_writer(shared):
     shared.sql(INVOICES + f"""
         CREATE FUNCTION not_as_owner(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
             AS $$ BEGIN ASSERT current_user <> '{OWNER}'; RETURN $1; END $$;
-        CREATE INDEX ON invoice ((id + not_as_owner(1)));
+        CREATE STATISTICS planned ON (id + not_as_owner(1)) FROM invoice;
         GRANT SELECT ON invoice TO {OWNER}; {THREE}""", user="app")
     shared.sql("SET serialgrain.protect = off; DELETE FROM invoice WHERE number = 1", user="app")
     shared.sql(LOSE_COUNTERS)
