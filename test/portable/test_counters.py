@@ -95,3 +95,9 @@ def test_a_gapless_text_cannot_restart_within_a_printed_period(either):
     with raises_sqlstate("22023"):
         either.sql(call, ["INV/{YYYY}/{#}"])
     assert either.value(call, ["INV/{YYYY}/{MM}/{#}"]) == "INV/2016/01/1"
+
+
+@pytest.mark.parametrize("function", ["serial_next_batch", "serial_gapless_batch"])
+def test_a_batch_is_streamed(portable, function):
+    assert portable.value(
+        f"SET temp_file_limit = 0; SELECT {function}('a', 100000000) LIMIT 1") == 1
