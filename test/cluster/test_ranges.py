@@ -81,7 +81,8 @@ def test_eight_clients_racing_to_the_end_get_exactly_the_range(db):
 
 
 def test_callers_with_different_floors_are_served_in_their_order(db):
-    draw(db, "other")
+    # Callers of a counter that does not exist yet leave the queue, and come back in any order.
+    db.sql("SELECT serialgrain.advance('a', 0)")
     answers = []
     with paused(worker_pid(db)):
         for arguments in ("'a', 100", "'a', 5", "'a', 1, 50", "'a', 9000", "'a', 200"):
