@@ -199,7 +199,7 @@ READERS = [
     "SELECT read_latest()",
     "SELECT set_config(name, 'on', true) FROM pg_settings"
     " WHERE name IN ('force_parallel_mode', 'debug_parallel_query'); SELECT read_in_worker()",
-    "SELECT table_to_xml('outbox', true, true, '')",
+    "SELECT ts_stat('SELECT NULL::tsvector FROM outbox')",  # a built-in function that runs a query
     "SELECT pg_xact_status('3')",
     "SELECT txid_status(3)",
     f"EXPLAIN ANALYZE {READ}",
