@@ -3,6 +3,10 @@
 
 #include "pg/tables/tables.h"
 
+#include "core/template/names.h"
+
+#include "pg/arguments.h"
+
 extern "C"
 {
 #include "access/htup_details.h"
@@ -15,6 +19,25 @@ extern "C"
 
 namespace serialgrain
 {
+namespace
+{
+
+// A name with no scope does not belong in that index. The server would compile the index's
+// predicate to find that out, and the worker would pay for it in each of its short transactions.
+void
+spare_index_of_scopes(ResultRelInfo *indexes, std::string_view name)
+{
+	const char *wanted = psprintf("%s_scope", RelationGetRelationName(indexes->ri_RelationDesc));
+	std::string_view scope;
+
+	for (int at = 0; at < indexes->ri_NumIndices; at++)
+		if (Relation index = indexes->ri_IndexRelationDescs[at];
+			strcmp(RelationGetRelationName(index), wanted) == 0)
+			indexes->ri_IndexRelationInfo[at]->ii_ReadyForInserts =
+				index->rd_index->indisready && scope_of(name, scope);
+}
+
+} // namespace
 
 void
 OwnTable::close()
@@ -133,6 +156,7 @@ OwnTable::index_new_row(bool update, compat::IndexUpdate which, bool *conflict)
 		indexes_ = CatalogOpenIndexes(relation_);
 		MemoryContextSwitchTo(caller);
 	}
+	spare_index_of_scopes(indexes_, text_view(get(new_row_, Column::name).value));
 	compat::insert_index_entries(indexes_, new_row_, executor_, update, which, conflict,
 								 primary_key());
 	ResetPerTupleExprContext(executor_);
