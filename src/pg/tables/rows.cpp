@@ -156,7 +156,8 @@ OwnTable::index_new_row(bool update, compat::IndexUpdate which, bool *conflict)
 		indexes_ = CatalogOpenIndexes(relation_);
 		MemoryContextSwitchTo(caller);
 	}
-	spare_index_of_scopes(indexes_, text_view(get(new_row_, Column::name).value));
+	if (const NullableDatum name = get(new_row_, Column::name); !name.isnull)
+		spare_index_of_scopes(indexes_, text_view(name.value));
 	compat::insert_index_entries(indexes_, new_row_, executor_, update, which, conflict,
 								 primary_key());
 	ResetPerTupleExprContext(executor_);
