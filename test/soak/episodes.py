@@ -133,8 +133,8 @@ class Soak:
                 raise Failure("memory does not stay flat")
 
         signal.alarm(int(seconds) + HUNG_AFTER_SECONDS)
-        # Each new table adds to the server's own caches.
-        kinds = [kind for kind in KINDS if kind not in MIGRATING_KINDS]
+        # Each new table adds to the server's own caches, and an audit sorts a table that grows.
+        kinds = [kind for kind in KINDS if kind not in (*MIGRATING_KINDS, sales.audit_sales)]
         self.under_load(DATABASES[:1], kinds, MIXED_COUNTS, compare)
         self.audit(was_edited=True, may_skip=False)
 
