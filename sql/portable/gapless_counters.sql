@@ -63,8 +63,8 @@ BEGIN
 END $$;
 
 -- Holds a counter that a caller has named. Only the session's role is known here.
-CREATE FUNCTION serialgrain_portable.hold_named(name text) RETURNS serialgrain.gapless_counters
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+CREATE FUNCTION serialgrain_portable.hold_named(name text, to_draw boolean DEFAULT true)
+    RETURNS serialgrain.gapless_counters LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     is_of_table boolean := name COLLATE "C" ^@ '{=' AND serialgrain_portable.check_use(
         serialgrain_portable.session_role(), name COLLATE "C", as_gapless => true);
@@ -78,6 +78,15 @@ BEGIN
         IF serialgrain_portable.may_read_all_safely(triggers) THEN
             RETURN serialgrain_portable.covering(
                 counter, serialgrain_portable.held_by(triggers, counter.name), is_rebuilt => true);
+        ELSIF to_draw AND EXISTS (
+            SELECT FROM pg_trigger
+            WHERE oid = ANY (triggers) AND serialgrain_internal.has_pages(tgrelid))
+        THEN
+            RAISE insufficient_privilege USING
+                MESSAGE = format('counter "%s" must continue after rows that role %s cannot read',
+                                 name, current_user),
+                HINT = 'The table''s owner can restore it with serialgrain.catch_up(), or start it '
+                       'with serialgrain.start_at().';
         END IF;
     ELSIF serialgrain_portable.has_counter(counter.name, is_gapless => false) THEN
         RAISE wrong_object_type USING
@@ -177,7 +186,7 @@ DECLARE
     counter serialgrain.gapless_counters;
 BEGIN
     PERFORM serialgrain_portable.check_position(name, last);
-    counter := serialgrain_portable.hold_named(name);
+    counter := serialgrain_portable.hold_named(name, to_draw => false);
     IF serialgrain_portable.is_blank(counter) THEN
         PERFORM serialgrain_portable.refuse_unfilled_template(name);
     END IF;

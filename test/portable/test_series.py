@@ -81,6 +81,19 @@ def test_another_owners_counter_is_rebuilt_by_its_writer(shared):
     assert shared.sql(audit, user="app") == [(2, 4, True, False)]
 
 
+@pytest.mark.parametrize("draw", [
+    f"serial_gapless_next({COUNTER})", f"serial_gapless_batch({COUNTER}, 1)"])
+def test_a_lost_counter_that_cannot_be_rebuilt_is_not_drawn_from_by_name(shared, draw):
+    shared.sql(INVOICES + THREE, user="app")
+    shared.sql(LOSE_COUNTERS)
+
+    with raises_sqlstate("42501"):
+        shared.sql(f"SELECT {draw}", user=OWNER)
+
+    shared.sql("SELECT serialgrain.catch_up('invoice')", user="app")
+    assert shared.value(f"SELECT {draw}", user=OWNER) == 4
+
+
 @pytest.mark.parametrize("kind", ["gapless", "serial"])
 def test_an_attached_partitions_numbers_are_not_issued_again(either, kind):
     either.sql(f"""
