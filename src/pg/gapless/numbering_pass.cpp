@@ -204,9 +204,13 @@ NumberingPass::add(WriteIndex index, const GaplessWrite &write)
 {
 	GaplessTable *table = table_for(write);
 
-	// An arrival may have come first, which does not mind a trigger that is gone.
+	// The table or its trigger is gone. If an arrival found that out, no error was raised. Opening
+	// it again raises one for a row that awaits its number.
 	if (table == nullptr)
-		return (void) GaplessTable::open(write);
+	{
+		GaplessTable::open(write);
+		return;
+	}
 	if (write.is_arrival())
 	{
 		MemoryContext caller = MemoryContextSwitchTo(row_memory_);

@@ -91,7 +91,6 @@ public:
 	DateADT day() const { return day_; }
 	Number lowest_number() const { return dated_.floor(); }
 	Number highest_number() const;
-	bool prints_date() const { return dated_.has_date(); }
 	std::string_view scope(std::size_t index) const { return scope_values_[index]; }
 	const char *print(Number number) const;
 
