@@ -1,6 +1,26 @@
 -- Gives a database serial_next, serial_next_batch, serial_next_between and serial_next_text that
 -- draw from shards, or brings a coordinator up to date. Run it with psql, as a superuser. The first
--- time, create the foreign server serialgrain_shards afterwards.
+-- time, create the foreign server serialgrain_shards afterwards, as docs/scaling.md shows. Grant
+-- the four functions as on one server. Do not preload serialgrain here: serialgrain.advance() and
+-- its like then fail, where they would act on the wrong server.
+--
+-- A server that has counters already must start as the only shard. Number it with shard_count => 1,
+-- and give the foreign server p0 alone. Once every application draws through the coordinator, call
+-- sharding.split() with one new address.
+--
+-- Run peek(), advance(), reset() and forget(), and read serialgrain.skips, on the shard numbered
+-- sharding.bucket(name) % shard_count. Any other shard refuses that name. Run delete_scope() on
+-- every shard. A shard refuses rename() and rename_scope(), because the new name may live on
+-- another. Stop the name's writers, peek() at it on its shard, and advance() the new name on that
+-- name's shard.
+--
+-- statement_timeout makes PL/Proxy send a cancel, and only query_timeout ends its wait for the
+-- reply. In PL/Proxy 2.10 neither works alone. Against a lost host, also put libpq's
+-- tcp_user_timeout and keepalives into each address. Lift both timeouts for a split of many
+-- counters.
+--
+-- A split waits up to 5 seconds for transactions that have used a counter on a shard. If it fails,
+-- cure the cause and run it again. Repeat it, with the same addresses, on any other coordinator.
 
 BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL client_min_messages = warning;

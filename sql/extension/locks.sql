@@ -4,6 +4,11 @@
 -- 2. Read triggers, partitions, rows and counters under one snapshot. A STABLE function runs all
 --    its queries under the snapshot of the statement that calls it.
 -- 3. That snapshot can be older than a lock, so first make sure that it still describes the tables.
+--    If it does not, raise 40001. A call that would set counters from it demands READ COMMITTED.
+--
+-- Counters come after tables: gapless ones in the order of their names, and then ordinary ones,
+-- whose waits the deadlock detector cannot see. Only a rebuild locks tables while it holds its
+-- counter.
 
 -- It passes over a table that is dropped meanwhile, and follows one that is renamed.
 CREATE OR REPLACE FUNCTION serialgrain_internal.lock_tables(tables regclass[], mode text)

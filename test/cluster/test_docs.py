@@ -1,16 +1,17 @@
-"""Runs the ```sql blocks of README.md and docs/*.md, each page in order in a new database.
+"""Runs the ```sql blocks of README.md and docs/*.md, each page in order in a new database,
+and likewise each script of examples/sql.
 
 A comment after a statement's semicolon is its result: columns are joined by " | " and rows by
 ", ". One that begins with "e.g." is not compared, which suits a result that has today's date in it.
 A block in another language, such as ```text or ```pgsql, is not run. The extension is there
-already, unless the page creates it.
+already, unless the page creates it, and so is the role app.
 """
 
 import re
 
 import pytest
 
-from harness import CHECKOUT, code_block_with, code_blocks, page_text, raises_sqlstate
+from harness import CHECKOUT, code_blocks, example_text, raises_sqlstate
 
 STATEMENT = re.compile(
     r"""((?: --[^\n]*\n | '[^']*' | (\$\w*\$).*?\2 | [^;] )*?;) [ ]* (?:--[ ]*([^\n]*))?""",
@@ -23,6 +24,7 @@ PAGES = [
     page for path in sorted([*CHECKOUT.glob("README.md"), *CHECKOUT.glob("docs/*.md")])
     if path.name not in RUN_ELSEWHERE and code_blocks(page := str(path.relative_to(CHECKOUT)))
 ]
+SCRIPTS = [f"sql/{path.name}" for path in sorted(CHECKOUT.glob("examples/sql/*.sql"))]
 
 
 def statements(block):
@@ -43,12 +45,16 @@ def as_shown(result):
                      for row in range(result.ntuples))
 
 
-@pytest.mark.parametrize("page", PAGES)
-def test_the_examples_run_and_give_what_is_shown(start_server, page):
-    script = [statement for block in code_blocks(page) for statement in statements(block)]
+@pytest.mark.parametrize("name", PAGES + SCRIPTS)
+def test_the_examples_run_and_give_what_is_shown(start_server, name):
+    blocks = code_blocks(name) if name in PAGES else [example_text(name)]
+    script = [statement for block in blocks for statement in statements(block)]
     creates_extension = any("CREATE EXTENSION" in query for query, _ in script)
     # A server of its own, as a page may create roles.
-    connection = start_server().create_database("shop", extension=not creates_extension).connect()
+    server = start_server()
+    if not any(re.search(r"CREATE ROLE app\b", query) for query, _ in script):
+        server.sql("CREATE ROLE app")
+    connection = server.create_database("shop", extension=not creates_extension).connect()
 
     for query, shown in script:
         result = connection.execute(query).pgresult
@@ -76,27 +82,18 @@ def test_a_tenant_gets_its_own_preview_and_audit_through_the_owners_functions(st
     server.sql("CREATE ROLE billing LOGIN; CREATE ROLE app LOGIN")
     db = server.create_database("shop")
     db.sql("GRANT CREATE ON SCHEMA public TO billing")
-    [audit] = re.findall(r"`(SELECT bool_and.*?)`", page_text("docs/series.md", "Rights"))
-    db.sql(f"""{code_block_with("docs/series.md", "CREATE TABLE ticket")}
-        {code_block_with("docs/gapless.md", "CREATE TABLE invoice")}
-        {code_block_with("docs/gapless.md", "INV-2026-00040")}
-        INSERT INTO invoice VALUES ('acme', '2026-03-01');
-        {code_block_with("docs/series.md", "CREATE FUNCTION my_next_ticket")}
-        CREATE FUNCTION my_audit() RETURNS boolean
-        LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$ {audit} $$""",
-           user="billing")
-    for table in ["ticket", "invoice"]:
-        db.sql(f"""GRANT SELECT ON {table} TO app; ALTER TABLE {table} ENABLE ROW LEVEL SECURITY;
-            CREATE POLICY own ON {table} USING (tenant = current_setting('app.tenant'))""")
+    db.sql(example_text("sql/tenant_functions.sql"), user="billing")
+    db.sql("SET serialgrain.protect = off; DELETE FROM invoice WHERE number = 'INV-2026-00001'"
+           " AND tenant = 'acme'", user="billing")
 
     def as_tenant(tenant, query):
         return db.sql(f"SET app.tenant = '{tenant}'; {query}", user="app")
 
-    own = "SELECT my_next_ticket('2026-05-01'), my_audit()"
-    assert as_tenant("acme", own) == [("T-26-003", True)]
-    assert as_tenant("beta", own) == [("T-26-001", False)]
-    assert as_tenant("acme", "SELECT count(*) FROM serialgrain.series") == [(2,)]
-    for direct in [audit, """SELECT serialgrain.preview(
-            'ticket', '{"tenant": "zeta", "opened_on": "2026-05-01"}')"""]:
+    own = "SELECT my_next_invoice('2026-05-01'), my_audit()"
+    assert as_tenant("acme", own) == [("INV-2026-00003", False)]
+    assert as_tenant("beta", own) == [("INV-2026-00002", True)]
+    assert as_tenant("acme", "SELECT count(*) FROM serialgrain.series") == [(1,)]
+    for direct in ["SELECT * FROM serialgrain.audit('invoice')", """SELECT serialgrain.preview(
+            'invoice', '{"tenant": "beta", "issued_on": "2026-05-01"}')"""]:
         with raises_sqlstate("42501"):
             as_tenant("acme", direct)

@@ -1,4 +1,4 @@
-"""What docs/formats.md claims beyond its examples, which test_docs.py runs."""
+"""What docs/formats.md and its scripts claim beyond the results that test_docs.py compares."""
 
 import datetime
 import importlib
@@ -7,7 +7,7 @@ import string
 
 import pytest
 
-from harness import code_blocks, install_packages, notices_of, page_text, raises_sqlstate
+from harness import example_text, install_packages, notices_of, page_text, raises_sqlstate
 
 PAGE = "docs/formats.md"
 TABLE = [[cell.strip(" `") for cell in line.split("|")[1:-1]]
@@ -18,11 +18,11 @@ RESTART_MONTHS = {"Never": [], "In January": [1], "In April": [4], "Monthly": ra
 
 @pytest.fixture(scope="module")
 def recipes(server):
-    """A connection to a database in which the page's examples have run."""
+    """A connection to a database in which the page's scripts have run."""
     database = server.create_database("formats")
     connection = database.connect()
-    for block in code_blocks(PAGE):
-        connection.execute(block)
+    for script in ["check_digits", "short_codes", "granted_ranges"]:
+        connection.execute(example_text(f"sql/{script}.sql"))
     yield connection
     database.drop()
 

@@ -6,7 +6,7 @@ import threading
 import psycopg
 import pytest
 
-from harness import LEVELS, Database, code_block_with, raises_sqlstate, run_concurrently, wait_until
+from harness import LEVELS, Database, code_block_with, raises_sqlstate, wait_until
 from invoicing import (
     ADD_GAPLESS, INVOICES, ISSUE, TABLE, assert_whole, audit, faults, issue, new_role, numbers,
 )
@@ -196,40 +196,6 @@ def test_a_subscription_needs_no_superuser_if_it_runs_as_its_owner(installation,
                == [(100, None)])
     assert draw(new) == 101
     assert_goes_on(new, 3)
-
-
-@pytest.mark.parametrize("level", LEVELS)
-def test_the_manuals_hash_chain_does_not_fork(db, level):
-    recipe = code_block_with("docs/gapless.md", "CREATE TABLE ledger")
-    verify = recipe[recipe.index("SELECT bool_and"):]
-    writer = new_role(db, "writer")
-    db.sql(recipe.removesuffix(verify) + f"GRANT INSERT ON ledger TO {writer}")
-    begin = f"BEGIN ISOLATION LEVEL {level}; INSERT INTO ledger (entry) VALUES ('a'), ('b')"
-
-    def commits(connection):
-        try:
-            connection.execute("COMMIT")
-        except psycopg.errors.SerializationFailure:
-            assert level != "READ COMMITTED"
-            return False
-        return True
-
-    overtaken = db.connect(writer)
-    overtaken.execute(begin)
-    db.sql(f"{begin}; COMMIT")
-    assert commits(overtaken) == (level == "READ COMMITTED")
-
-    def client(_):
-        connection, done = db.connect(writer), 0
-        while done < 10:
-            connection.execute(begin)
-            done += commits(connection)
-
-    before = assert_whole(db, "ledger")
-    run_concurrently(4, client)
-    assert assert_whole(db, "ledger") == before + 80
-    assert db.value(verify) is True
-    assert db.value("SELECT count(*) FROM ledger WHERE hash IS NULL") == 0
 
 
 def test_the_manuals_way_to_free_a_number_frees_only_the_latest(db):

@@ -6,12 +6,14 @@ import threading
 import psycopg
 import pytest
 
-from harness import LEVELS, Server, code_blocks, raises_sqlstate, wait_until
+from harness import LEVELS, Server, code_blocks, example_steps, raises_sqlstate, wait_until
 from support import assert_one_to_n, in_background, value
 
-
-def blocks_of(heading, name="migrating.md"):
-    return code_blocks(f"docs/{name}", heading, language="sql|pgsql")
+FROM_SEQUENCE = [*code_blocks("docs/migrating.md", "From a sequence"),
+                 "INSERT INTO orders (item) VALUES ('milk') RETURNING no"]
+FROM_IDENTITY = example_steps("sql/from_identity.sql")
+FROM_COUNTER_TABLE = example_steps("sql/from_counter_table.sql")
+TO_GAPLESS = example_steps("sql/from_counter_table_to_gapless.sql")
 
 
 @pytest.fixture(scope="module")
@@ -92,10 +94,10 @@ def move_behind(shop, move, query):
     return number
 
 
-@pytest.mark.parametrize("heading, table", [
-    ("From a sequence", "orders"), ("From an identity column", "parcels")])
-def test_a_column_moves_beside_its_writers_with_no_repeat_and_no_gap(shop, heading, table):
-    before, move, insert = blocks_of(heading)
+@pytest.mark.parametrize("steps, table", [(FROM_SEQUENCE, "orders"), (FROM_IDENTITY, "parcels")],
+                         ids=["sequence", "identity"])
+def test_a_column_moves_beside_its_writers_with_no_repeat_and_no_gap(shop, steps, table):
+    before, move, insert = steps
     as_owner(shop, before)
 
     with Writers(shop, insert) as writers:
@@ -108,8 +110,8 @@ def test_a_column_moves_beside_its_writers_with_no_repeat_and_no_gap(shop, headi
 
 
 def test_a_column_moves_back_to_a_sequence_beside_its_writers(shop):
-    before, move_in, insert = blocks_of("From a sequence")
-    move_out, drop = blocks_of("Uninstalling", "upgrading.md")
+    before, move_in, insert = FROM_SEQUENCE
+    move_out, drop = code_blocks("docs/upgrading.md", "Uninstalling", "sql|pgsql")
     as_owner(shop, before)
     as_owner(shop, move_in)
 
@@ -121,7 +123,7 @@ def test_a_column_moves_back_to_a_sequence_beside_its_writers(shop):
 
 
 def test_old_and_new_code_share_the_counters_of_a_counter_table(shop):
-    before, old_code, move, _, clean_up = blocks_of("From a counter table")
+    before, old_code, move, _, clean_up = FROM_COUNTER_TABLE
     old_code = old_code.replace("'order'", "'acme'")
     names = old_and_new_names()
     as_owner(shop, before)
@@ -138,7 +140,7 @@ def test_old_and_new_code_share_the_counters_of_a_counter_table(shop):
 
 
 def test_old_code_continues_a_name_that_new_code_began(shop):
-    before, old_code, move, *_ = blocks_of("From a counter table")
+    before, old_code, move, *_ = FROM_COUNTER_TABLE
     old_code = old_code.replace("'order'", "'new'")
     new_code = "SELECT serial_next('new')"
     as_owner(shop, before)
@@ -151,13 +153,12 @@ def test_old_code_continues_a_name_that_new_code_began(shop):
 
 
 def test_a_counter_table_becomes_gapless_numbers_with_no_repeat_and_no_gap(shop):
-    before, old_code, add, share, _, clean_up, _ = blocks_of(
-        "From a counter table to gapless numbers")
+    before, old_code, add, share, _, clean_up, _ = TO_GAPLESS
     new_code = "INSERT INTO invoice (tenant) VALUES ('acme') RETURNING 0"
     names = old_and_new_names()
     as_owner(shop, before)
     shop.sql("INSERT INTO invoice_counters VALUES ('archived', 70)")
-    # The page's old code locks the invoices first. This locks the counters first.
+    # The script's old code locks the invoices first. This locks the counters first.
     shop.sql("""CREATE FUNCTION in_two_steps(who text, OUT taken bigint) LANGUAGE plpgsql AS $$
         BEGIN
             INSERT INTO invoice_counters AS c VALUES (who, 1)
@@ -186,7 +187,7 @@ def test_a_counter_table_becomes_gapless_numbers_with_no_repeat_and_no_gap(shop)
 
 
 def test_old_and_new_code_agree_on_the_counter_of_an_empty_tenant(shop):
-    before, old_code, add, share, *_ = blocks_of("From a counter table to gapless numbers")
+    before, old_code, add, share, *_ = TO_GAPLESS
     old_code = old_code.replace("'acme'", "''")
     for block in [before, old_code, add, old_code, share]:
         as_owner(shop, block)
@@ -196,7 +197,7 @@ def test_old_and_new_code_agree_on_the_counter_of_an_empty_tenant(shop):
 
 
 def test_two_old_writers_that_begin_a_tenant_together_leave_no_gap(shop):
-    before, old_code, add, share, *_ = blocks_of("From a counter table to gapless numbers")
+    before, old_code, add, share, *_ = TO_GAPLESS
     for block in [before, add, share]:
         as_owner(shop, block)
     first, second = shop.connect("app", autocommit=False), shop.connect("app")

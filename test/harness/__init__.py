@@ -2,7 +2,7 @@
 
 from .build import Installation, build_program, install
 from .helpers import LEVELS, Notice, notices_of, raises_sqlstate, run_concurrently, wait_until
-from .manual import code_block_with, code_blocks, page_text
+from .manual import code_block_with, code_blocks, example_steps, example_text, page_text
 from .server import Connection, Database, Server
 from .system import CHECKOUT, Failure, conda_environment, free_port, install_packages, run
 
@@ -19,6 +19,8 @@ __all__ = [
     "code_block_with",
     "code_blocks",
     "conda_environment",
+    "example_steps",
+    "example_text",
     "free_port",
     "install",
     "install_packages",

@@ -27,3 +27,13 @@ def code_block_with(page: str, part: str, language: str = "sql") -> str:
     blocks = [block for block in code_blocks(page, language=language) if part in block]
     assert len(blocks) == 1, f'{page} has {len(blocks)} blocks with "{part}" in them'
     return blocks[0]
+
+
+def example_text(name: str) -> str:
+    """A script such as "sql/short_codes.sql", which the manual links to."""
+    return (CHECKOUT / "examples" / name).read_text()
+
+
+def example_steps(name: str) -> list[str]:
+    """The steps of such a script, each of which begins with a comment that has its number."""
+    return re.split(r"^(?=-- \d+\. )", example_text(name), flags=re.M)[1:]

@@ -1,15 +1,17 @@
-"""Runs the examples of docs/scaling.md, so that what is tested is what users read."""
+"""Runs the examples of docs/scaling.md and its scripts, so that we test what users read."""
 
 import re
 import textwrap
 from pathlib import Path
 
-from harness import CHECKOUT, Database
+from harness import CHECKOUT, Database, example_text
 from harness.server import SUPERUSER
 
 
 def example(title: str) -> str:
-    """The block of code whose first line is a comment that starts with the title."""
+    """The script of that name, or the block whose first line is a comment that starts so."""
+    if title.endswith(".sql"):
+        return example_text(title)
     page = (CHECKOUT / "docs/scaling.md").read_text()
     blocks = map(textwrap.dedent, re.findall(r"```\w+\n(.*?) *```", page, re.DOTALL))
     [block] = [block for block in blocks if block.lstrip("-# ").startswith(title)]

@@ -17,7 +17,7 @@ def start_shop(start_server):
         server = start_server({"wal_level": "logical", "wal_retrieve_retry_interval": "100ms"})
         server.sql(f"CREATE ROLE {OWNER} LOGIN")
         shop = server.create_database("shop", owner=OWNER)
-        run_example(shop, "The table", user=OWNER)
+        run_example(shop, "move_tenant/0_table.sql", user=OWNER)
         return shop
 
     return start
@@ -46,21 +46,21 @@ def test_a_tenant_moves_beside_its_writers_with_no_repeat_and_no_gap(start_shop,
 
     with under_load(neighbours):
         with under_load(before):
-            run_example(old, "Offer the tenant", user=OWNER)
-            run_example(new, "Fetch the tenant", old=old.server.conninfo(old.name))
+            run_example(old, "move_tenant/1_offer.sql", user=OWNER)
+            run_example(new, "move_tenant/2_fetch.sql", old=old.server.conninfo(old.name))
             wait_until(lambda: new.value("SELECT srsubstate = 'r' FROM pg_subscription_rel"))
             last = writer(old, "acme", [SHUT_OUT])
             last.start()
             await_progress([last])
-        run_example(old, "Close the tenant", user=OWNER, directory=tmp_path)
+        run_example(old, "move_tenant/3_close.sql", user=OWNER, directory=tmp_path)
         wait_until(lambda: last.errors)
         last.stopping.set()
         last.join()
         last.check()
         await_last_rows(old)
-        run_example(new, "Open the tenant", directory=tmp_path)
+        run_example(new, "move_tenant/4_open.sql", directory=tmp_path)
         with under_load(after):
-            run_example(old, "Clear the tenant", user=OWNER)
+            run_example(old, "move_tenant/5_clear.sql", user=OWNER)
 
     committed = [id for client in [*before, last, *after] for id in client.values]
     rows = new.sql("SELECT id, number FROM invoice WHERE tenant = 'acme' ORDER BY number")

@@ -144,8 +144,8 @@ def test_growing_from_one_node_to_three_under_load(start_node, tmp_path):
             await_progress(clients)
         new = start_node(node_id, node_count)
         for old in nodes:
-            run_example(old, "Export the counters", directory=tmp_path)
-            run_example(new, "Import the counters", directory=tmp_path)
+            run_example(old, "add_node/1_export.sql", directory=tmp_path)
+            run_example(new, "add_node/2_import.sql", directory=tmp_path)
         nodes.append(new)
         clients.extend(writers(new))
         return under_load(clients[-2:])

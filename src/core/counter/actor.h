@@ -43,7 +43,9 @@ struct alignas(64) Request
 	}
 };
 
-// As drawn in docs/design.md. Once an actor is active, only its worker changes this.
+// Once an actor is active, only its worker changes this. It goes from free to open, from there to
+// extending or closed and back, and through retired to free again. It is closed before its exact
+// position is written, or a draw could land above the stored bound.
 enum class ActorState : std::uint8_t
 {
 	open,      // draws come from its lease, if that is current and has room

@@ -1,4 +1,10 @@
 // How far ahead of its callers a counter reserves.
+//
+// The first lease is exactly what was asked for, so a crash skips little of a slow counter. Later
+// ones are extended when half gone. A lease begins at the start of its draws' range, so the jump
+// there is never recorded as a skip. It reaches at most a tenth of the way to the range's end, so
+// the last ten numbers each go to the worker. Draws with no end, or with a cycle, may lease past
+// the range that another caller of that name uses.
 #pragma once
 
 #include <algorithm>

@@ -1,5 +1,8 @@
 // A lock for a few assignments. Nothing that can fail, wait or be interrupted runs under it.
 //
+// A compare-and-swap would not do for a draw, which must check, together with its number, that the
+// actor has not been reused or its lease outdated.
+//
 // Its holder can still be stopped, as by a debugger. So taking it fails after a few milliseconds,
 // and whoever tried goes back to where it can be cancelled, time out or do other work.
 #pragma once

@@ -1,4 +1,9 @@
-// When a worker leaves its slot. Its states are drawn in docs/design.md.
+// When a worker leaves its slot.
+//
+// It departs when it is idle, terminated, given notice for another store, or in the way of a
+// command that has locked its database. It then settles all its actors, so with no worker the store
+// is exact. If an actor cannot be settled, it goes back to serving. But a worker that is terminated
+// or ordered out must go: after two seconds it abandons those leases, as a crash would.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,7 @@
 // Stamping fires the user's triggers, so it belongs with the deferred triggers, before every
 // pre-commit callback: postgres_fdw panics if a remote transaction is opened after its own has run.
-// The one hook that the server offers there is the cleanup of a portal, which commit drops.
+// The one hook that the server offers there is the cleanup of a portal, which commit drops. A
+// deferred trigger would not do, since SET CONSTRAINTS can fire it early.
 #include "core/limits.h"
 
 #include "pg/gapless/commit_hook.h"

@@ -1,4 +1,8 @@
 // The table serialgrain.skips, which explains the gaps that a crash, failover or restore left.
+//
+// A counter's row shows its lease in leased_from, which a settle clears. If no actor holds that
+// version of the row, the lease was cut short, and the row's next writer records the skip. So even
+// a lease that was used up needs a settle.
 #pragma once
 
 #include <string_view>
