@@ -87,3 +87,18 @@ def test_a_worker_that_cannot_use_its_table_leaves_for_a_database_command(start_
     following = draw(renamed)
     (after, through), = renamed.sql("SELECT after, through FROM serialgrain.skips")
     assert after <= 100 < through == following - 1
+
+
+@pytest.mark.parametrize("change", [
+    "CREATE INDEX added ON serialgrain.counters (name, reserved)",
+    "DROP INDEX serialgrain.counters_scope;"
+    " CREATE INDEX added ON serialgrain.counters (name, reserved)",
+    "ALTER TABLE serialgrain.counters DROP CONSTRAINT counters_pkey,"
+    " ADD CONSTRAINT added PRIMARY KEY (name) INCLUDE (reserved)",
+])
+def test_a_running_worker_fills_an_index_that_is_added(db, change):
+    db.sql("SELECT serial_next('before')")
+    db.sql(change)
+    db.sql("SELECT serialgrain.advance('after', 7)")
+    db.sql("CREATE EXTENSION amcheck; SELECT bt_index_check('serialgrain.added', true)")
+    assert db.value("SELECT serial_next('after')") == 8

@@ -151,6 +151,18 @@ check_primary_key(int level, Relation relation, TableLayout &layout)
 	return true;
 }
 
+void
+note_indexes(Relation relation, TableLayout &layout)
+{
+	const List *indexes = RelationGetIndexList(relation);
+
+	layout.scope_index = get_relname_relid(psprintf("%s_scope", RelationGetRelationName(relation)),
+										   RelationGetNamespace(relation));
+	layout.has_no_other_index =
+		list_length(indexes) == (list_member_oid(indexes, layout.scope_index) ? 2 : 1) &&
+		OidIsValid(layout.primary_key) && get_attname(layout.primary_key, 2, true) == nullptr;
+}
+
 bool
 read_layout(int level, Table table, Relation relation, TableLayout &layout)
 {
@@ -182,7 +194,10 @@ read_layout(int level, Table table, Relation relation, TableLayout &layout)
 		return false;
 
 	// The skips have no key, so that a row that arrives twice stops no restore or replication.
-	return table == Table::skips || check_primary_key(level, relation, layout);
+	if (table != Table::skips && !check_primary_key(level, relation, layout))
+		return false;
+	note_indexes(relation, layout);
+	return true;
 }
 
 } // namespace

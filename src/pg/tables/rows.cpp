@@ -25,16 +25,13 @@ namespace
 // A name with no scope does not belong in that index. The server would compile the index's
 // predicate to find that out, and the worker would pay for it in each of its short transactions.
 void
-spare_index_of_scopes(ResultRelInfo *indexes, std::string_view name)
+spare_index_of_scopes(ResultRelInfo *indexes, Oid scope_index, bool has_scope)
 {
-	const char *wanted = psprintf("%s_scope", RelationGetRelationName(indexes->ri_RelationDesc));
-	std::string_view scope;
-
 	for (int at = 0; at < indexes->ri_NumIndices; at++)
 		if (Relation index = indexes->ri_IndexRelationDescs[at];
-			strcmp(RelationGetRelationName(index), wanted) == 0)
+			RelationGetRelid(index) == scope_index)
 			indexes->ri_IndexRelationInfo[at]->ii_ReadyForInserts =
-				index->rd_index->indisready && scope_of(name, scope);
+				index->rd_index->indisready && has_scope;
 }
 
 } // namespace
@@ -98,7 +95,32 @@ OwnTable::insert()
 {
 	table_tuple_insert(relation_, ExecStoreVirtualTuple(new_row_), GetCurrentCommandId(true), 0,
 					   nullptr);
-	index_new_row(false, compat::all_indexes);
+	if (layout_.has_no_other_index && !new_row_has_scope())
+		insert_key();
+	else
+		index_new_row(false, compat::all_indexes);
+}
+
+bool
+OwnTable::new_row_has_scope() const
+{
+	const NullableDatum name = get(new_row_, Column::name);
+	std::string_view scope;
+
+	return !name.isnull && scope_of(text_view(name.value), scope);
+}
+
+// Setting up the executor for this one entry would take half as long as making it.
+void
+OwnTable::insert_key()
+{
+	Relation index = index_open(primary_key(), RowExclusiveLock);
+	NullableDatum name = get(new_row_, Column::name);
+
+	// A btree has no use for an IndexInfo.
+	index_insert(index, &name.value, &name.isnull, &new_row_->tts_tid, relation_, UNIQUE_CHECK_YES,
+				 false, nullptr);
+	index_close(index, RowExclusiveLock);
 }
 
 // The steps are those of ExecInsert().
@@ -156,8 +178,7 @@ OwnTable::index_new_row(bool update, compat::IndexUpdate which, bool *conflict)
 		indexes_ = CatalogOpenIndexes(relation_);
 		MemoryContextSwitchTo(caller);
 	}
-	if (const NullableDatum name = get(new_row_, Column::name); !name.isnull)
-		spare_index_of_scopes(indexes_, text_view(name.value));
+	spare_index_of_scopes(indexes_, layout_.scope_index, new_row_has_scope());
 	compat::insert_index_entries(indexes_, new_row_, executor_, update, which, conflict,
 								 primary_key());
 	ResetPerTupleExprContext(executor_);

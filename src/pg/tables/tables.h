@@ -71,6 +71,8 @@ void forget_tables(Oid changed_relation); // on an invalidation; InvalidOid stan
 struct TableLayout
 {
 	Oid primary_key;
+	Oid scope_index;         // InvalidOid if it has none
+	bool has_no_other_index; // than these two, and the primary key holds nothing but the name
 	std::array<AttrNumber, column_count> columns; // 0 for one that this version of the SQL lacks
 };
 
@@ -115,6 +117,8 @@ public:
 	ItemPointerData written_version() const { return new_row_->tts_tid; }
 
 private:
+	bool new_row_has_scope() const;
+	void insert_key();
 	void index_new_row(bool update, compat::IndexUpdate which, bool *conflict = nullptr);
 
 	Relation relation_;
