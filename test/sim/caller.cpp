@@ -78,7 +78,7 @@ Caller::submit()
 	if (reply.outcome == Outcome::pending)
 	{
 		world_.shared->asked_at[self_] = handle_.slot;
-		next_ = &Caller::await_answer;
+		next_ = command_.may_create ? &Caller::await_answer : &Caller::give_clearance;
 	}
 	else if (reply.outcome == Outcome::done || reply.outcome == Outcome::exhausted)
 		next_ = &Caller::begin_call;
@@ -86,6 +86,19 @@ Caller::submit()
 		next_ = &Caller::activate;
 	if (reply.outcome == Outcome::busy)
 		sleep_until(world_.now + 1 + world_.random.below(lock_patience));
+}
+
+// The worker may not have waited for this, and may have answered already.
+void
+Caller::give_clearance()
+{
+	const bool is_granted = world_.random.one_in(2);
+
+	world_.trace("caller", self_, is_granted ? "grants" : "refuses", "its clearance");
+	table().requests()[self_].clearance = is_granted ? Clearance::granted : Clearance::refused;
+	if (is_granted)
+		world_.referee.note_clearance(self_);
+	next_ = &Caller::await_answer;
 }
 
 // The referee has seen the answer already, when the worker gave it.

@@ -22,6 +22,7 @@ private:
 	void begin_call();
 	void activate();
 	void submit();
+	void give_clearance();
 	void await_answer();
 
 	void choose_call();

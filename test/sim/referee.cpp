@@ -56,6 +56,15 @@ Referee::end_call(CallerIndex caller, const Reply &reply)
 }
 
 void
+Referee::require_clearance(CounterId counter) const
+{
+	require(std::any_of(calls_.begin(), calls_.end(),
+						[=](const Call &call)
+						{ return call.counter == counter && call.is_cleared; }),
+			"the worker took a clearance that was meant for another counter");
+}
+
+void
 Referee::note_write(CounterId counter, const Task &task) const
 {
 	const bool is_for_a_caller = task.goal == Goal::command || task.wanted > 0;

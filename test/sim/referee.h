@@ -30,6 +30,8 @@ public:
 
 	void begin_call(CallerIndex caller, CounterId counter, const Command &command);
 	void end_call(CallerIndex caller, const Reply &reply);
+	void note_clearance(CallerIndex caller) { calls_[caller].is_cleared = true; }
+	void require_clearance(CounterId counter) const;
 
 	// Each of these has just been committed.
 	void note_write(CounterId counter, const Task &task) const; // by the worker
@@ -97,6 +99,7 @@ private:
 		Command command;
 		std::size_t first_era;
 		bool has_lacked_row; // at some time since the call began
+		bool is_cleared = false;
 	};
 
 	Number position_of(CounterId counter) const;

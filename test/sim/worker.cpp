@@ -101,6 +101,12 @@ Worker::write_row()
 
 	if (transaction_->lock_row(counter))
 	{
+		if (!world_.database.row(counter).exists() && !task.command.may_create &&
+			table().actor(task.actor).clearance(table().requests()) == Clearance::granted)
+		{
+			world_.referee.require_clearance(counter);
+			task.command.may_create = true;
+		}
 		task.decide(world_.database.row(counter), table().stride());
 		if (!task.skip.empty() && world_.database.skips_are_locked())
 		{

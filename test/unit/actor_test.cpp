@@ -403,5 +403,23 @@ TEST_F(ActorTest, DismissesCallersFromAnEarlierLife)
 	EXPECT_EQ(submit(0, {Verb::reset, 0}).outcome, Outcome::dismissed);
 }
 
+TEST_F(ActorTest, AClearanceCountsOnlyForTheCallThatTheTaskWasPlannedFor)
+{
+	const Command large{Verb::draw, 1000, max_number, 1, false};
+
+	submit(0, large);
+	submit(1, large);
+	plan();
+	requests[1].clearance = Clearance::granted;
+	EXPECT_EQ(actor.clearance(requests.data()), Clearance::pending);
+	requests[0].clearance = Clearance::granted;
+	EXPECT_EQ(actor.clearance(requests.data()), Clearance::granted);
+
+	withdraw(0);
+	EXPECT_EQ(actor.clearance(requests.data()), Clearance::refused);
+	submit(0, large);
+	EXPECT_EQ(requests[0].clearance, Clearance::pending);
+}
+
 } // namespace
 } // namespace serialgrain

@@ -37,6 +37,7 @@ Actor::submit(Generation generation, const std::atomic<EditCount> &edit_count,
 	assert(request.outcome.load(std::memory_order_relaxed) != Outcome::pending);
 	request.outcome.store(Outcome::pending, std::memory_order_relaxed);
 	request.given_up.store(false, std::memory_order_relaxed);
+	request.clearance.store(Clearance::pending, std::memory_order_relaxed);
 	request.command = command;
 	request.edit_count = edit_count.load(std::memory_order_acquire);
 	request.previous = tail_;
@@ -311,6 +312,16 @@ Actor::wants_worker()
 	const SpinLock::Guard guard(lock_);
 
 	return !guard || head_ != no_caller || running_low_;
+}
+
+Clearance
+Actor::clearance(const Request *requests)
+{
+	const SpinLock::Guard guard(lock_);
+
+	if (!guard || !head_planned_ || requests[head_].given_up.load(std::memory_order_relaxed))
+		return Clearance::refused;
+	return requests[head_].clearance.load(std::memory_order_relaxed);
 }
 
 // A caller must see the edits that came before it did, but need not wait for later ones. Edit

@@ -21,12 +21,22 @@ using Generation = std::uint64_t;
 using CallerIndex = std::uint32_t;
 constexpr CallerIndex no_caller = UINT32_MAX;
 
+// Whether a command that came without `may_create` may create its counter after all. Its caller
+// looks into that while the worker looks for the row, and not before, which would take longer.
+enum class Clearance : std::uint8_t
+{
+	pending,
+	granted,
+	refused,
+};
+
 // A caller's place in a queue. Each process has one, guarded by the actor that it waits on.
 struct alignas(64) Request
 {
 	std::atomic<Outcome> outcome{Outcome::done};
 	std::atomic<bool> given_up{false}; // the caller has gone, but could not take it off the queue
-	ActorIndex actor = no_actor;       // whose queue it joined last; only its caller uses this
+	std::atomic<Clearance> clearance{Clearance::refused}; // its caller sets this without the lock
+	ActorIndex actor = no_actor; // whose queue it joined last; only its caller uses this
 	Number value = 0;
 	Lsn lsn = 0;
 	Command command{};
@@ -144,6 +154,9 @@ public:
 	bool publish(const Task &task, const Stride &stride, Request *requests, CallerIndex &answered);
 	bool abandon(Obstacle obstacle, Microseconds now);
 	bool wants_worker();
+
+	// Of the caller that the worker's task was planned for. Refused if that one has left.
+	Clearance clearance(const Request *requests);
 
 	// These answer the head of the queue, and return whom to wake. The second is for a retired
 	// actor, which becomes free when nobody is left.

@@ -60,16 +60,29 @@ leave_queue(int /* exit code */, Datum call)
 	actor_table.withdraw(reinterpret_cast<Call *>(DatumGetPointer(call))->handle, this_caller());
 }
 
+// This spares most new names a second call to the worker.
+void
+give_clearance(const Call &call)
+{
+	if (!call.command.may_create)
+		actor_table.requests()[this_caller()].clearance.store(
+			is_free_to_start(call.name, call.command.verb) ? Clearance::granted
+														   : Clearance::refused,
+			std::memory_order_relaxed);
+}
+
 Reply
 await_answer(Call &call)
 {
-	if (spin_until(answered))
-		return my_reply();
-
 	PG_ENSURE_ERROR_CLEANUP(leave_queue, PointerGetDatum(&call));
 	{
-		while (!answered() && !call.deadline.has_passed())
-			sleep_until(call.deadline.moment(), WaitFor::lease);
+		// A worker that is awake has seen the mail. One that we wake might take our CPU, and then
+		// wait for the clearance.
+		give_clearance(call);
+		launcher_wake_worker(call.handle.slot);
+		if (!spin_until(answered))
+			while (!answered() && !call.deadline.has_passed())
+				sleep_until(call.deadline.moment(), WaitFor::lease);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(leave_queue, PointerGetDatum(&call));
 
@@ -103,23 +116,15 @@ ask_actor(Call &call)
 	}
 
 	bool post = false;
-	Reply reply = call.command.verb == Verb::draw
-					  ? actor_table.try_draw(call.handle, call.command, post)
-					  : Reply{Outcome::pending};
+	const Reply reply = actor_table.submit(call.handle, call.command, this_caller(), post);
 
 	if (reply.outcome == Outcome::pending)
-	{
-		Command command = call.command;
-
-		// This spares most new names a second call to the worker.
-		command.may_create = command.may_create || is_free_to_start(call.name, command.verb);
-		reply = actor_table.submit(call.handle, command, this_caller(), post);
-	}
+		return await_answer(call);
 	if (post)
 		launcher_wake_worker(call.handle.slot);
 	if (reply.outcome == Outcome::busy)
 		call.obstacle = Obstacle::spinlock_held;
-	return reply.outcome == Outcome::pending ? await_answer(call) : reply;
+	return reply;
 }
 
 Reply

@@ -25,6 +25,21 @@ set_obstacles(Scheduler &scheduler, Obstacle obstacle)
 		task.obstacle = obstacle;
 }
 
+// A caller that is too slow is told that its counter is unknown, and asks again.
+bool
+is_cleared(const Task &task)
+{
+	Clearance clearance = Clearance::pending;
+
+	spin_until(
+		[&]
+		{
+			clearance = actor_table.actor(task.actor).clearance(actor_table.requests());
+			return clearance != Clearance::pending;
+		});
+	return clearance == Clearance::granted;
+}
+
 // The worker does not wait for a lock that it can see: the deadlock detector cannot see who waits
 // for the worker, and one locked row would hold up every name.
 Obstacle
@@ -35,6 +50,8 @@ write_task(Store &store, Task &task)
 
 	if (store.locked())
 		return Obstacle::row_locked;
+	if (!row.exists() && !task.command.may_create)
+		task.command.may_create = is_cleared(task);
 	task.decide(row, actor_table.stride());
 	if (!task.skip.empty() && !lock_skips())
 		task.postpone_skip();
