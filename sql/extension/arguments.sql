@@ -121,11 +121,12 @@ END $$;
 
 -- `given` has the arguments of a call, with no null among them. What it lacks stays as in `old`.
 CREATE OR REPLACE FUNCTION serialgrain_internal.with_arguments(
-    old serialgrain_internal.definition, given jsonb
+    old serialgrain_internal.definition, given jsonb, path text
 ) RETURNS serialgrain_internal.definition
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    d serialgrain_internal.definition := jsonb_populate_record(old, given - 'formerly');
+    d serialgrain_internal.definition :=
+        jsonb_populate_record(old, given - 'formerly' - 'seal_function');
     columns name[];
 BEGIN
     d.template := CASE WHEN d.template = '' AND old.id IS NOT NULL THEN '{#}' ELSE d.template END;
@@ -135,6 +136,12 @@ BEGIN
     d.template_column :=
         serialgrain_internal.required_column(d.relation, nullif(d.template_column, ''));
     d.condition := nullif(d.condition, '');
+    d.sealed := nullif(d.sealed, '');
+    d.seal_column := serialgrain_internal.required_column(d.relation, nullif(d.seal_column, ''));
+    IF given ? 'seal_function' THEN
+        d.seal_function := serialgrain_internal.seal_function_named(
+            d.relation, nullif(given->>'seal_function', ''), path);
+    END IF;
     columns := array_remove(d.scope_columns || d.number_column || d.date_column, NULL);
 
     IF cardinality(columns) > (SELECT count(DISTINCT c) FROM unnest(columns) AS c)
@@ -149,6 +156,11 @@ BEGIN
     ELSIF given->>'condition' <> '' THEN
         PERFORM serialgrain_internal.require_one_expression(d.condition);
     END IF;
+
+    IF old.seal_column IS NOT NULL AND old.id IS NOT NULL THEN
+        PERFORM serialgrain_internal.refuse_changed_seal(old, d);
+    END IF;
+    PERFORM serialgrain_internal.require_sealable(d);
 
     IF serialgrain_internal.base_type(d.relation, d.date_column) = 'timestamptz'::regtype THEN
         d.time_zone := coalesce(nullif(d.time_zone, ''), serialgrain_internal.agreed_time_zone());
@@ -169,14 +181,20 @@ BEGIN
         d, old, serialgrain_internal.checked_formerly(given->'formerly'));
 END $$;
 
--- As SQL. src/pg/series/options.cpp reads them, and trims spaces from a column's name unless that is
--- in quotes.
+-- An option's value is trimmed, unless it is in quotes.
+CREATE OR REPLACE FUNCTION serialgrain_internal.column_option(key text, column_name name) RETURNS text
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT key || '=' || CASE WHEN column_name::text = btrim(column_name) THEN column_name::text
+                              ELSE quote_ident(column_name) END
+$$;
+
+-- As SQL. src/pg/series/options.cpp reads them.
 CREATE OR REPLACE FUNCTION serialgrain_internal.trigger_arguments(d serialgrain_internal.definition)
     RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT string_agg(quote_literal(argument), ', ') FROM unnest(
         ARRAY[d.number_column::text, d.template]
         || ARRAY(
-            SELECT key || '=' || CASE WHEN c::text = btrim(c) THEN c::text ELSE quote_ident(c) END
+            SELECT serialgrain_internal.column_option(key, c)
             FROM (SELECT concat('scope', nullif(place, 1)), c
                   FROM unnest(d.scope_columns) WITH ORDINALITY AS listed (c, place)
                   UNION ALL VALUES ('date', d.date_column), ('template', d.template_column))
@@ -190,6 +208,16 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.trigger_arguments(d serialgrain_
         || ARRAY(
             SELECT unnest(ARRAY['formerly=' || template, 'formerly_counter=' || counter])
             FROM unnest(d.formerly, d.former_counters) AS former (template, counter))
+        || ARRAY(
+            SELECT CASE WHEN lines IS NULL THEN serialgrain_internal.column_option('sealed', columns[1])
+                        ELSE 'lines=' || place END
+            FROM serialgrain_internal.sealed_items(d.relation, d.sealed))
+        || ARRAY(
+            SELECT DISTINCT serialgrain_internal.column_option('key', unnest(parent_columns))
+            FROM serialgrain_internal.sealed_items(d.relation, d.sealed),
+                serialgrain_internal.foreign_keys(lines, d.relation) ORDER BY 1)
+        || ARRAY[serialgrain_internal.column_option('seal', d.seal_column),
+                 CASE WHEN d.seal_function IS NOT NULL THEN 'seal_by=function' END]
     ) AS argument
 $$;
 

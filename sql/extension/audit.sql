@@ -1,48 +1,15 @@
 -- Comparing the counters with the rows: audit() reports, and catch_up() raises the counters.
 
--- Empty if there are none. The largest bigint has no successor to bound a range with.
-CREATE OR REPLACE FUNCTION serialgrain_internal.numbers_between(low bigint, high bigint)
-    RETURNS int8multirange LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN CASE WHEN low OPERATOR(pg_catalog.<=) high
-        THEN pg_catalog.int8multirange(pg_catalog.int8range(low, CASE
-            WHEN high OPERATOR(pg_catalog.<) 9223372036854775807
-            THEN high OPERATOR(pg_catalog.+) 1::bigint END))
-        ELSE '{}'::pg_catalog.int8multirange END;
-
--- Sums up the rows of each counter, in one sort. Rows that have no counter come under a null one.
--- Given the caller's search_path, it also counts the rows that meet a condition and lack a number,
--- and lists the counters that have only drafts.
-CREATE OR REPLACE FUNCTION serialgrain_internal.numbers_held(triggers oid[], path text)
-    RETURNS TABLE (
-        counter text, rows bigint, lowest bigint, highest bigint, latest_day date,
-        holes bigint[], repeated int8multirange, out_of_order bigint, unreadable bigint,
-        unnumbered bigint, minds_unreadable boolean)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-    SELECT serialgrain_internal.lock_tables(array_agg(tgrelid::regclass), 'ACCESS SHARE')
-    FROM pg_trigger WHERE oid = ANY (triggers);
-    SELECT count(serialgrain_internal.require_unchanged(id)) FROM unnest(triggers) AS id;
-
-    SELECT counter, count(*) FILTER (WHERE is_numbered), min(n), max(n),
-           max(day) FILTER (WHERE n IS NOT NULL AND isfinite(day)),
-           array_agg(ARRAY[below, n]) FILTER (WHERE n - 1 > below),
-           coalesce(range_agg(serialgrain_internal.numbers_between(n, n))
-                    FILTER (WHERE n = below), '{}'),
-           count(*) FILTER (WHERE n > below AND day < day_below),
-           count(*) FILTER (WHERE is_numbered AND n IS NULL),
-           count(*) FILTER (WHERE NOT is_numbered),
-           bool_or(is_numbered AND n IS NULL AND NOT ignore_unreadable)
-    FROM (SELECT d.counter COLLATE "C", is_numbered, n, day, ignore_unreadable,
-                 lag(n) OVER by_number AS below, lag(day) OVER by_number AS day_below
-          FROM pg_trigger AS t, serialgrain_internal.trigger_options(t.tgargs),
-              serialgrain_internal.documents(
-                  t.oid, serialgrain_internal.with_partitions(t.tgrelid), path) AS d
-          WHERE t.oid = ANY (triggers)
-          WINDOW by_number AS (PARTITION BY d.counter COLLATE "C" ORDER BY n, day)) AS sorted
-    GROUP BY counter
-$$;
+-- A multirange's operators take some 300 bytes for each range, even to subtract nothing.
+CREATE OR REPLACE FUNCTION serialgrain_internal.without_numbers(
+    numbers int8multirange, others int8multirange
+) RETURNS int8multirange LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN CASE WHEN others IS NULL THEN numbers ELSE numbers - others END;
+END $$;
 
 -- Where rows bring their own templates, two counters of one scope can print the same text.
-CREATE OR REPLACE FUNCTION serialgrain_internal.texts_repeated(triggers oid[])
+CREATE OR REPLACE FUNCTION serialgrain_internal.texts_repeated(triggers oid[], scope text)
     RETURNS TABLE (counter text, numbers int8multirange)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH with_own_templates AS MATERIALIZED (
@@ -52,7 +19,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.texts_repeated(triggers oid[])
         SELECT counter, n, printed
         FROM (SELECT d.*, min(d.counter) OVER same_text <> max(d.counter) OVER same_text AS is_shared
               FROM with_own_templates AS t, serialgrain_internal.documents(
-                  t.oid, serialgrain_internal.with_partitions(t.tgrelid), NULL) AS d
+                  t.oid, serialgrain_internal.with_partitions(t.tgrelid), NULL, scope) AS d
               WHERE n IS NOT NULL WINDOW same_text AS (PARTITION BY printed COLLATE "C")) AS texts
         WHERE is_shared)
     SELECT counter, range_agg(serialgrain_internal.numbers_between(n, n))
@@ -120,65 +87,102 @@ BEGIN
     RETURN false;
 END $$;
 
-CREATE OR REPLACE FUNCTION serialgrain_internal.audit_rows(relation regclass, path text)
-    RETURNS TABLE (
+CREATE OR REPLACE FUNCTION serialgrain_internal.audit_rows(
+    triggers oid[], only_scope text, digest jsonb, path text
+) RETURNS TABLE (
         counter text, scope text, first bigint, last bigint, rows bigint, missing int8multirange,
         repeated int8multirange, out_of_order bigint, unreadable bigint, unnumbered bigint,
-        ok boolean, rebuilt_at timestamptz)
+        ok boolean, scopes text[], first_number text, last_number text, first_date date,
+        last_date date, written_off int8multirange, broken int8multirange, matches_digest boolean,
+        unreadable_numbers text[], rebuilt_at timestamptz)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-    SELECT serialgrain_internal.require_covered(relation);
-
-    WITH shared AS MATERIALIZED (
-        SELECT array_agg(id) AS triggers
-        FROM serialgrain_internal.triggers_sharing(relation, only_gapless => true)
-    ), held AS (
-        SELECT h.* FROM shared, serialgrain_internal.numbers_held(triggers, path) AS h
-        WHERE h.rows > 0 OR h.unnumbered > 0
+    WITH held AS (
+        SELECT * FROM serialgrain_internal.numbers_held(triggers, path, only_scope)
+        WHERE rows > 0 OR unnumbered > 0
     ), stored AS (
-        SELECT c.* FROM shared,
-            serialgrain_internal.counters_of(triggers, ARRAY(SELECT counter FROM held)) AS c
+        SELECT name AS counter, * FROM serialgrain_internal.counters_of(
+            triggers, ARRAY(SELECT counter FROM held), only_scope)
+    ), on_record AS (
+        SELECT counter, range_agg(numbers) AS numbers
+        FROM serialgrain_internal.write_offs_of(triggers, only_scope) GROUP BY counter
     ), compared AS MATERIALIZED (
-        SELECT coalesce(c.name, h.counter) AS counter,
-               CASE WHEN c.name IS NOT NULL THEN coalesce(c.first, h.lowest) END AS first, c.last,
-               coalesce(h.rows, 0) AS rows,
+        SELECT counter COLLATE "default", CASE WHEN c.name IS NOT NULL THEN coalesce(c.first, h.lowest) END AS first,
+               c.last, coalesce(h.rows, 0) AS rows,
                -- What the counter has issued, less what the tables hold.
-               serialgrain_internal.missing_numbers(
+               serialgrain_internal.without_numbers(serialgrain_internal.missing_numbers(
                    ARRAY[[NULL, h.lowest]] || h.holes || ARRAY[[h.highest, NULL]],
-                   coalesce(c.first, h.lowest, 1), coalesce(c.last, h.highest, 0)) AS missing,
+                   coalesce(c.first, h.lowest, 1), coalesce(c.last, h.highest, 0)), w.numbers) AS missing,
                coalesce(h.repeated, '{}') + coalesce(twice.numbers, '{}') AS repeated,
                coalesce(h.out_of_order, 0) AS out_of_order,
                coalesce(h.unreadable, 0) AS unreadable, coalesce(h.unnumbered, 0) AS unnumbered,
                (h.highest > coalesce(c.last, -1) OR h.lowest < c.first OR h.minds_unreadable
                 OR c.in_date_order AND h.out_of_order > 0) IS TRUE AS has_stray_rows,
+               h.first_number, h.last_number, h.earliest_day, h.latest_day, h.unreadable_numbers,
+               coalesce(w.numbers, '{}') AS written_off, coalesce(chain.broken, '{}') AS broken_links,
+               CASE WHEN chain.head <= c.last AND chain.head_seal <> c.last_seal THEN chain.head END
+                   AS disputed_head,
+               v.vouched, v.differs,
+               CASE WHEN v.vouched IS NOT NULL THEN v.vouched * serialgrain_internal.missing_numbers(
+                   ARRAY[[NULL, h.lowest]] || h.holes || ARRAY[[h.highest, NULL]],
+                   1, 9223372036854775807) END AS deleted,
                c.rebuilt_at, c.is_own_draw
-        FROM held AS h FULL JOIN stored AS c ON c.name = h.counter
-        LEFT JOIN (SELECT t.* FROM shared, serialgrain_internal.texts_repeated(triggers) AS t)
-            AS twice ON twice.counter = h.counter)
+        FROM held AS h FULL JOIN stored AS c USING (counter) FULL JOIN on_record AS w USING (counter)
+        FULL JOIN serialgrain_internal.compare_with_digest(triggers, only_scope, digest) AS v USING (counter)
+        LEFT JOIN serialgrain_internal.texts_repeated(triggers, only_scope) AS twice USING (counter)
+        LEFT JOIN serialgrain_internal.checked_chains(triggers, only_scope, path) AS chain USING (counter))
     SELECT counter, CASE WHEN counter IS NOT NULL THEN serialgrain_internal.scope_of(counter) END,
            first, last, rows, missing, repeated, out_of_order, unreadable, unnumbered,
            CASE WHEN is_own_draw AND NOT isempty(missing)
                 THEN serialgrain_internal.refuse_old_snapshot(counter)
-                ELSE isempty(missing) AND isempty(repeated) AND unnumbered = 0
-                    AND NOT has_stray_rows END,
-           rebuilt_at
-    FROM compared ORDER BY counter COLLATE "C"
+                ELSE isempty(missing) AND isempty(repeated) AND unnumbered = 0 AND NOT has_stray_rows
+                    AND isempty(broken) AND matches_digest IS NOT FALSE END,
+           coalesce(nullif((serialgrain_internal.split_name(counter)).scopes, '{""}'), '{}'),
+           first_number, last_number, earliest_day, latest_day, written_off, broken, matches_digest,
+           coalesce(unreadable_numbers, '{}'), rebuilt_at
+    FROM compared,
+        -- The latest document has no successor to tell that it was sealed anew, but its counter does.
+        LATERAL (SELECT broken_links + CASE WHEN upper(missing) > disputed_head THEN '{}'
+                     ELSE serialgrain_internal.numbers_between(disputed_head, disputed_head) END)
+            AS b (broken),
+        LATERAL (SELECT CASE WHEN differs OR vouched && broken OR NOT deleted <@ written_off THEN false
+                             WHEN isempty(deleted) THEN true END) AS m (matches_digest)
+    ORDER BY counter COLLATE "C"
 $$;
 
--- It sets no search_path, so as to hand the caller's on to the conditions. Every name is qualified.
-CREATE OR REPLACE FUNCTION serialgrain.audit(relation regclass)
-    RETURNS TABLE (
+CREATE OR REPLACE FUNCTION serialgrain_internal.audit_table(
+    relation regclass, only_scope text, digest jsonb, path text
+) RETURNS TABLE (
         counter text, scope text, first bigint, last bigint, rows bigint, missing int8multirange,
         repeated int8multirange, out_of_order bigint, unreadable bigint, unnumbered bigint,
-        ok boolean, rebuilt_at timestamptz)
-    LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM serialgrain_internal.prepare_audit(relation);
-    RETURN QUERY
-    SELECT *
-    FROM serialgrain_internal.audit_rows(relation, pg_catalog.current_setting('search_path'));
-END $$;
+        ok boolean, scopes text[], first_number text, last_number text, first_date date,
+        last_date date, written_off int8multirange, broken int8multirange, matches_digest boolean,
+        unreadable_numbers text[], rebuilt_at timestamptz)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    SELECT count(*) FROM serialgrain_internal.runs_in(digest);
+    SELECT serialgrain_internal.require_covered(relation);
+    SELECT line.*
+    FROM (SELECT array_agg(id) FROM serialgrain_internal.triggers_sharing(relation, only_gapless => true))
+            AS shared (triggers),
+        serialgrain_internal.audit_rows(
+            triggers, serialgrain_internal.scope_as_counted(triggers, only_scope), digest, path) AS line
+$$;
+
+-- It sets no search_path, so as to hand the caller's on to the table's code. Every name is qualified.
+-- It is in SQL because PL/pgSQL does not let an argument and a column share a name.
+CREATE OR REPLACE FUNCTION serialgrain.audit(
+    relation regclass, scope text DEFAULT NULL, digest jsonb DEFAULT NULL
+) RETURNS TABLE (
+        counter text, scope text, first bigint, last bigint, rows bigint, missing int8multirange,
+        repeated int8multirange, out_of_order bigint, unreadable bigint, unnumbered bigint,
+        ok boolean, scopes text[], first_number text, last_number text, first_date date,
+        last_date date, written_off int8multirange, broken int8multirange, matches_digest boolean,
+        unreadable_numbers text[], rebuilt_at timestamptz)
+    LANGUAGE sql AS $$
+    SELECT serialgrain_internal.prepare_audit($1);
+    SELECT * FROM serialgrain_internal.audit_table($1, $2, $3, pg_catalog.current_setting('search_path'));
+$$;
 COMMENT ON FUNCTION serialgrain.audit IS
-    'compares each gapless counter of a table with the numbers that its rows hold';
+    'compares each gapless counter of a table with the numbers and seals that its rows hold';
 
 CREATE OR REPLACE FUNCTION serialgrain.catch_up(relation regclass) RETURNS bigint
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$

@@ -92,14 +92,16 @@ BEGIN
 
     IF number <= counter.highest THEN
         RAISE invalid_parameter_value USING
-            MESSAGE = format('counter "%s" cannot give %s next, since a row holds %s',
+            MESSAGE = format('counter "%s" cannot give %s next, since a row or a write-off holds %s',
                              target.name, number, counter.highest);
     ELSIF d.is_gapless AND has_issued AND number - 1 > greatest(counter.last, counter.highest) THEN
         RAISE invalid_parameter_value USING
             MESSAGE = format('counter "%s" has issued numbers, and would leave a gap below %s',
                              target.name, number),
-            DETAIL = 'If it is advanced all the same, the audit shows that gap as missing.',
-            HINT = format('SELECT serialgrain.gapless_advance(%L, %s);', target.name, number - 1);
+            DETAIL = 'Numbers can be skipped only on record.',
+            HINT = format('SELECT serialgrain.write_off(%L, %L, %L, ''skipped'');', relation, target.name,
+                          serialgrain_internal.numbers_between(
+                              greatest(counter.last, counter.highest) + 1, number - 1));
     END IF;
 
     -- A counter that this transaction has deleted starts again within it, so a rollback undoes both.
@@ -134,4 +136,4 @@ BEGIN
     RETURN serialgrain_internal.delete_counters(d.series, NULL);
 END $$;
 COMMENT ON FUNCTION serialgrain.restart IS
-    'deletes the counters of a series whose tables hold no numbers, and returns how many';
+    'deletes the counters and write-offs of a series whose tables hold no numbers';

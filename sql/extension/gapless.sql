@@ -9,6 +9,8 @@ COMMENT ON COLUMN serialgrain.gapless_counters.last_date IS
     'the latest date that the counter has numbered, if that is known';
 COMMENT ON COLUMN serialgrain.gapless_counters.rebuilt_at IS
     'when the counter was last rebuilt from its rows, which cannot tell of deleted ones';
+COMMENT ON COLUMN serialgrain.gapless_counters.last_seal IS
+    'the seal of the latest document, unless that is to be read from the rows';
 
 COMMENT ON FUNCTION serial_gapless_next(text, bigint, bigint) IS
     'the next number of a gapless counter, which stays locked until the transaction ends';
@@ -27,6 +29,8 @@ COMMENT ON FUNCTION serialgrain.keep_number IS
     'a trigger of add_gapless: keeps a row''s number when null is written over it';
 COMMENT ON FUNCTION serialgrain.protect IS
     'a trigger of add_gapless: refuses to delete or change a numbered row';
+COMMENT ON FUNCTION serialgrain.protect_lines IS
+    'a trigger of add_gapless: refuses to add, remove or change a line of a numbered row';
 COMMENT ON FUNCTION serialgrain.gapless_raise IS 'internal: use serialgrain.catch_up';
 COMMENT ON FUNCTION serialgrain.fill_number IS
     'a trigger of add_serial: fills a column before the row is stored';

@@ -10,3 +10,7 @@ CREATE INDEX IF NOT EXISTS skips_scope
     ON serialgrain.skips (serialgrain_internal.scope_of(name))
     WHERE serialgrain_internal.scope_of(name) IS NOT NULL;
 CREATE INDEX IF NOT EXISTS skips_name ON serialgrain.skips (name);
+CREATE INDEX IF NOT EXISTS write_offs_scope
+    ON serialgrain.write_offs (serialgrain_internal.scope_of(counter))
+    WHERE serialgrain_internal.scope_of(counter) IS NOT NULL;
+CREATE INDEX IF NOT EXISTS write_offs_name ON serialgrain.write_offs (counter);

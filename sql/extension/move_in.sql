@@ -57,7 +57,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.counters_to_take(old serialgrain
     RETURNS SETOF serialgrain_internal.readable_counters
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT serialgrain_internal.without_prefix(name, serialgrain_internal.series_prefix(old.series)),
-           is_gapless, first, last, last_date, rebuilt_at, is_own_draw
+           is_gapless, first, last, last_date, rebuilt_at, is_own_draw, last_seal
     FROM serialgrain.list_counters(old.series), serialgrain_internal.split_name(name) AS part
     WHERE is_gapless = old.is_gapless AND serialgrain_internal.has_own_series(old.id)
         AND (old.series <> '' OR
@@ -194,6 +194,20 @@ BEGIN
     ORDER BY c.name COLLATE "C";
 END $$;
 
+-- Write-offs explain the numbers around them, so they stay for as long as the table has any.
+CREATE OR REPLACE FUNCTION serialgrain_internal.forget_counters(d serialgrain_internal.definition)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF EXISTS (SELECT FROM serialgrain_internal.write_offs_of(ARRAY[d.id], NULL))
+        AND serialgrain_internal.holds_numbers(d.id)
+    THEN
+        PERFORM serialgrain_internal.delete_counters(d.series, name)
+        FROM serialgrain.list_counters(d.series) ORDER BY NOT is_gapless, name COLLATE "C";
+    ELSE
+        PERFORM serialgrain_internal.delete_counters(d.series, NULL);
+    END IF;
+END $$;
+
 -- `is_own` says that the series' counters are known to be this table's. `taken` are those that it
 -- brings from another series.
 CREATE OR REPLACE FUNCTION serialgrain_internal.move_in(
@@ -213,7 +227,7 @@ BEGIN
     PERFORM serialgrain_internal.save_gapless_counters();
 
     IF cardinality(tables) = 1 AND continue_from = 'rows' THEN
-        PERFORM serialgrain_internal.delete_counters(d.series, NULL);
+        PERFORM serialgrain_internal.forget_counters(d);
     ELSIF cardinality(tables) = 1 AND continue_from IS NULL AND d.protect AND NOT is_own THEN
         PERFORM serialgrain_internal.refuse_leftovers(d);
     ELSIF cardinality(tables) > 1 AND (has_pages OR taken <> '{}') THEN
@@ -222,7 +236,7 @@ BEGIN
 
     PERFORM serialgrain.gapless_raise(
         serialgrain_internal.with_prefix(name, serialgrain_internal.series_prefix(d.series)),
-        first, last, last_date, rebuilt_at IS NOT NULL)
+        first, last, last_date, rebuilt_at IS NOT NULL, last_seal)
     FROM unnest(taken) WHERE continue_from IS DISTINCT FROM 'rows' ORDER BY name;
     IF has_pages THEN
         PERFORM serialgrain_internal.continue_numbering(d, is_own, continue_from, path);

@@ -1,8 +1,8 @@
 -- Finding a table's series, the other tables that are in it, and its counters. The triggers'
 -- arguments are the only record of a series, so it goes wherever the table goes.
 
--- What a numbered column's triggers say. A column that is not given is null, and so are `condition`
--- and `time_zone`. `counter`, `counted_as` and `series` are then ''.
+-- What a numbered column's triggers say. A column that is not given is null, and so are `condition`,
+-- `time_zone`, `sealed` and `seal_function`. `counter`, `counted_as` and `series` are then ''.
 DO $$
 BEGIN
     IF pg_catalog.to_regtype('serialgrain_internal.definition') IS NULL THEN
@@ -14,46 +14,9 @@ BEGIN
             formerly text[], ignore_unreadable boolean, time_zone text,
             former_counters text[],  -- for each of `formerly`: null if it shares today's count
             counted_as text,         -- an earlier pattern, whose counters today's goes on with
-            is_default_series boolean);
+            is_default_series boolean, sealed text, seal_column name, seal_function regprocedure);
     END IF;
 END $$;
-
--- The body holds the function's OID, so its schema may be renamed.
-CREATE OR REPLACE FUNCTION serialgrain_internal.gapless_function() RETURNS regprocedure
-    LANGUAGE sql STABLE PARALLEL SAFE
-    RETURN '@extschema@.serial_gapless()'::pg_catalog.regprocedure;
-
-CREATE OR REPLACE FUNCTION serialgrain_internal.number_pending_rows() RETURNS bigint LANGUAGE sql
-    RETURN @extschema@.serial_gapless_now();
-
--- The functions whose triggers define a series. The other triggers only guard it.
-CREATE OR REPLACE FUNCTION serialgrain_internal.numbering_functions() RETURNS oid[]
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT ARRAY[serialgrain_internal.gapless_function(),
-                 'serialgrain.fill_number()'::regprocedure]::oid[]
-$$;
-
--- A trigger's own spelling stands in for a column that no longer goes by that name.
-CREATE OR REPLACE FUNCTION serialgrain_internal.column_meant(relation regclass, spelling text)
-    RETURNS name LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
-    SELECT coalesce(serialgrain_internal.column_named(relation, spelling), spelling::name)
-$$;
-
--- The triggers that serve one column. They are known by their functions and first argument,
--- whatever they are called.
-CREATE OR REPLACE FUNCTION serialgrain_internal.triggers_on(relation regclass, number_column name)
-    RETURNS TABLE (id oid, name name, job text, firing "char", version_ended_by xid)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT t.oid, t.tgname, CASE WHEN t.tgtype & 32 <> 0 THEN 'truncate' ELSE j.job END,
-           t.tgenabled, t.xmax
-    FROM pg_trigger AS t
-    JOIN (VALUES (serialgrain_internal.gapless_function(), 'stamp'),
-                 ('serialgrain.fill_number()', 'fill'), ('serialgrain.keep_number()', 'keep'),
-                 ('serialgrain.protect()', 'protect')) AS j (function, job) ON j.function = t.tgfoid
-    WHERE t.tgrelid = relation AND t.tgparentid = 0
-        AND serialgrain_internal.column_meant(
-            relation, (serialgrain_internal.trigger_options(t.tgargs)).number_column) = number_column
-$$;
 
 -- The trigger's WHEN, less the test for a missing number that add_gapless() puts in front.
 CREATE OR REPLACE FUNCTION serialgrain_internal.condition_of(trigger_id oid, number_column name)
@@ -78,16 +41,14 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.definition_in(trigger_id oid)
            serialgrain_internal.column_meant(t.tgrelid, o.template_column), o.series,
            'protect' IN (SELECT job FROM serialgrain_internal.triggers_on(t.tgrelid, number)),
            o.in_date_order, o.formerly, o.ignore_unreadable, o.time_zone, o.former_counters,
-           o.counted_as, o.is_default_series
+           o.counted_as, o.is_default_series,
+           CASE WHEN o.sealed <> '{}' THEN serialgrain_internal.sealed_list(t.oid) END,
+           serialgrain_internal.column_meant(t.tgrelid, o.seal_column),
+           CASE WHEN o.is_sealed_by_function
+                THEN serialgrain_internal.seal_function_of(t.tgrelid, number) END
     FROM pg_trigger AS t, serialgrain_internal.trigger_options(t.tgargs) AS o,
         serialgrain_internal.column_meant(t.tgrelid, o.number_column) AS number
     WHERE t.oid = trigger_id
-$$;
-
--- A list as the argument `scope` takes it.
-CREATE OR REPLACE FUNCTION serialgrain_internal.column_list(columns name[]) RETURNS text
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT string_agg(quote_ident(c), ', ') FROM unnest(columns) AS c
 $$;
 
 CREATE OR REPLACE FUNCTION serialgrain_internal.readable_definitions()
@@ -101,7 +62,8 @@ $$;
 CREATE OR REPLACE VIEW serialgrain.series AS
     SELECT relation, number_column, is_gapless, template,
            serialgrain_internal.column_list(scope_columns) AS scope, date_column, condition, counter,
-           template_column, series, protect, in_date_order, formerly, ignore_unreadable, time_zone
+           template_column, series, protect, in_date_order, formerly, ignore_unreadable, time_zone,
+           sealed, seal_column, seal_function
     FROM serialgrain_internal.readable_definitions();
 COMMENT ON VIEW serialgrain.series IS 'each numbered column of the tables that the caller can read';
 

@@ -40,7 +40,7 @@ BEGIN
         RETURN QUERY
         SELECT name, is_gapless, first,
                CASE WHEN is_gapless THEN last ELSE serialgrain_internal.ordinary_position(name) END,
-               last_date, rebuilt_at, is_own_draw
+               last_date, rebuilt_at, is_own_draw, last_seal
         FROM serialgrain_internal.readable_counters
         WHERE name >= prefix AND name < left(prefix, -1) || '~'
             AND serialgrain_internal.without_prefix(name, prefix) IS NOT NULL;
@@ -49,10 +49,11 @@ END $$;
 COMMENT ON FUNCTION serialgrain.list_counters IS 'internal: use serialgrain.gapless_status';
 
 -- Without a series in front, only the rows can say which counters are a trigger's: those `in_use`.
-CREATE OR REPLACE FUNCTION serialgrain_internal.counters_of(triggers oid[], in_use text[])
-    RETURNS TABLE (
+CREATE OR REPLACE FUNCTION serialgrain_internal.counters_of(
+    triggers oid[], in_use text[], scope text DEFAULT NULL
+) RETURNS TABLE (
         name text, is_gapless boolean, first bigint, last bigint, last_date date,
-        rebuilt_at timestamptz, is_own_draw boolean, in_date_order boolean)
+        rebuilt_at timestamptz, is_own_draw boolean, last_seal text, in_date_order boolean)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     WITH declared AS MATERIALIZED (
         SELECT series, tgfoid = serialgrain_internal.gapless_function() AS is_gapless,
@@ -62,4 +63,30 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.counters_of(triggers oid[], in_u
     SELECT c.*, d.in_date_order
     FROM declared AS d, serialgrain.list_counters(d.series) AS c
     WHERE c.is_gapless = d.is_gapless AND (d.series <> '' OR c.name IN (SELECT unnest(in_use)))
+        AND (scope IS NULL OR coalesce(serialgrain_internal.scope_of(c.name), '') = scope)
 $$;
+
+-- A first scope as it is typed, and as counters' names have it: 007 is 7 in an integer column.
+CREATE OR REPLACE FUNCTION serialgrain_internal.scope_as_counted(triggers oid[], scope text)
+    RETURNS text LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    type constant name := (
+        SELECT typname FROM pg_trigger AS t, serialgrain_internal.trigger_options(tgargs), pg_type AS y
+        WHERE t.oid = ANY (triggers) AND y.oid = serialgrain_internal.base_type(
+            tgrelid, serialgrain_internal.column_named(tgrelid, scope_columns[1]))
+        ORDER BY t.oid LIMIT 1);
+BEGIN
+    IF type IS NULL AND scope <> '' THEN
+        RAISE invalid_parameter_value USING MESSAGE = 'the table has no scope column';
+    END IF;
+    BEGIN
+        RETURN CASE WHEN type IN ('int2', 'int4', 'int8') THEN scope::bigint::text
+                    WHEN type = 'numeric' THEN trim_scale(scope::numeric)::text
+                    WHEN type = 'uuid' THEN scope::uuid::text
+                    WHEN type = 'bpchar' THEN rtrim(scope)
+                    WHEN type = 'citext' THEN lower(scope COLLATE "default")
+                    ELSE scope END;
+    EXCEPTION WHEN data_exception THEN
+        RAISE invalid_parameter_value USING MESSAGE = format('scope has a bad value: %s', SQLERRM);
+    END;
+END $$;

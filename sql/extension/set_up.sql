@@ -50,7 +50,7 @@ $$;
 -- `given` has the call's other arguments, and `path` is the caller's search_path.
 CREATE OR REPLACE FUNCTION serialgrain_internal.add_series(
     relation regclass, number_column text, given jsonb, path text
-) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     d serialgrain_internal.definition;
     recalled serialgrain.dropped_series;
@@ -84,7 +84,7 @@ BEGIN
     FROM unnest(recalled.templates, recalled.patterns) WITH ORDINALITY AS t (template, pattern, age)
     WHERE given->>'series' IN ('', recalled.series)
         AND (template = given->>'template' OR given->'formerly' ? template);
-    d := serialgrain_internal.with_arguments(d, jsonb_strip_nulls(given));
+    d := serialgrain_internal.with_arguments(d, jsonb_strip_nulls(given), path);
     d.series := coalesce(CASE WHEN d.is_default_series THEN recalled.series END, d.series);
 
     PERFORM serialgrain_internal.refuse_partitions_by_number(d);
@@ -93,6 +93,7 @@ BEGIN
     PERFORM serialgrain_internal.require_index(d, is_needed => true);
     PERFORM serialgrain_internal.move_in(
         d, d.series IS NOT DISTINCT FROM recalled.series, given->>'continue_from', '{}', path);
+    PERFORM serialgrain_internal.seal_numbered_rows(d, true, path);
 END $$;
 
 -- The portable edition's triggers keep a renamed column's old name. A column that is not numbered
@@ -109,11 +110,12 @@ $$;
 
 CREATE OR REPLACE FUNCTION serialgrain_internal.alter_series(
     relation regclass, number_column text, given jsonb, path text
-) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     old serialgrain_internal.definition;
     d serialgrain_internal.definition;
     taken serialgrain_internal.readable_counters[];
+    written_off serialgrain_internal.own_write_offs[];
     firings jsonb;
     has_new_scope boolean;
 BEGIN
@@ -124,13 +126,14 @@ BEGIN
     old := serialgrain_internal.definition_of(
         relation, serialgrain_internal.known_as(relation, number_column),
         (given->'is_gapless')::boolean);
+    PERFORM serialgrain_internal.require_whole_seal(old.id);
     d := old;
     d.number_column := serialgrain_internal.required_column(relation, number_column);
     d.condition := serialgrain_internal.condition_of(old.id, d.number_column);
 
     -- Rows that this transaction has written get the numbers that they were written for.
     PERFORM serialgrain_internal.number_pending_rows();
-    d := serialgrain_internal.with_arguments(d, jsonb_strip_nulls(given));
+    d := serialgrain_internal.with_arguments(d, jsonb_strip_nulls(given), path);
 
     -- A scope column that is gone under its old name has only been renamed.
     has_new_scope := cardinality(d.scope_columns) <> cardinality(old.scope_columns) OR EXISTS (
@@ -145,6 +148,10 @@ BEGIN
         PERFORM serialgrain_internal.refuse_shared_counters(old, d);
         PERFORM serialgrain_internal.claim_series(d);
         taken := ARRAY(SELECT serialgrain_internal.counters_to_take(old));
+        written_off := ARRAY(
+            SELECT serialgrain_internal.write_offs_to_take(old.series, d.series)
+            WHERE given->>'continue_from' IS DISTINCT FROM 'rows'
+                OR serialgrain_internal.holds_numbers(old.id));
     END IF;
     firings := serialgrain_internal.drop_triggers(old);
 
@@ -153,8 +160,10 @@ BEGIN
         THEN current_setting('search_path') ELSE path END, firings);
     PERFORM serialgrain_internal.require_own_series(d.id);
     PERFORM serialgrain_internal.require_index(d, is_needed => has_new_scope);
+    INSERT INTO serialgrain_internal.own_write_offs SELECT * FROM unnest(written_off);
     PERFORM serialgrain_internal.move_in(
         d, d.series = old.series, given->>'continue_from', taken, path);
+    PERFORM serialgrain_internal.seal_numbered_rows(d, old.seal_column IS NULL, path);
 END $$;
 
 -- Hand-written triggers of one pattern count together. If each got a series of its own, their tables
@@ -176,7 +185,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION serialgrain_internal.drop_series(
     relation regclass, number_column text, is_gapless boolean
-) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = on AS $$
+) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = on SET jit = off AS $$
 DECLARE
     d serialgrain_internal.definition;
 BEGIN
@@ -209,14 +218,16 @@ CREATE OR REPLACE FUNCTION serialgrain.add_gapless(
     template_column text DEFAULT '', series text DEFAULT '', protect boolean DEFAULT true,
     in_date_order boolean DEFAULT false, formerly text[] DEFAULT '{}',
     ignore_unreadable boolean DEFAULT false, continue_from text DEFAULT NULL,
-    time_zone text DEFAULT NULL
+    time_zone text DEFAULT NULL, sealed text DEFAULT '', seal_column text DEFAULT '',
+    seal_function text DEFAULT ''
 ) RETURNS void LANGUAGE sql AS $$
     SELECT serialgrain_internal.add_series(relation, number_column, pg_catalog.jsonb_build_object(
         'is_gapless', true, 'template', template, 'scope', scope, 'date_column', date_column,
         'condition', condition, 'counter', counter, 'template_column', template_column,
         'series', series, 'protect', protect, 'in_date_order', in_date_order, 'formerly', formerly,
         'ignore_unreadable', ignore_unreadable, 'continue_from', continue_from,
-        'time_zone', time_zone), pg_catalog.current_setting('search_path'))
+        'time_zone', time_zone, 'sealed', sealed, 'seal_column', seal_column,
+        'seal_function', seal_function), pg_catalog.current_setting('search_path'))
 $$;
 COMMENT ON FUNCTION serialgrain.add_gapless IS
     'numbers a column at commit with no gaps, continuing after the numbers that it holds';
@@ -227,14 +238,16 @@ CREATE OR REPLACE FUNCTION serialgrain.alter_gapless(
     template_column text DEFAULT NULL, series text DEFAULT NULL, protect boolean DEFAULT NULL,
     in_date_order boolean DEFAULT NULL, formerly text[] DEFAULT NULL,
     ignore_unreadable boolean DEFAULT NULL, continue_from text DEFAULT NULL,
-    time_zone text DEFAULT NULL
+    time_zone text DEFAULT NULL, sealed text DEFAULT NULL, seal_column text DEFAULT NULL,
+    seal_function text DEFAULT NULL
 ) RETURNS void LANGUAGE sql AS $$
     SELECT serialgrain_internal.alter_series(relation, number_column, pg_catalog.jsonb_build_object(
         'is_gapless', true, 'template', template, 'scope', scope, 'date_column', date_column,
         'condition', condition, 'counter', counter, 'template_column', template_column,
         'series', series, 'protect', protect, 'in_date_order', in_date_order, 'formerly', formerly,
         'ignore_unreadable', ignore_unreadable, 'continue_from', continue_from,
-        'time_zone', time_zone), pg_catalog.current_setting('search_path'))
+        'time_zone', time_zone, 'sealed', sealed, 'seal_column', seal_column,
+        'seal_function', seal_function), pg_catalog.current_setting('search_path'))
 $$;
 COMMENT ON FUNCTION serialgrain.alter_gapless IS
     'changes the arguments of add_gapless that are not null, and goes on counting';

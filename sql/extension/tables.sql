@@ -24,7 +24,8 @@ CREATE TABLE serialgrain.gapless_counters (
     last bigint NOT NULL CHECK (last OPERATOR(pg_catalog.>=) 0::bigint),
     first bigint,
     last_date date,
-    rebuilt_at timestamptz
+    rebuilt_at timestamptz,
+    last_seal text
 ) WITH (fillfactor = 50);
 
 -- It has no key and no check, so that no row can stop a draw, a restore or replication.
@@ -36,8 +37,22 @@ CREATE TABLE serialgrain.skips (
 ) WITH (vacuum_truncate = false);
 ALTER TABLE serialgrain.skips REPLICA IDENTITY FULL;
 
+-- Like the skips it has no key, and a row that arrives twice changes nothing.
+CREATE TABLE serialgrain.write_offs (
+    counter text COLLATE pg_catalog."C" NOT NULL,
+    numbers int8multirange NOT NULL CHECK (
+        (pg_catalog.lower(numbers) OPERATOR(pg_catalog.>=) 1::bigint) IS TRUE
+        AND NOT pg_catalog.upper_inf(numbers)),
+    reason text NOT NULL,
+    written_by text NOT NULL DEFAULT CURRENT_USER,
+    written_at timestamptz NOT NULL DEFAULT pg_catalog.now(),
+    sealed_numbers bigint[] NOT NULL DEFAULT '{}',
+    seals text[] NOT NULL DEFAULT '{}'
+);
+ALTER TABLE serialgrain.write_offs REPLICA IDENTITY FULL;
+
 -- Never TRIGGER, whose holder could run code as whoever writes these tables.
 GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE
-    ON serialgrain.counters, serialgrain.gapless_counters, serialgrain.skips
+    ON serialgrain.counters, serialgrain.gapless_counters, serialgrain.skips, serialgrain.write_offs
     TO pg_database_owner WITH GRANT OPTION;
 GRANT SELECT ON serialgrain.skips TO pg_monitor;

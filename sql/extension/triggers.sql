@@ -33,12 +33,70 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.trigger_statements(d serialgrain
          format('ROW EXECUTE FUNCTION serialgrain.fill_number(%s)', arguments)),
         (CASE WHEN d.is_gapless THEN 'gapless_keep' ELSE 'serial_keep' END, true, 'BEFORE UPDATE',
          format('ROW EXECUTE FUNCTION serialgrain.keep_number(%L)', d.number_column)),
+        ('gapless_keep_seal', d.seal_column IS NOT NULL, 'BEFORE UPDATE',
+         format('ROW EXECUTE FUNCTION serialgrain.keep_number(%L)', d.seal_column)),
         ('gapless_protect', d.protect, 'AFTER INSERT OR UPDATE OR DELETE',
          format('ROW EXECUTE FUNCTION serialgrain.protect(%s)', arguments)),
         ('gapless_truncate', d.protect, 'BEFORE TRUNCATE',
-         format('STATEMENT EXECUTE FUNCTION serialgrain.protect(%s)', arguments))
+         format('STATEMENT %s EXECUTE FUNCTION serialgrain.protect(%s)',
+                (SELECT format('WHEN (true OR %s.%I(NULL::%s, NULL::pg_catalog.text) IS NULL)',
+                               pronamespace::regnamespace, proname, proargtypes[0]::regtype)
+                 FROM pg_proc WHERE oid = d.seal_function), arguments))
     ) AS triggers (stem, is_wanted, events, rest)
     WHERE is_wanted
+$$;
+
+-- A table that was dropped has left its triggers on the lines, and its successor replaces them.
+CREATE OR REPLACE FUNCTION serialgrain_internal.create_line_triggers(d serialgrain_internal.definition)
+    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    item record;
+    stale name;
+    shape record;
+BEGIN
+    FOR item IN
+        SELECT *, line_columns[cardinality(line_columns)] AS key_column
+        FROM serialgrain_internal.sealed_items(d.relation, d.sealed),
+            serialgrain_internal.foreign_keys(lines, d.relation) ORDER BY lines
+    LOOP
+        FOR stale IN
+            SELECT tgname FROM serialgrain_internal.line_triggers(d.series) JOIN pg_trigger ON oid = id
+            WHERE on_table = item.lines AND key_column = item.key_column
+        LOOP
+            EXECUTE format('DROP TRIGGER %I ON %s', stale, item.lines);
+        END LOOP;
+        FOR shape IN
+            SELECT * FROM (VALUES ('gapless_lines', 'AFTER INSERT OR UPDATE OR DELETE', 'ROW'),
+                                  ('gapless_truncate', 'BEFORE TRUNCATE', 'STATEMENT'))
+                AS shapes (stem, events, each)
+        LOOP
+            EXECUTE format(
+                'CREATE TRIGGER %I %s ON %s FOR EACH %s EXECUTE FUNCTION serialgrain.protect_lines(%s)',
+                serialgrain_internal.free_trigger_name(item.lines, shape.stem, item.key_column),
+                shape.events, item.lines, shape.each,
+                (SELECT string_agg(quote_literal(argument), ', ') FROM unnest(
+                     ARRAY[item.key_column::text, item.place::text, 'series=' || d.series]
+                     || ARRAY(SELECT serialgrain_internal.column_option('sealed', unnest(item.columns))))
+                     AS argument));
+        END LOOP;
+    END LOOP;
+    PERFORM serialgrain_internal.index_lines(d);
+END $$;
+
+-- All that serve a numbered column. Lines that have lost their foreign key count too. Those of
+-- another owner do not, and their triggers stop guarding once the series has no lines.
+CREATE OR REPLACE FUNCTION serialgrain_internal.triggers_of(d serialgrain_internal.definition)
+    RETURNS TABLE (on_table regclass, name name, job text, firing "char", version_ended_by xid)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT d.relation, name, job, firing, version_ended_by
+    FROM unnest(array_remove(ARRAY[d.number_column, d.seal_column], NULL)) AS guarded,
+        serialgrain_internal.triggers_on(d.relation, guarded)
+    UNION ALL
+    SELECT on_table, tgname, 'lines', tgenabled, t.xmax
+    FROM serialgrain_internal.line_triggers(d.series) JOIN pg_trigger AS t ON t.oid = id
+    JOIN pg_class AS c ON c.oid = on_table
+    WHERE d.sealed IS NOT NULL AND (d.relation = ANY (parents) OR parents = '{}')
+        AND pg_has_role(relowner, 'USAGE')
 $$;
 
 -- The names in a condition are the caller's. The function's own SET undoes the change of path.
@@ -63,10 +121,11 @@ BEGIN
     FOREACH statement IN ARRAY ARRAY(SELECT serialgrain_internal.trigger_statements(d)) LOOP
         PERFORM serialgrain_internal.execute_with_path(statement, path);
     END LOOP;
+    PERFORM serialgrain_internal.create_line_triggers(d);
     FOR statement IN
-        SELECT format('ALTER TABLE %s %s TRIGGER %I', d.relation, CASE firings->>job
+        SELECT format('ALTER TABLE %s %s TRIGGER %I', on_table, CASE firings->>job
             WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS' ELSE 'ENABLE REPLICA' END, name)
-        FROM serialgrain_internal.triggers_on(d.relation, d.number_column)
+        FROM serialgrain_internal.triggers_of(d)
         WHERE firings->>job <> 'O'
     LOOP
         EXECUTE statement;
@@ -90,13 +149,13 @@ DECLARE
     dropped record;
     firings jsonb := '{}';
 BEGIN
-    FOR dropped IN SELECT * FROM serialgrain_internal.triggers_on(d.relation, d.number_column) LOOP
+    FOR dropped IN SELECT * FROM serialgrain_internal.triggers_of(d) LOOP
         -- Under an old snapshot, the name may have passed to another trigger.
         IF serialgrain_internal.is_outdated(dropped.version_ended_by) THEN
             RAISE serialization_failure USING
                 MESSAGE = 'a gapless trigger was changed by a concurrent transaction';
         END IF;
-        EXECUTE format('DROP TRIGGER %I ON %s', dropped.name, d.relation);
+        EXECUTE format('DROP TRIGGER %I ON %s', dropped.name, dropped.on_table);
         firings := firings || jsonb_build_object(dropped.job, dropped.firing);
     END LOOP;
     RETURN firings;

@@ -4,7 +4,22 @@
 -- gapless counters may still draw, and would wait for a worker that our lock on the store kept out.
 LOCK TABLE serialgrain.skips, serialgrain.gapless_counters;
 ALTER TABLE serialgrain.counters ADD leased_by_publisher boolean;
-ALTER TABLE serialgrain.gapless_counters ADD rebuilt_at timestamptz;
+ALTER TABLE serialgrain.gapless_counters ADD rebuilt_at timestamptz, ADD last_seal text;
+
+CREATE TABLE serialgrain.write_offs (
+    counter text COLLATE pg_catalog."C" NOT NULL,
+    numbers int8multirange NOT NULL CHECK (
+        (pg_catalog.lower(numbers) OPERATOR(pg_catalog.>=) 1::bigint) IS TRUE
+        AND NOT pg_catalog.upper_inf(numbers)),
+    reason text NOT NULL,
+    written_by text NOT NULL DEFAULT CURRENT_USER,
+    written_at timestamptz NOT NULL DEFAULT pg_catalog.now(),
+    sealed_numbers bigint[] NOT NULL DEFAULT '{}',
+    seals text[] NOT NULL DEFAULT '{}'
+);
+ALTER TABLE serialgrain.write_offs REPLICA IDENTITY FULL;
+GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON serialgrain.write_offs
+    TO pg_database_owner WITH GRANT OPTION;
 
 CREATE SCHEMA serialgrain_internal;
 COMMENT ON SCHEMA serialgrain_internal IS 'what serialgrain is built from; may change at any time';

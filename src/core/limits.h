@@ -28,6 +28,9 @@ constexpr std::size_t max_template_bytes = 512;
 // Each row of an audit is read with every template that its table has had.
 constexpr std::size_t max_former_templates = 32;
 
+// A counter's row keeps its latest seal. This is room for a signature in hex.
+constexpr std::size_t max_seal_bytes = 1000;
+
 // {YYYY} prints four digits.
 constexpr int min_year = 1;
 constexpr int max_year = 9999;

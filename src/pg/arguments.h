@@ -2,6 +2,7 @@
 // key.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "core/checks.h"
@@ -43,6 +44,14 @@ inline std::string_view
 text_argument(FunctionCallInfo fcinfo, int position, const char *argument)
 {
 	return text_view(required_argument(fcinfo, position, argument));
+}
+
+inline std::optional<std::string_view>
+optional_text_argument(FunctionCallInfo fcinfo, int position)
+{
+	if (position >= PG_NARGS() || PG_ARGISNULL(position))
+		return std::nullopt;
+	return text_view(PG_GETARG_DATUM(position));
 }
 
 inline void

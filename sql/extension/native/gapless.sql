@@ -29,7 +29,8 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.save_gapless_counters() RETURNS 
 
 -- The counters that this transaction has drawn from since it last wrote them.
 CREATE OR REPLACE FUNCTION serialgrain_internal.unsaved_gapless_counters()
-    RETURNS TABLE (name text, first bigint, last bigint, last_date date, rebuilt_at timestamptz)
+    RETURNS TABLE (name text, first bigint, last bigint, last_date date, rebuilt_at timestamptz,
+                   last_seal text)
     AS 'MODULE_PATHNAME', 'serialgrain_unsaved_gapless_counters'
     LANGUAGE C STABLE PARALLEL RESTRICTED ROWS 1;
 
@@ -41,12 +42,12 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.is_own_transaction(id xid) RETUR
 -- whatever the snapshot, so an older snapshot shows both that and the version that it began with.
 CREATE OR REPLACE VIEW serialgrain_internal.gapless_positions AS
     SELECT DISTINCT ON (name) name, first, last, last_date, rebuilt_at,
-           recency OPERATOR(pg_catalog.>) 0 AS is_own_draw
-    FROM (SELECT name, first, last, last_date, rebuilt_at,
+           recency OPERATOR(pg_catalog.>) 0 AS is_own_draw, last_seal
+    FROM (SELECT name, first, last, last_date, rebuilt_at, last_seal,
                  CASE WHEN serialgrain_internal.is_own_transaction(xmin) THEN 1 ELSE 0 END AS recency
           FROM serialgrain.gapless_counters
           UNION ALL
-          SELECT name COLLATE pg_catalog."C", first, last, last_date, rebuilt_at, 2
+          SELECT name COLLATE pg_catalog."C", first, last, last_date, rebuilt_at, last_seal, 2
           FROM serialgrain_internal.unsaved_gapless_counters()) AS versions
     ORDER BY name, recency DESC;
 
@@ -65,3 +66,6 @@ CREATE OR REPLACE FUNCTION serialgrain.keep_number() RETURNS trigger
 
 CREATE OR REPLACE FUNCTION serialgrain.protect() RETURNS trigger
     AS 'MODULE_PATHNAME', 'serialgrain_protect' LANGUAGE C;
+
+CREATE OR REPLACE FUNCTION serialgrain.protect_lines() RETURNS trigger
+    AS 'MODULE_PATHNAME', 'serialgrain_protect_lines' LANGUAGE C;

@@ -3,12 +3,14 @@
 
 -- What pg_trigger.tgargs says, with the columns spelled as they are there. It checks nothing and
 -- never fails. An option that is not given is null, but counter, series and counted_as are then ''.
+-- `sealed` has a null where a table of lines stands.
 CREATE OR REPLACE FUNCTION serialgrain_internal.trigger_options(
     tgargs bytea,
     OUT number_column text, OUT template text, OUT template_column text, OUT scope_columns text[],
     OUT date_column text, OUT time_zone text, OUT counter text, OUT series text,
     OUT in_date_order boolean, OUT counted_as text, OUT formerly text[], OUT former_counters text[],
-    OUT is_default_series boolean, OUT ignore_unreadable boolean)
+    OUT is_default_series boolean, OUT ignore_unreadable boolean, OUT sealed text[],
+    OUT seal_column text, OUT is_sealed_by_function boolean)
     AS 'MODULE_PATHNAME', 'serialgrain_trigger_options' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 
 -- Raises an error if a numbering trigger does not suit its table, or its names are too long.
@@ -25,16 +27,33 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.require_own_series(trigger oid) 
 -- The numbered rows of `parts`, which are the trigger's table or partitions of it, under the
 -- statement's snapshot. `counter` is null for a row whose scope, date or template is null or bad,
 -- and `n` if no template could have printed the number. No row makes it fail. `printed` is the
--- number as it is stored, and is given only where `n` is null or the row has its own template.
+-- number as it is stored. Given a `scope`, as counters' names have it, only the rows with that first
+-- scope are read. That of a table with no scope is ''.
 --
 -- Given the caller's search_path, it also returns the unnumbered rows. `is_numbered` is false for
 -- those that meet the condition, and null for the drafts.
 --
 -- It raises 42501 unless the caller may read every row of the trigger's table, and 0A000 for a
 -- hand-written trigger that does not say enough to tell a row's counter afterwards.
-CREATE OR REPLACE FUNCTION serialgrain_internal.documents(trigger oid, parts regclass[], path text)
-    RETURNS TABLE (counter text, is_numbered boolean, n bigint, day date, printed text)
+CREATE OR REPLACE FUNCTION serialgrain_internal.documents(
+    trigger oid, parts regclass[], path text, scope text DEFAULT NULL
+) RETURNS TABLE (counter text, is_numbered boolean, n bigint, day date, printed text)
     AS 'MODULE_PATHNAME', 'serialgrain_documents' LANGUAGE C STABLE;
+
+-- Those of the same rows that have a readable number, with their seals and addresses. The fingerprint
+-- is the hash of what is sealed, and covers the lines that the statement's snapshot shows. Both are
+-- null for a table with no seal column.
+CREATE OR REPLACE FUNCTION serialgrain_internal.sealed_documents(
+    trigger oid, parts regclass[], scope text, with_fingerprints boolean
+) RETURNS TABLE (counter text, n bigint, seal text, fingerprint bytea, part oid, version tid)
+    AS 'MODULE_PATHNAME', 'serialgrain_sealed_documents' LANGUAGE C STABLE;
+
+-- What the table's seal function makes of such a row, with its seal column set to null. It runs as a
+-- condition does in documents().
+CREATE OR REPLACE FUNCTION serialgrain_internal.seal_by_function(
+    trigger oid, part oid, version tid, previous text, path text
+) RETURNS text
+    AS 'MODULE_PATHNAME', 'serialgrain_seal_by_function' LANGUAGE C STABLE STRICT;
 
 -- These two take a row's scopes, date and template as text, and raise 22023 for a value that its
 -- column cannot hold. They run no code of the owner's, such as a domain's check. The first gives
@@ -59,10 +78,10 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.ordinary_position(name text) RET
 -- This spares a table's owner and readers any grant on our tables. An ordinary counter with no
 -- series is no table's, and its name may tell of a tenant.
 CREATE OR REPLACE VIEW serialgrain_internal.readable_counters WITH (security_barrier) AS
-    SELECT name, true AS is_gapless, first, last, last_date, rebuilt_at, is_own_draw
+    SELECT name, true AS is_gapless, first, last, last_date, rebuilt_at, is_own_draw, last_seal
     FROM serialgrain_internal.gapless_positions WHERE serialgrain_internal.may_read_counter(name)
     UNION ALL
-    SELECT name, false, NULL, reserved, NULL, NULL, false
+    SELECT name, false, NULL, reserved, NULL, NULL, false, NULL
     FROM serialgrain.counters
     WHERE pg_catalog.starts_with(name, '{=') AND serialgrain_internal.may_read_counter(name);
 GRANT SELECT ON serialgrain_internal.readable_counters TO PUBLIC;
@@ -70,20 +89,24 @@ GRANT SELECT ON serialgrain_internal.readable_counters TO PUBLIC;
 -- The rest is for the owner of a table of the series.
 
 -- Locks the counter if it is a gapless one, and gives its position. Then come the numbers of that
--- counter that the latest rows hold, past policies and snapshots.
+-- counter that the latest rows hold or that are written off, past policies and snapshots.
 CREATE OR REPLACE FUNCTION serialgrain_internal.hold_counter(
     name text,
     OUT first bigint, OUT last bigint, OUT lowest bigint, OUT highest bigint, OUT latest_day date)
     AS 'MODULE_PATHNAME', 'serialgrain_hold_counter' LANGUAGE C VOLATILE STRICT;
 
 -- Raises a counter of either kind to `last`, and returns whether it rose. A gapless one also lowers
--- its `first` and takes `last_date`. It does not look at the rows, and never lowers the position.
+-- its `first` and takes `last_date`. It covers its write-offs too, but does not look at the rows, and
+-- never lowers the position. It takes `last_seal` if that is given, and otherwise forgets its own if
+-- it rises.
 CREATE OR REPLACE FUNCTION serialgrain.gapless_raise(
-    name text, first bigint, last bigint, last_date date, is_rebuilt boolean DEFAULT false
+    name text, first bigint, last bigint, last_date date, is_rebuilt boolean DEFAULT false,
+    last_seal text DEFAULT NULL
 ) RETURNS boolean
     AS 'MODULE_PATHNAME', 'serialgrain_gapless_raise' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 
--- Deletes that counter of the series, or all if `name` is null, within the transaction.
+-- Deletes that counter of the series, within the transaction. If `name` is null, it deletes them all,
+-- and their write-offs.
 CREATE OR REPLACE FUNCTION serialgrain_internal.delete_counters(series text, name text)
     RETURNS bigint
     AS 'MODULE_PATHNAME', 'serialgrain_delete_counters' LANGUAGE C VOLATILE PARALLEL UNSAFE;

@@ -3,6 +3,7 @@
 SELECT pg_catalog.pg_extension_config_dump('serialgrain.counters', '');
 SELECT pg_catalog.pg_extension_config_dump('serialgrain.gapless_counters', '');
 SELECT pg_catalog.pg_extension_config_dump('serialgrain.skips', '');
+SELECT pg_catalog.pg_extension_config_dump('serialgrain.write_offs', '');
 
 CREATE OR REPLACE TRIGGER guard_rows BEFORE INSERT OR UPDATE OR DELETE ON serialgrain.counters
     FOR EACH ROW EXECUTE FUNCTION serialgrain_internal.guard();

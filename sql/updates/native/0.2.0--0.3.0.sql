@@ -24,8 +24,14 @@ BEGIN
     WHERE oid = ANY (opened) AND proname IN ('rename_scope', 'delete_scope');
 
     UPDATE pg_proc
-    SET proallargtypes = proallargtypes || 'timestamptz'::regtype::oid,
-        proargmodes = proargmodes || 't'::"char", proargnames = proargnames || 'rebuilt_at'::text
+    SET pronargs = 3, proargtypes = array_to_string('{regclass, text, jsonb}'::regtype[]::oid[], ' ')::oidvector,
+        proallargtypes = '{regclass, text, jsonb}'::regtype[]::oid[] || proallargtypes[2:] || '{
+            text[], text, text, date, date, int8multirange, int8multirange, boolean, text[],
+            timestamptz}'::regtype[]::oid[],
+        proargmodes = '{i, i, i}' || array_fill('t'::"char", '{21}'),
+        proargnames = '{relation, scope, digest}' || proargnames[2:] || '{
+            scopes, first_number, last_number, first_date, last_date, written_off, broken,
+            matches_digest, unreadable_numbers, rebuilt_at}'
     WHERE oid = to_regprocedure('serialgrain.audit(regclass)');
     PERFORM set_config('search_path', callers_path, true);
 END $$;

@@ -3,6 +3,7 @@
 
 #include "pg/gapless/counter_rows.h"
 
+#include "pg/arguments.h"
 #include "pg/tables/row_lock.h"
 
 extern "C"
@@ -143,6 +144,7 @@ CounterRows::position_in_row() const
 	const NullableDatum first = table_.get(row_, Column::first);
 	const NullableDatum last_date = table_.get(row_, Column::last_date);
 	const NullableDatum rebuilt_at = table_.get(row_, Column::rebuilt_at);
+	const NullableDatum last_seal = table_.get(row_, Column::last_seal);
 	GaplessPosition position;
 
 	position.last = DatumGetInt64(table_.get(row_, Column::last).value);
@@ -152,6 +154,8 @@ CounterRows::position_in_row() const
 		position.last_date = DatumGetDateADT(last_date.value);
 	if (!rebuilt_at.isnull)
 		position.rebuilt_at = DatumGetTimestampTz(rebuilt_at.value);
+	if (!last_seal.isnull)
+		position.last_seal = TextDatumGetCString(last_seal.value);
 	return position;
 }
 
@@ -183,6 +187,7 @@ CounterRows::write(const char *name, const LockedRow &locked, const GaplessPosit
 			   {DateADTGetDatum(position.last_date.value_or(0)), !position.last_date});
 	table_.set(Column::rebuilt_at,
 			   {TimestampTzGetDatum(position.rebuilt_at.value_or(0)), !position.rebuilt_at});
+	table_.set(Column::last_seal, {text_datum(position.last_seal), position.last_seal.empty()});
 	if (!table_.update(row_->tts_tid))
 		elog(ERROR, "the row of gapless counter \"%s\" changed under its lock", name);
 

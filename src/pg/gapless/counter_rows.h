@@ -28,7 +28,8 @@ public:
 	// Raises an error while the database's SQL is that of 0.1.0, which has no place for them.
 	void require_dates() const;
 
-	// Waits for the row, and creates it if there is none.
+	// Waits for the row, and creates it if there is none. Its seal is a C string in the current
+	// memory context.
 	LockedRow lock(const char *name);
 
 	// Raises an error if the row has been edited since it was locked.

@@ -30,6 +30,7 @@ struct State
 	LockedRow row;
 	GaplessPosition position;
 	SubTransactionId changed_in;
+	char *own_seal; // a copy that no earlier state points to, and that can therefore be freed
 };
 
 } // namespace
@@ -83,6 +84,7 @@ state_to_change(GaplessCounter &counter)
 		if (current != TopSubTransactionId)
 			counters.undo_log.append({&counter, current, counter.state}, TopTransactionContext);
 		counter.state.changed_in = current;
+		counter.state.own_seal = nullptr;
 	}
 	return counter.state;
 }
@@ -96,6 +98,8 @@ hold(GaplessCounter &counter, CounterRows &rows)
 
 	list_for_saving(counter);
 	state.row = rows.lock(counter.name);
+	if (std::string_view &seal = state.row.position.last_seal; !seal.empty())
+		seal = MemoryContextStrdup(TopTransactionContext, seal.data());
 	state.position = state.row.position;
 	state.held = true;
 }
@@ -196,6 +200,17 @@ hold_position(GaplessCounter &counter)
 	if (unlikely(!counter.state.held))
 		with_rows([&](CounterRows &rows) { hold(counter, rows); });
 	return state_to_change(counter).position;
+}
+
+void
+set_last_seal(GaplessCounter &counter, std::string_view seal)
+{
+	GaplessPosition &position = hold_position(counter);
+	auto *copy = static_cast<char *>(MemoryContextAlloc(TopTransactionContext, seal.size()));
+
+	position.last_seal = {copy, seal.copy(copy, seal.size())};
+	if (char *earlier = std::exchange(counter.state.own_seal, copy))
+		pfree(earlier);
 }
 
 Array<UnsavedCounter>

@@ -30,6 +30,9 @@ void hold_in_order(Array<GaplessCounter *> &wanted, CounterRows &rows);
 // The counter's position, to read or to change. It is good until the next call of any of these.
 GaplessPosition &hold_position(GaplessCounter &counter);
 
+// Keeps a copy.
+void set_last_seal(GaplessCounter &counter, std::string_view seal);
+
 struct UnsavedCounter
 {
 	const char *name;

@@ -1,6 +1,6 @@
 // An ORM that saves an object a second time writes back the null that it inserted. This trigger
 // puts the number back, unless the table's owner has lifted the protection in order to get a new
-// one.
+// one. A second such trigger does the same for a seal.
 #include <new>
 
 #include "pg/arguments.h"

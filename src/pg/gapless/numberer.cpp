@@ -1,6 +1,7 @@
 #include "pg/gapless/numberer.h"
 
 #include "pg/records.h"
+#include "pg/seal/seal_function.h"
 #include "pg/series/rights.h"
 #include "pg/series/source.h"
 #include "pg/shared_memory.h"
@@ -47,7 +48,7 @@ next_serial_text(Declaration &declaration, std::optional<Number> last, HeldNumbe
 void
 rebuild(GaplessPosition &position, std::string_view counter, SeriesKey series, HeldNumbers &held)
 {
-	if (const std::optional<Held> rows = held.find(counter, series))
+	if (const std::optional<Held> rows = held.find_used(counter, series))
 		continue_after(*rows, position);
 }
 
@@ -71,13 +72,36 @@ Numberer::draw(GaplessPosition &position, TupleTableSlot *row, HeldNumbers &held
 
 		// If it is none of this counter's rows that has the text, another template printed it. The
 		// counter steps over it, and has missed nothing if it has yet to begin.
-		if (const auto rows = held.find(counter, SeriesKey(declaration_.options()));
+		if (const auto rows = held.find_used(counter, SeriesKey(declaration_.options()));
 			rows && rows->highest >= number)
 			continue_after(*rows, position);
 		else if (!had_issued && number < max_number)
 			position.first = number + 1;
 		CHECK_FOR_INTERRUPTS();
 	}
+}
+
+const char *
+Numberer::previous_seal(const GaplessPosition &position, const Trigger &trigger, HeldNumbers &held)
+{
+	if (likely(!position.last_seal.empty()))
+		return pnstrdup(position.last_seal.data(), position.last_seal.size());
+
+	const TriggerOptions &options = declaration_.options();
+	const std::optional<Held> rows =
+		held.find_used(declaration_.counter_name(), SeriesKey(options));
+
+	if (!rows || rows->sealed_number == 0)
+		return "";
+	if (rows->seal == nullptr)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot continue the chain of seals after number %lld, which has none",
+					   static_cast<long long>(rows->sealed_number)),
+				errdetail("That row was imported without a seal."),
+				errhint("SELECT serialgrain.alter_gapless(%s, %s);",
+						quote_literal_cstr(qualified_name(documents_of(trigger, options).root)),
+						quote_literal_cstr(options.number_column)));
+	return pstrdup(rows->seal);
 }
 
 } // namespace serialgrain

@@ -9,7 +9,7 @@
 namespace serialgrain
 {
 
-// Continues after the rows of that counter, if any has a number. The caller holds the counter.
+// Continues after that counter's rows and write-offs, if it has any. The caller holds the counter.
 void rebuild(GaplessPosition &position, std::string_view counter, SeriesKey series,
 			 HeldNumbers &held);
 
@@ -25,6 +25,10 @@ public:
 
 	// Takes the next number whose text is free, for `row`, which the declaration has selected.
 	const char *draw(GaplessPosition &position, TupleTableSlot *row, HeldNumbers &held);
+
+	// The seal that this row's must follow, or '' if it is the first. Ask after draw().
+	const char *previous_seal(const GaplessPosition &position, const Trigger &trigger,
+							  HeldNumbers &held);
 
 private:
 	Declaration &declaration_;

@@ -124,7 +124,7 @@ private:
 	void note_checked_stamp(Oid relation, ItemPointerData version);
 	bool is_checked_stamp(Oid relation, ItemPointerData version);
 	void sort_by_day();
-	const char *draw_for(GaplessTable &table, const GaplessWrite &last_write);
+	void number_row(PendingRow &row, const GaplessWrite &last_write);
 
 	template <typename Work>
 	void for_each_arrived_counter(Work work);
@@ -355,16 +355,27 @@ NumberingPass::for_each_arrived_counter(Work work)
 									  { work(*table, name, numbers); });
 }
 
-const char *
-NumberingPass::draw_for(GaplessTable &table, const GaplessWrite &last_write)
+void
+NumberingPass::number_row(PendingRow &row, const GaplessWrite &last_write)
 {
-	Declaration &declaration = table.declaration();
-	GaplessPosition &position = hold_position(gapless_counter(declaration.counter_name()));
-	const char *printed = table.draw(last_write, position, held_);
+	Declaration &declaration = row.table->declaration();
+	GaplessCounter *counter = nullptr;
+	Drawn drawn{};
 
-	if (declaration.date_column())
-		note_day(position, declaration);
-	return printed;
+	if (!row.had_number)
+	{
+		counter = &gapless_counter(declaration.counter_name());
+
+		GaplessPosition &position = hold_position(*counter);
+
+		drawn = row.table->draw(last_write, position, held_);
+		if (declaration.date_column())
+			note_day(position, declaration);
+	}
+	note_checked_stamp(last_write.relation,
+					   row.table->stamp(last_write, drawn, row.old_number, row.is_checked));
+	if (counter != nullptr && drawn.seal != nullptr)
+		set_last_seal(*counter, drawn.seal);
 }
 
 int64
@@ -417,11 +428,7 @@ NumberingPass::number()
 	for_each_unnumbered(
 		[&](PendingRow &row, const GaplessWrite &last_write)
 		{
-			const char *printed = row.had_number ? nullptr : draw_for(*row.table, last_write);
-
-			note_checked_stamp(
-				last_write.relation,
-				row.table->stamp(last_write, printed, row.old_number, row.is_checked));
+			number_row(row, last_write);
 			filled++;
 		});
 

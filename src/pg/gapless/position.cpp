@@ -58,6 +58,7 @@ GaplessPosition::cover(Number lowest, Number highest, std::optional<DateADT> lat
 		first = std::min(first.value_or(lowest), lowest);
 	last = std::max(last, highest);
 	last_date = std::max(last_date, latest_day);
+	last_seal = {};
 }
 
 } // namespace serialgrain

@@ -7,6 +7,9 @@
 #include "pg/compat.h"
 #include "pg/gapless/arrivals.h"
 #include "pg/gapless/protection.h"
+#include "pg/gapless/written_off.h"
+#include "pg/seal/field.h"
+#include "pg/series/latest_rows.h"
 #include "pg/series/rights.h"
 #include "pg/settings.h"
 
@@ -29,9 +32,6 @@ namespace serialgrain
 namespace
 {
 
-constexpr const char *lifting_hint =
-	"The table's owner can lift the protection with SET serialgrain.protect = off.";
-
 // Only a superuser can create or rename anything in that schema.
 bool
 calls(const Trigger &trigger, const char *function)
@@ -41,12 +41,41 @@ calls(const Trigger &trigger, const char *function)
 		   strcmp(get_func_name(trigger.tgfoid), function) == 0;
 }
 
+// What it takes to judge a write to a numbered row.
+struct NumberedRows
+{
+	NumberedRows(Relation relation, const Trigger &trigger, Declaration::Use use);
+
+	Declaration declaration;
+	Array<Field> sealed;
+	std::optional<Field> seal;
+	WrittenOff written_off;
+};
+
+NumberedRows::NumberedRows(Relation relation, const Trigger &trigger, Declaration::Use use)
+	: declaration(relation, trigger, use), written_off(CurrentMemoryContext)
+{
+	const TriggerOptions &options = declaration.options();
+	List *columns = list_concat_copy(options.sealed, options.key_columns);
+
+	// A seal covers the time of day too.
+	if (options.seal_column != nullptr)
+	{
+		columns = lappend(columns, const_cast<char *>(options.date_column));
+		seal.emplace(relation, options.seal_column);
+	}
+	for (int index = 0; index < list_length(columns); index++)
+		if (const auto *spelling = static_cast<char *>(list_nth(columns, index)))
+			sealed.append(Field(relation, spelling), CurrentMemoryContext);
+}
+
 // What a trigger keeps for the length of a statement.
 struct TriggerSite
 {
 	AttrNumber column;
-	Declaration *declaration; // once a numbered row has been written
-	Oid stamp_trigger;        // once a number has arrived
+	AttrNumber seal_column;
+	NumberedRows *numbered; // once a numbered row has been written
+	Oid stamp_trigger;      // once a number has arrived
 };
 
 TriggerSite &
@@ -55,28 +84,36 @@ trigger_site(FunctionCallInfo fcinfo, const TriggerData &event)
 	auto &site = call_site_state<TriggerSite>(fcinfo);
 
 	if (site.column == InvalidAttrNumber)
+	{
+		TriggerOptions options;
+
+		(void) options.read(event.tg_trigger->tgnargs, event.tg_trigger->tgargs);
+		if (options.seal_column != nullptr)
+			site.seal_column = column_named(event.tg_relation, options.seal_column);
 		site.column = guarded_column(event.tg_relation, *event.tg_trigger);
+	}
 	return site;
 }
 
 // The table is locked against everyone, and its latest rows count whatever our snapshot shows.
 void
-refuse_truncate(Relation relation, AttrNumber column)
+refuse_truncate(Relation relation, const Trigger &trigger)
 {
 	if (relation->rd_rel->relkind != RELKIND_RELATION || is_lifted(relation))
 		return;
 
-	TupleTableSlot *row = table_slot_create(relation, nullptr);
-	TableScanDesc scan = compat::begin_table_scan(relation, SnapshotSelf);
+	NumberedRows numbered(relation, trigger, Declaration::Use::reading);
 
-	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
-		if (!slot_attisnull(row, column))
-			ereport(ERROR, errcode(ERRCODE_RESTRICT_VIOLATION),
-					errmsg("cannot truncate table \"%s\", which has numbered rows",
-						   RelationGetRelationName(relation)),
-					errhint("%s", lifting_hint), errtable(relation));
-	table_endscan(scan);
-	ExecDropSingleTupleTableSlot(row);
+	LatestRows(relation).for_each(
+		[&](TupleTableSlot *row)
+		{
+			if (!slot_attisnull(row, numbered.declaration.number_column().number) &&
+				!numbered.written_off.contains(numbered.declaration.read(row)))
+				ereport(ERROR, errcode(ERRCODE_RESTRICT_VIOLATION),
+						errmsg("cannot truncate table \"%s\", which has numbered rows",
+							   RelationGetRelationName(relation)),
+						errhint("%s", lifting_hint), errtable(relation));
+		});
 }
 
 [[noreturn]] void
@@ -84,7 +121,7 @@ refuse_own_number(Relation relation, AttrNumber column)
 {
 	ereport(
 		ERROR, errcode(ERRCODE_GENERATED_ALWAYS),
-		errmsg("cannot write a number into gapless column \"%s\" of table \"%s\"",
+		errmsg("cannot write a value into gapless column \"%s\" of table \"%s\"",
 			   get_attname(RelationGetRelid(relation), column, false),
 			   RelationGetRelationName(relation)),
 		errdetail("Leave it null, and it is filled when the transaction commits. The table's "
@@ -102,8 +139,9 @@ refuse_delete(Relation relation)
 						 "partition"
 					   : "cannot delete a numbered row of table \"%s\"",
 				   RelationGetRelationName(relation)),
-			errdetail("Its series would have a gap."), errhint("%s", lifting_hint),
-			errtable(relation));
+			errdetail("Its series would have a gap, unless serialgrain.write_off() puts the number "
+					  "on record first."),
+			errhint("%s", lifting_hint), errtable(relation));
 }
 
 void
@@ -119,18 +157,53 @@ check_unchanged(Relation relation, Declaration &declaration, TupleTableSlot *bef
 				errhint("%s", lifting_hint), errtablecol(relation, changed->number));
 }
 
-Declaration &
-declaration_of(FunctionCallInfo fcinfo, const TriggerData &event, TriggerSite &site)
+// The owner may fill a seal that is lacking, as add_gapless() does for the rows that it finds.
+void
+check_sealed(Relation relation, NumberedRows &numbered, TupleTableSlot *before,
+			 TupleTableSlot *after)
 {
-	if (site.declaration == nullptr)
+	AttrNumber changed = InvalidAttrNumber;
+
+	for (Field &field : numbered.sealed)
+		if (changed == InvalidAttrNumber && field.differs(before, after))
+			changed = field.column();
+	if (numbered.seal && numbered.seal->differs(before, after) &&
+		!(slot_attisnull(before, numbered.seal->column()) &&
+		  has_privs_of_role(GetUserId(), relation->rd_rel->relowner)))
+		changed = numbered.seal->column();
+	if (changed != InvalidAttrNumber)
+		ereport(ERROR, errcode(ERRCODE_RESTRICT_VIOLATION),
+				errmsg("cannot change sealed column \"%s\" of a numbered row of table \"%s\"",
+					   get_attname(RelationGetRelid(relation), changed, false),
+					   RelationGetRelationName(relation)),
+				errhint("%s", lifting_hint), errtablecol(relation, changed));
+}
+
+// A draft that has come by a seal while the protection was lifted can still be edited.
+bool
+writes_own_seal(const TriggerData &event, const TriggerSite &site)
+{
+	if (site.seal_column == InvalidAttrNumber || TRIGGER_FIRED_BY_DELETE(event.tg_event))
+		return false;
+
+	const bool is_insert = TRIGGER_FIRED_BY_INSERT(event.tg_event);
+
+	return (is_insert || slot_attisnull(event.tg_trigslot, site.seal_column)) &&
+		   !slot_attisnull(is_insert ? event.tg_trigslot : event.tg_newslot, site.seal_column);
+}
+
+NumberedRows &
+numbered_rows(FunctionCallInfo fcinfo, const TriggerData &event, TriggerSite &site)
+{
+	if (site.numbered == nullptr)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
 
-		site.declaration =
-			new (palloc(sizeof(Declaration))) Declaration(event.tg_relation, *event.tg_trigger);
+		site.numbered = new (palloc(sizeof(NumberedRows)))
+			NumberedRows(event.tg_relation, *event.tg_trigger, Declaration::Use::numbering);
 		MemoryContextSwitchTo(caller);
 	}
-	return *site.declaration;
+	return *site.numbered;
 }
 
 // Pending rows are queued under the stamp trigger, and so are these.
@@ -190,6 +263,14 @@ guard_event(FunctionCallInfo fcinfo, bool (*is_expected)(TriggerEvent event))
 	return *event;
 }
 
+bool
+is_protecting_event(TriggerEvent event)
+{
+	return TRIGGER_FIRED_BY_TRUNCATE(event)
+			   ? TRIGGER_FIRED_BEFORE(event)
+			   : TRIGGER_FIRED_AFTER(event) && TRIGGER_FIRED_FOR_ROW(event);
+}
+
 Guard
 guard_of(Relation relation, const Trigger &trigger, AttrNumber column)
 {
@@ -236,7 +317,9 @@ protect_partition_from_truncate(Oid relation)
 
 	for (const Trigger &trigger : Triggers(partition))
 		if (trigger.tgisclone && is_enabled(trigger) && calls(trigger, "protect"))
-			refuse_truncate(partition, guarded_column(partition, trigger));
+			refuse_truncate(partition, trigger);
+		else if (trigger.tgisclone && is_enabled(trigger) && calls(trigger, "protect_lines"))
+			refuse_truncate_of_lines(partition, trigger);
 	table_close(partition, NoLock);
 }
 
@@ -246,20 +329,13 @@ using namespace serialgrain;
 
 SQL_FUNCTION(serialgrain_protect)
 {
-	const TriggerData &event =
-		guard_event(fcinfo,
-					[](TriggerEvent fired)
-					{
-						return TRIGGER_FIRED_BY_TRUNCATE(fired)
-								   ? TRIGGER_FIRED_BEFORE(fired)
-								   : TRIGGER_FIRED_AFTER(fired) && TRIGGER_FIRED_FOR_ROW(fired);
-					});
+	const TriggerData &event = guard_event(fcinfo, is_protecting_event);
 	Relation relation = event.tg_relation;
 	TriggerSite &site = trigger_site(fcinfo, event);
 
 	if (TRIGGER_FIRED_BY_TRUNCATE(event.tg_event))
 	{
-		refuse_truncate(relation, site.column);
+		refuse_truncate(relation, *event.tg_trigger);
 		return null_pointer_datum;
 	}
 
@@ -270,19 +346,29 @@ SQL_FUNCTION(serialgrain_protect)
 	const bool has_number = !is_delete && !slot_attisnull(after, site.column);
 	const bool lifted = (had_number || has_number) && is_lifted(relation);
 
+	if (!had_number && !has_number && writes_own_seal(event, site) && !is_lifted(relation))
+		refuse_own_number(relation, site.seal_column);
 	if (!has_number && (!had_number || lifted))
 		return null_pointer_datum;
 	if (!had_number && !lifted)
 		refuse_own_number(relation, site.column);
-	if (is_delete)
-		refuse_delete(relation);
 
-	Declaration &declaration = declaration_of(fcinfo, event, site);
+	NumberedRows &numbered = numbered_rows(fcinfo, event, site);
+	Declaration &declaration = numbered.declaration;
+
+	if (is_delete && !numbered.written_off.contains(declaration.read(event.tg_trigslot)))
+		refuse_delete(relation);
+	if (is_delete)
+		return null_pointer_datum;
+
 	bool is_null = false;
 	const Datum number = slot_getattr(event.tg_trigslot, site.column, &is_null);
 
 	if (!lifted)
+	{
 		check_unchanged(relation, declaration, event.tg_trigslot, after, number);
+		check_sealed(relation, numbered, event.tg_trigslot, after);
+	}
 	else if (!had_number || declaration.find_change(event.tg_trigslot, after, number) != nullptr)
 		note_arrival(event, site, after);
 	return null_pointer_datum;

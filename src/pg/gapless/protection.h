@@ -11,6 +11,9 @@ extern "C"
 namespace serialgrain
 {
 
+constexpr const char *lifting_hint =
+	"The table's owner can lift the protection with SET serialgrain.protect = off.";
+
 enum class Guard : uint8
 {
 	none,
@@ -29,9 +32,15 @@ bool is_lifted(Relation relation);
 const TriggerData &guard_event(FunctionCallInfo fcinfo, bool (*is_expected)(TriggerEvent event));
 AttrNumber guarded_column(Relation relation, const Trigger &trigger);
 
+// After a row has been written, or before a TRUNCATE.
+bool is_protecting_event(TriggerEvent event);
+
 // Refuses a stamp in which a BEFORE trigger has changed the number, or what it was drawn for.
 void check_stamped_row(Relation relation, Declaration &declaration, TupleTableSlot *before,
 					   TupleTableSlot *after, Datum number);
+
+// For a protect_lines() trigger.
+void refuse_truncate_of_lines(Relation lines, const Trigger &trigger);
 
 // A partition gets copies of its parent's row triggers, but none of its TRUNCATE trigger.
 void protect_partition_from_truncate(Oid relation);

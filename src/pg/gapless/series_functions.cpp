@@ -8,6 +8,7 @@
 #include "pg/records.h"
 #include "pg/series/held_numbers.h"
 #include "pg/series/rights.h"
+#include "pg/tables/write_offs.h"
 
 extern "C"
 {
@@ -59,9 +60,9 @@ SQL_FUNCTION(serialgrain_hold_counter)
 	GaplessPosition position;
 
 	if (!is_ordinary(name))
-		position = hold_position(counter_to_change("serialgrain.start_at()", name));
+		position = hold_position(counter_to_change("a change of a counter", name));
 
-	const std::optional<Held> rows = HeldNumbers().find(name, SeriesKey(series_in(name)));
+	const std::optional<Held> rows = HeldNumbers().find_used(name, SeriesKey(series_in(name)));
 
 	return record_of(fcinfo, {field(position.first), field(position.last),
 							  rows ? field(rows->lowest) : null_field,
@@ -69,7 +70,7 @@ SQL_FUNCTION(serialgrain_hold_counter)
 							  rows ? field(rows->latest_day) : null_field});
 }
 
-// (name, first, last, last_date, is_rebuilt)
+// (name, first, last, last_date, is_rebuilt, last_seal)
 SQL_FUNCTION(serialgrain_gapless_raise)
 {
 	const char *function = "serialgrain.catch_up()";
@@ -85,15 +86,26 @@ SQL_FUNCTION(serialgrain_gapless_raise)
 		PG_RETURN_BOOL(last > before.position);
 	}
 
-	GaplessPosition &position = hold_position(counter_to_change(function, name));
-	const bool rises = last > position.last;
+	GaplessCounter &counter = counter_to_change(function, name);
+	GaplessPosition &position = hold_position(counter);
+	WriteOffs written_off(name);
+	const Number before = position.last;
 
-	position.last = std::max(position.last, last);
+	position.last = std::max({before, last, written_off.empty() ? 0 : written_off.highest()});
+	if (!written_off.empty())
+		position.first = std::min(position.first.value_or(max_number), written_off.lowest());
+
+	const bool rises = position.last > before;
+
+	if (rises)
+		position.last_seal = {};
 	if (!PG_ARGISNULL(1))
 		position.first = std::min(position.first.value_or(max_number), PG_GETARG_INT64(1));
 	position.last_date = PG_ARGISNULL(3) ? std::nullopt : std::optional(PG_GETARG_DATEADT(3));
 	if (is_rebuilt)
 		position.rebuilt_at = GetCurrentTimestamp();
+	if (const std::optional<std::string_view> seal = optional_text_argument(fcinfo, 5))
+		set_last_seal(counter, *seal);
 	save_gapless_counters();
 	PG_RETURN_BOOL(rises);
 }

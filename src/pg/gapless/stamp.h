@@ -11,6 +11,7 @@
 
 #include "pg/compat.h"
 #include "pg/gapless/constraints.h"
+#include "pg/seal/sealer.h"
 
 namespace serialgrain
 {
@@ -21,11 +22,11 @@ class Stamp
 {
 public:
 	// `trigger` is the serial_gapless() trigger that asks for it.
-	Stamp(Relation relation, AttrNumber column, Oid trigger);
+	Stamp(Relation relation, const Trigger &trigger, const Declaration &declaration);
 	void close();
 
 	// The column's value for a printed number. Raises an error if its length or domain refuses.
-	Datum value_of(const char *number);
+	Datum value_of(const char *number) { return number_.value_of(number); }
 
 	bool can_conflict() const { return constraints_.any(); }
 	void wait_for_conflicts(TupleTableSlot *row, bool committing)
@@ -35,7 +36,10 @@ public:
 
 	// Writes a new version of `row`, and sets `version` to it. False if a trigger cancelled that.
 	// `is_checked` says that no deferred check of the row is still to come.
-	bool write(TupleTableSlot *row, Datum number, bool is_checked, ItemPointerData &version);
+	//
+	// Unless `seal` is null, it is the previous seal, and is replaced by the one that the row gets.
+	bool write(TupleTableSlot *row, Datum number, const char *&seal, bool is_checked,
+			   ItemPointerData &version);
 
 	// If not, the row is exactly as write() made it.
 	bool fires_triggers() const { return fires_triggers_; }
@@ -48,19 +52,35 @@ public:
 	bool has_deferred_a_check() const { return has_deferred_a_check_; }
 
 private:
+	// A column that the stamp fills from a text.
+	struct Filled
+	{
+		Filled(Relation relation, AttrNumber column);
+		Datum value_of(const char *text);
+
+		AttrNumber column;
+		FmgrInfo input;
+		Oid parameter;
+		int32 modifier;
+	};
+
 	void silence_own_triggers(Oid trigger);
 	void fill_new_row(TupleTableSlot *row, Datum number);
 	bool write_between_statement_triggers(TupleTableSlot *row, bool is_checked);
+	void compute_generated_columns();
+	void add_seal();
 	List *store(TupleTableSlot *row, bool is_checked);
 
 	Relation relation_;
-	AttrNumber column_;
+	Filled number_;
+	std::optional<Filled> seal_;
+	std::optional<Sealer> sealer_;
 	EState *executor_;
 	ResultRelInfo *target_;
 	TupleTableSlot *new_row_;
 	WaitingConstraints constraints_;
-	FmgrInfo input_;
-	Oid input_parameter_ = InvalidOid;
+	const char *chain_ = nullptr;        // during a write: the previous seal, and then the new one
+	MemoryContext row_memory_ = nullptr; // of that write's caller
 	bool fires_triggers_ = false;
 	bool has_silenced_protection_ = false;
 	bool is_indexing_ = false;

@@ -20,11 +20,18 @@ SQL_FUNCTION(serialgrain_unsaved_gapless_counters)
 
 	for (const auto &[name, position] : unsaved_gapless_counters())
 	{
-		Datum values[] = {text_datum(name), Int64GetDatum(position.first.value_or(0)),
+		Datum values[] = {text_datum(name),
+						  Int64GetDatum(position.first.value_or(0)),
 						  Int64GetDatum(position.last),
 						  DateADTGetDatum(position.last_date.value_or(0)),
-						  TimestampTzGetDatum(position.rebuilt_at.value_or(0))};
-		bool nulls[] = {false, !position.first, false, !position.last_date, !position.rebuilt_at};
+						  TimestampTzGetDatum(position.rebuilt_at.value_or(0)),
+						  text_datum(position.last_seal)};
+		bool nulls[] = {false,
+						!position.first,
+						false,
+						!position.last_date,
+						!position.rebuilt_at,
+						position.last_seal.empty()};
 
 		if (result.setDesc->natts != lengthof(values))
 			report_foreign_sql();

@@ -191,7 +191,7 @@ GaplessTable::note_arrival(const GaplessWrite &write)
 	if (has_arrived_whole_)
 		arrived_.add_table(relation_, declaration_);
 	else if (still_has(write) && fetch_latest(version) != nullptr && !lacks_number())
-		arrived_.add(declaration_.read(row_));
+		arrived_.add(declaration_, row_);
 }
 
 bool
@@ -241,9 +241,8 @@ GaplessTable::open_stamp(const GaplessWrite &last_write)
 		return;
 
 	MemoryContext caller = MemoryContextSwitchTo(memory_);
-	const AttrNumber column = declaration_.number_column().number;
 
-	run_as(last_write.writer->identity, [&] { stamp_.emplace(relation_, column, trigger_.tgoid); });
+	run_as(last_write.writer->identity, [&] { stamp_.emplace(relation_, trigger_, declaration_); });
 	numberer_.emplace(relation_, declaration_);
 	MemoryContextSwitchTo(caller);
 }
@@ -255,7 +254,8 @@ GaplessTable::lock_row_and_parents(bool committing)
 	ItemPointerData version = row_->tts_tid;
 	TM_FailureData failure;
 
-	// Changing a unique column waits for those who have just referred to the row.
+	// Changing a unique column waits for those who have just referred to the row, and a seal for
+	// those who are writing its lines.
 	if (table_tuple_lock(relation_, &version, SnapshotSelf, row_, GetCurrentCommandId(true),
 						 LockTupleExclusive, LockWaitBlock, 0, &failure) != TM_Ok)
 		elog(ERROR, "could not lock a row that this transaction wrote");
@@ -281,16 +281,19 @@ GaplessTable::prepare_stamp(const GaplessWrite &last_write, bool is_new, bool co
 		run_as(last_write.writer->identity, [&] { stamp_->wait_for_conflicts(row_, committing); });
 }
 
-const char *
+Drawn
 GaplessTable::draw(const GaplessWrite &last_write, GaplessPosition &position, HeldNumbers &held)
 {
 	open_stamp(last_write);
-	return numberer_->draw(position, row_, held);
+
+	const char *number = numberer_->draw(position, row_, held);
+
+	return {number, declaration_.seal_column() ? numberer_->previous_seal(position, trigger_, held)
+											   : nullptr};
 }
 
 ItemPointerData
-GaplessTable::stamp(const GaplessWrite &last_write, const char *printed, Datum old_number,
-					bool is_checked)
+GaplessTable::stamp(const GaplessWrite &last_write, Drawn &drawn, Datum old_number, bool is_checked)
 {
 	ItemPointerData old_version = row_->tts_tid;
 	ItemPointerData new_version = old_version;
@@ -301,9 +304,9 @@ GaplessTable::stamp(const GaplessWrite &last_write, const char *printed, Datum o
 	run_as(last_write.writer->identity,
 		   [&]
 		   {
-			   if (printed != nullptr)
-				   number = stamp_->value_of(printed);
-			   written = stamp_->write(row_, number, is_checked, new_version);
+			   if (drawn.number != nullptr)
+				   number = stamp_->value_of(drawn.number);
+			   written = stamp_->write(row_, number, drawn.seal, is_checked, new_version);
 		   });
 	if (!stamp_->fires_triggers())
 		return {};

@@ -15,6 +15,14 @@
 namespace serialgrain
 {
 
+// What a counter gives a row. Both are null for a row that gets its old number back.
+struct Drawn
+{
+	const char *number;
+	const char
+		*seal; // the previous one, until the stamp puts the row's own here; null if it has none
+};
+
 class GaplessTable
 {
 public:
@@ -50,14 +58,14 @@ public:
 	void prepare_stamp(const GaplessWrite &last_write, bool is_new, bool committing);
 
 	// The declaration must have selected the row, and the caller hold its counter.
-	const char *draw(const GaplessWrite &last_write, GaplessPosition &position, HeldNumbers &held);
+	Drawn draw(const GaplessWrite &last_write, GaplessPosition &position, HeldNumbers &held);
 
-	// Sets the number, which is printed text or else the value that the row had before.
+	// Sets the number, which is the one drawn or else the value that the row had before.
 	//
 	// `is_checked` says that no deferred check of the row is still to come. If that is true of the
 	// new version as well, and the table has a constraint that can wait, this returns the new
 	// version, so that a second stamp of the row can skip the check too. Otherwise it is invalid.
-	ItemPointerData stamp(const GaplessWrite &last_write, const char *printed, Datum old_number,
+	ItemPointerData stamp(const GaplessWrite &last_write, Drawn &drawn, Datum old_number,
 						  bool is_checked);
 
 	// Drops the buffer pins, of which a pass over many partitions could run out.

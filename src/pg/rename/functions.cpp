@@ -5,7 +5,7 @@
 #include "pg/arguments.h"
 #include "pg/gapless/counters.h"
 #include "pg/rename/held_counters.h"
-#include "pg/rename/skips.h"
+#include "pg/rename/records.h"
 #include "pg/serial/imports.h"
 #include "pg/series/held_numbers.h"
 #include "pg/series/rights.h"
@@ -139,8 +139,12 @@ carry_out(const char *function, Renaming renaming)
 
 	check_allowed(function, renaming);
 
-	// First, so that no draw is held up while we wait for a lock on this table.
+	// First, so that no draw is held up while we wait for a lock on these tables.
+	const Oid write_offs = find_table(Table::write_offs);
+
 	LockRelationOid(require_table(Table::skips), RowExclusiveLock);
+	if (OidIsValid(write_offs))
+		LockRelationOid(write_offs, RowExclusiveLock);
 	save_gapless_counters();
 	raise_counters_to_imports();
 	CommandCounterIncrement();
@@ -163,7 +167,9 @@ carry_out(const char *function, Renaming renaming)
 	ordinary.close();
 	gapless.close();
 	if (renaming.kind != Renaming::Kind::delete_name)
-		change_skips(renaming, ordinary_names);
+		change_records(Table::skips, renaming, ordinary_names);
+	if (renaming.kind != Renaming::Kind::delete_name && OidIsValid(write_offs))
+		change_records(Table::write_offs, renaming, gapless_names);
 	return list_length(gapless_names) + list_length(ordinary_names);
 }
 

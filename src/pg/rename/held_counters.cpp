@@ -156,6 +156,7 @@ HeldCounters::absorb_target()
 			[](Datum one, Datum other) { return DatumGetInt64(one) < DatumGetInt64(other); });
 	take_if(Column::last_date,
 			[](Datum one, Datum other) { return DatumGetInt32(one) > DatumGetInt32(other); });
+	table_.set(Column::last_seal, {0, true});
 }
 
 void

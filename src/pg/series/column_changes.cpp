@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "pg/series/column_changes.h"
 
 #include "pg/savepoint_log.h"
@@ -124,8 +126,28 @@ void
 note_drop(Oid relation, const Trigger &trigger)
 {
 	if (!trigger.tgisclone && trigger.tgnargs > 0)
-		drops.append({relation, job_of(trigger.tgfoid) == Job::stamp,
+		drops.append({relation, job_of(trigger.tgfoid) != Job::serial,
 					  MemoryContextStrdup(TopTransactionContext, trigger.tgargs[0])});
+}
+
+// Lines have no series of their own. The tables whose seals cover them are what would suffer.
+void
+note_drop_from_lines(Relation lines, const Trigger &trigger)
+{
+	const List *keys = static_cast<List *>(copyObjectImpl(RelationGetFKeyList(lines)));
+	TriggerOptions options;
+
+	(void) options.read(trigger.tgnargs, trigger.tgargs);
+	for (const Member &documents : roots_of(SeriesKey(options.series)))
+		if (documents.has_lines &&
+			(keys == NIL ||
+			 std::any_of(list_head(keys), list_head(keys) + list_length(keys),
+						 [&](const ListCell &key) {
+							 return lfirst_node(ForeignKeyCacheInfo, &key)->confrelid ==
+									documents.root;
+						 })))
+			drops.append({documents.root, true,
+						  MemoryContextStrdup(TopTransactionContext, documents.number_column)});
 }
 
 } // namespace
@@ -157,8 +179,14 @@ note_dropped_column(Oid relation, AttrNumber column)
 	Relation table = relation_open(relation, AccessExclusiveLock);
 
 	for (const Trigger &trigger : Triggers(table))
-		if (numbers_rows(job_of(trigger.tgfoid)) && uses_column(table, trigger, column))
+	{
+		const Job job = job_of(trigger.tgfoid);
+
+		if (numbers_rows(job) && uses_column(table, trigger, column))
 			note_drop(relation, trigger);
+		else if (job == Job::protect_lines && uses_column(table, trigger, column))
+			note_drop_from_lines(table, trigger);
+	}
 	relation_close(table, NoLock);
 }
 
@@ -170,7 +198,9 @@ note_dropped_trigger(Oid trigger)
 	if (!find_trigger(trigger, fields) || job_of(fields.tgfoid) == Job::none)
 		return;
 	announce_catalog_change();
-	if (!numbers_rows(job_of(fields.tgfoid)))
+
+	// The trigger on TRUNCATE goes with a seal function.
+	if (!numbers_rows(job_of(fields.tgfoid)) && job_of(fields.tgfoid) != Job::protect)
 		return;
 
 	// The server is about to take the same lock.

@@ -63,7 +63,7 @@ refuse_table(Relation relation, bool is_gapless, int sqlstate, const char *fault
 bool
 is_gapless_trigger(const Trigger &trigger)
 {
-	return !TRIGGER_FOR_BEFORE(trigger.tgtype);
+	return !TRIGGER_FOR_BEFORE(trigger.tgtype) || TRIGGER_FOR_TRUNCATE(trigger.tgtype);
 }
 
 } // namespace
@@ -97,6 +97,7 @@ Declaration::Declaration(Relation relation, const Trigger &trigger, Use use)
 	number_ = find_column(options_.number_column);
 	date_ = find_column(options_.date_column);
 	template_ = find_column(options_.template_column);
+	seal_ = find_column(options_.seal_column);
 	for (; scope_count_ < options_.scope_count(); scope_count_++)
 		scopes_[scope_count_] = find_column(options_.scope_columns[scope_count_]);
 	if (options_.zone != nullptr)
@@ -213,10 +214,12 @@ Declaration::check_fillable() const
 			ERRCODE_INVALID_COLUMN_DEFINITION,
 			psprintf("column \"%s\" must be nullable and not generated, as it is filled at commit",
 					 number_.name));
-	if (has_default(relation_, number_.number))
-		refuse(ERRCODE_INVALID_COLUMN_DEFINITION,
-			   psprintf("column \"%s\" of \"%s\" must have no default, as only a null is filled",
-						number_.name, RelationGetRelationName(relation_)));
+	for (const Column *filled : {&number_, &seal_})
+		if (*filled && has_default(relation_, filled->number))
+			refuse(
+				ERRCODE_INVALID_COLUMN_DEFINITION,
+				psprintf("column \"%s\" of \"%s\" must have no default, as only a null is filled",
+						 filled->name, RelationGetRelationName(relation_)));
 }
 
 void
@@ -229,6 +232,8 @@ Declaration::check_columns() const
 		refuse_type(date_, "a date or a timestamp");
 	if (template_ && !is_text(template_.type))
 		refuse_type(template_, "of a text type to hold a template");
+	if (seal_ && !is_text(seal_.type))
+		refuse_type(seal_, "of a text type to hold a seal");
 	if (template_.number == number_.number)
 		refuse(ERRCODE_INVALID_PARAMETER_VALUE, "the number cannot be its own template");
 	for (std::size_t index = 0; index < scope_count_; index++)

@@ -60,6 +60,7 @@ public:
 	const Column &number_column() const { return number_; }
 	const Column &date_column() const { return date_; }
 	const Column &template_column() const { return template_; }
+	const Column &seal_column() const { return seal_; }
 	std::size_t scope_count() const { return scope_count_; }
 	const Column &scope_column(std::size_t index) const { return scopes_[index]; }
 	bool is_gapless() const { return is_gapless_; }
@@ -79,6 +80,10 @@ public:
 
 	// The row's number as it is stored, which must not be null.
 	std::string_view stored_text(TupleTableSlot *row);
+
+	// Its seal and its first scope. None for a null, or if the table has no such column.
+	std::optional<std::string_view> stored_seal(TupleTableSlot *row) const;
+	std::optional<std::string_view> stored_scope(TupleTableSlot *row);
 
 	// Whether writing null over the number of `before`, to make `after`, asks for a new number. It
 	// does if the old one is of no use there.
@@ -124,6 +129,7 @@ private:
 	Column number_;
 	Column date_;
 	Column template_;
+	Column seal_;
 	std::array<Column, max_scope_columns> scopes_;
 	std::array<ScopePrinter, max_scope_columns> scope_printers_;
 	std::size_t scope_count_ = 0;

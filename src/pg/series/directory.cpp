@@ -21,6 +21,7 @@ namespace
 
 CatalogCache cache;
 Array<Member> all_members; // by key, then partitions last, and then by age
+Array<Member> all_line_triggers;
 
 // One of our rows of pg_trigger.
 struct Found
@@ -50,7 +51,9 @@ scan_triggers()
 		bool is_null = false;
 		TriggerOptions options;
 
-		if ((!numbers_rows(job) && job != Job::protect) ||
+		if (job == Job::none || job == Job::keep ||
+			(job == Job::protect_lines &&
+			 (OidIsValid(fields.tgparentid) || !TRIGGER_FOR_ROW(fields.tgtype))) ||
 			options.read(text_view(compat::column_of(
 				row, Anum_pg_trigger_tgargs, RelationGetDescr(catalog), &is_null))) != nullptr)
 			continue;
@@ -63,6 +66,7 @@ scan_triggers()
 							false,
 							options.is_default_series,
 							key.is_hand_written,
+							options.has_lines(),
 							pnstrdup(key.text.data(), key.text.size()),
 							pstrdup(options.number_column)};
 
@@ -97,7 +101,7 @@ list_members(MemoryContext memory)
 	const auto age = [](const Member &one)
 	{ return std::tuple(key_of(one), one.relation != one.root, one.trigger); };
 
-	all_members = {};
+	all_members = all_line_triggers = {};
 	for (Found &trigger : all)
 		trigger.member.root = root_of(trigger, all);
 	std::sort(all.begin(), all.end(),
@@ -117,10 +121,12 @@ list_members(MemoryContext memory)
 								  protection->relation == member.relation;
 			member.key = MemoryContextStrdup(memory, member.key);
 			member.number_column = MemoryContextStrdup(memory, member.number_column);
-			all_members.append(member, memory);
+			(trigger.job == Job::protect_lines ? all_line_triggers : all_members)
+				.append(member, memory);
 		}
-	std::sort(all_members.begin(), all_members.end(),
-			  [&](const Member &one, const Member &other) { return age(one) < age(other); });
+	for (Array<Member> *members : {&all_members, &all_line_triggers})
+		std::sort(members->begin(), members->end(),
+				  [&](const Member &one, const Member &other) { return age(one) < age(other); });
 }
 
 // A number's width and range are no part of its counter's name.
@@ -137,15 +143,16 @@ without_width(const char *pattern)
 // The members from the first whose key is not below `lowest`, for as long as they are `wanted`.
 template <typename Test>
 Array<Member>
-copy_members(std::pair<bool, std::string_view> lowest, Test wanted)
+copy_members(std::pair<bool, std::string_view> lowest, Test wanted,
+			 Array<Member> &members = all_members)
 {
 	Array<Member> copies;
 
 	cache.refresh(list_members);
 	for (const Member *member =
-			 std::partition_point(all_members.begin(), all_members.end(),
+			 std::partition_point(members.begin(), members.end(),
 								  [&](const Member &other) { return key_of(other) < lowest; });
-		 member != all_members.end() && wanted(*member); member++)
+		 member != members.end() && wanted(*member); member++)
 	{
 		copies.append(*member, CurrentMemoryContext);
 		copies.back().key = pstrdup(member->key);
@@ -184,6 +191,15 @@ Array<Member>
 hand_written_triggers()
 {
 	return copy_members({true, ""}, [](const Member &) { return true; });
+}
+
+Array<Member>
+line_triggers_of(std::string_view series)
+{
+	const std::pair key(false, series);
+
+	return copy_members(
+		key, [&](const Member &member) { return key_of(member) == key; }, all_line_triggers);
 }
 
 } // namespace serialgrain

@@ -21,6 +21,7 @@ struct Member
 	bool is_protected;
 	bool is_default_series;
 	bool is_hand_written;
+	bool has_lines;
 	const char *key;           // see SeriesKey
 	const char *number_column; // as the trigger spells it
 };
@@ -40,5 +41,8 @@ struct SeriesKey
 Array<Member> members_of(SeriesKey series);
 Array<Member> roots_of(SeriesKey series);
 Array<Member> hand_written_triggers();
+
+// Likewise the row triggers on the tables of a series' lines, less the partitions' copies.
+Array<Member> line_triggers_of(std::string_view series);
 
 } // namespace serialgrain

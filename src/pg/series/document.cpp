@@ -71,6 +71,24 @@ Declaration::stored_text(TupleTableSlot *row)
 											: text_of(number_, number);
 }
 
+std::optional<std::string_view>
+Declaration::stored_seal(TupleTableSlot *row) const
+{
+	const NullableDatum seal = value_of(row, seal_);
+
+	return seal.isnull ? std::nullopt : std::optional(text_of(seal_, seal.value));
+}
+
+std::optional<std::string_view>
+Declaration::stored_scope(TupleTableSlot *row)
+{
+	const NullableDatum scope = value_of(row, scopes_[0]);
+
+	if (scope.isnull)
+		return std::nullopt;
+	return scope_printers_[0].print(scope.value);
+}
+
 Document
 Declaration::read(TupleTableSlot *row)
 {

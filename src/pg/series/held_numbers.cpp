@@ -4,6 +4,7 @@
 
 #include "pg/series/latest_rows.h"
 #include "pg/series/rights.h"
+#include "pg/tables/write_offs.h"
 
 extern "C"
 {
@@ -66,22 +67,12 @@ find_values(const Declaration &declaration, const NameParts &counter, Datum *val
 void
 add_rows(LatestRows rows, Declaration &declaration, HeldNumbers &held)
 {
-	MemoryContext memory =
-		AllocSetContextCreate(CurrentMemoryContext, "document", ALLOCSET_DEFAULT_SIZES);
-
-	while (TupleTableSlot *row = rows.next())
-	{
-		if (slot_attisnull(row, declaration.number_column().number))
-			continue;
-
-		MemoryContext caller = MemoryContextSwitchTo(memory);
-
-		held.add(declaration.read(row));
-		MemoryContextSwitchTo(caller);
-		MemoryContextReset(memory);
-	}
-	MemoryContextDelete(memory);
-	rows.close();
+	rows.for_each(
+		[&](TupleTableSlot *row)
+		{
+			if (!slot_attisnull(row, declaration.number_column().number))
+				held.add(declaration, row);
+		});
 }
 
 } // namespace
@@ -105,6 +96,27 @@ HeldNumbers::find(std::string_view counter, SeriesKey series)
 	const Entry *entry = entry_for(counter, HASH_FIND);
 
 	return entry != nullptr ? std::optional(entry->held) : std::nullopt;
+}
+
+std::optional<Held>
+HeldNumbers::find_used(std::string_view counter, SeriesKey series)
+{
+	const std::optional<Held> rows = find(counter, series);
+	WriteOffs written_off(counter);
+
+	if (written_off.empty())
+		return rows;
+
+	Held used = rows.value_or(Held{max_number, 0});
+
+	used.lowest = std::min(used.lowest, written_off.lowest());
+	used.highest = std::max(used.highest, written_off.highest());
+	if (written_off.sealed_number() > used.sealed_number)
+	{
+		used.sealed_number = written_off.sealed_number();
+		used.seal = written_off.seal();
+	}
+	return used;
 }
 
 // Each table is unlocked at once, as a series may have more partitions than there is room for
@@ -189,11 +201,11 @@ HeldNumbers::entry_for(std::string_view counter, HASHACTION action, bool *found)
 	return static_cast<Entry *>(hash_search(by_name_, key, action, found));
 }
 
-void
+Held *
 HeldNumbers::add(const Document &document)
 {
 	if (!document.number)
-		return;
+		return nullptr;
 
 	bool found = false;
 	Entry *entry = entry_for(document.counter, HASH_ENTER, &found);
@@ -208,6 +220,26 @@ HeldNumbers::add(const Document &document)
 	held.highest = std::max(held.highest, *document.number);
 	if (document.day && !DATE_NOT_FINITE(*document.day))
 		held.latest_day = std::max(held.latest_day, document.day);
+	return &held;
+}
+
+void
+HeldNumbers::add(Declaration &declaration, TupleTableSlot *row)
+{
+	const Document document = declaration.read(row);
+	Held *held = add(document);
+
+	if (held == nullptr || !declaration.seal_column() || document.number <= held->sealed_number)
+		return;
+
+	const std::optional<std::string_view> seal = declaration.stored_seal(row);
+	MemoryContext caller = MemoryContextSwitchTo(memory_);
+
+	if (held->seal != nullptr)
+		pfree(const_cast<char *>(held->seal));
+	held->sealed_number = *document.number;
+	held->seal = seal ? pnstrdup(seal->data(), seal->size()) : nullptr;
+	MemoryContextSwitchTo(caller);
 }
 
 } // namespace serialgrain

@@ -16,7 +16,9 @@ struct Held
 {
 	Number lowest;
 	Number highest;
-	std::optional<DateADT> latest_day;
+	std::optional<DateADT> latest_day{};
+	Number sealed_number = 0;   // the highest of those that should have a seal
+	const char *seal = nullptr; // of that number; null if its row lacks one
 };
 
 // Lives in the memory context that it was made in.
@@ -30,8 +32,12 @@ public:
 	// starts many counters stays linear. A counter that has moved on since has a row by then.
 	std::optional<Held> find(std::string_view counter, SeriesKey series);
 
+	// The same, with the numbers that are written off.
+	std::optional<Held> find_used(std::string_view counter, SeriesKey series);
+
 	// These collect numbers from rows that the caller knows of.
-	void add(const Document &document);
+	Held *add(const Document &document); // null if it has no number
+	void add(Declaration &declaration, TupleTableSlot *row); // which has a number
 	void add_table(Relation relation, Declaration &declaration);
 
 	// For each counter of the rows read so far: visit(name, held).

@@ -153,18 +153,24 @@ close_indexes(Array<UsableIndex> &indexes)
 
 // The server takes predicate locks for a scan with an MVCC snapshot, and one without can miss a row
 // that is being updated. So we scan every version, and ask the snapshot ourselves.
-LatestRows::LatestRows(Relation table, Relation index, ScanKey keys, int key_count)
-	: table_(table), latest_(RegisterSnapshot(GetLatestSnapshot())),
-	  row_(table_slot_create(table, nullptr))
+LatestRows::LatestRows(Relation table, Relation index, ScanKey keys, int key_count,
+					   Snapshot snapshot)
+	: table_(table), row_(table_slot_create(table, nullptr))
 {
-	// The command that is running may have written some of the rows.
-	latest_->curcid = InvalidCommandId;
+	if (snapshot == nullptr)
+	{
+		snapshot = SnapshotAny;
+		latest_ = RegisterSnapshot(GetLatestSnapshot());
+
+		// The command that is running may have written some of the rows.
+		latest_->curcid = InvalidCommandId;
+	}
 	if (index == nullptr)
 	{
-		table_scan_ = compat::begin_table_scan(table, SnapshotAny);
+		table_scan_ = compat::begin_table_scan(table, snapshot);
 		return;
 	}
-	index_scan_ = compat::begin_index_scan(table, index, SnapshotAny, key_count);
+	index_scan_ = compat::begin_index_scan(table, index, snapshot, key_count);
 	index_rescan(index_scan_, keys, key_count, nullptr, 0);
 }
 
@@ -186,7 +192,7 @@ LatestRows::next(ScanDirection direction)
 								  : table_scan_getnextslot(table_scan_, direction, row_))
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (table_tuple_satisfies_snapshot(table_, row_, latest_))
+		if (latest_ == nullptr || table_tuple_satisfies_snapshot(table_, row_, latest_))
 			return row_;
 	}
 	return nullptr;

@@ -40,17 +40,36 @@ bool may_be_half_altered(Relation table);
 class LatestRows
 {
 public:
-	// All rows, or with an index those that it has for the keys.
+	// All rows, or with an index those that it has for the keys. Given a snapshot, it reads that
+	// one's rows instead of the latest, as a query would.
 	explicit LatestRows(Relation table, Relation index = nullptr, ScanKey keys = nullptr,
-						int key_count = 0);
+						int key_count = 0, Snapshot snapshot = nullptr);
 	void close();
 
 	// Null after the last.
 	TupleTableSlot *next(ScanDirection direction = ForwardScanDirection);
 
+	// Calls visit(row) in a memory context that is emptied after each, and then closes the scan.
+	template <typename Visitor>
+	void for_each(Visitor visit)
+	{
+		MemoryContext caller = CurrentMemoryContext;
+		MemoryContext memory = AllocSetContextCreate(caller, "row", ALLOCSET_DEFAULT_SIZES);
+
+		while (TupleTableSlot *row = next())
+		{
+			MemoryContextSwitchTo(memory);
+			visit(row);
+			MemoryContextSwitchTo(caller);
+			MemoryContextReset(memory);
+		}
+		MemoryContextDelete(memory);
+		close();
+	}
+
 private:
 	Relation table_;
-	Snapshot latest_;
+	Snapshot latest_ = nullptr;
 	TupleTableSlot *row_;
 	IndexScanDesc index_scan_ = nullptr;
 	TableScanDesc table_scan_ = nullptr;

@@ -15,6 +15,7 @@ extern "C"
 #include "commands/extension.h"
 #include "executor/spi.h"
 #include "utils/acl.h"
+#include "utils/lsyscache.h"
 }
 
 namespace serialgrain
@@ -66,7 +67,17 @@ check_new_trigger(Oid oid)
 
 	// CREATE OR REPLACE may have put another function in the place of ours.
 	announce_catalog_change();
-	if (OidIsValid(created.tgparentid) || !numbers_rows(job_of(created.tgfoid)))
+
+	const Job job = job_of(created.tgfoid);
+
+	if (OidIsValid(created.tgparentid) || job == Job::none || job == Job::keep)
+		return;
+
+	// An audit runs what these name as the table's owner, so the right to add triggers is not
+	// enough.
+	if (!has_privs_of_role(GetUserId(), owner_of(created.tgrelid)))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(created.tgrelid));
+	if (!numbers_rows(job))
 		return;
 
 	CommandCounterIncrement();
@@ -75,9 +86,6 @@ check_new_trigger(Oid oid)
 	const Trigger *trigger = Triggers(relation).named(NameStr(created.tgname));
 	TriggerOptions options;
 
-	// An audit runs the condition as the table's owner, so the right to add triggers is not enough.
-	if (!has_privs_of_role(GetUserId(), relation->rd_rel->relowner))
-		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, RelationGetRelationName(relation));
 	(void) options.read(trigger->tgnargs, trigger->tgargs);
 
 	// A trigger gives its table's owner the counters of its series, even if it never fires. Every
@@ -89,7 +97,7 @@ check_new_trigger(Oid oid)
 	if (options.series[0] != '\0')
 		refuse_foreign_series(relation, options);
 	relation_close(relation, NoLock);
-	if (options.series[0] == '\0' && job_of(created.tgfoid) == Job::serial)
+	if (options.series[0] == '\0' && job == Job::serial)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a trigger that calls serialgrain.fill_number() must name a series"),
 				errhint("Use serialgrain.add_serial()."));

@@ -27,6 +27,7 @@ struct Choices
 	const char *order;
 	const char *shared;
 	const char *unreadable;
+	const char *seal_by;
 };
 
 // Where the value of that key goes; null if there is no such key.
@@ -44,6 +45,8 @@ place_for(std::string_view key, TriggerOptions &options, Choices &choices)
 		{"ORDER", &choices.order},
 		{"SHARED", &choices.shared},
 		{"UNREADABLE", &choices.unreadable},
+		{"SEAL", &options.seal_column},
+		{"SEAL_BY", &choices.seal_by},
 	};
 
 	for (const auto &[name, place] : places)
@@ -96,6 +99,20 @@ TriggerOptions::add_history(std::string_view key, const char *value)
 	return true;
 }
 
+bool
+TriggerOptions::add_to_list(std::string_view key, std::string_view value)
+{
+	if (key == "sealed")
+		sealed = lappend(sealed, pnstrdup(value.data(), value.size()));
+	else if (key == "lines")
+		sealed = lappend(sealed, nullptr);
+	else if (key == "key")
+		key_columns = lappend(key_columns, pnstrdup(value.data(), value.size()));
+	else
+		return false;
+	return true;
+}
+
 const char *
 TriggerOptions::parse(int count, const char *const *arguments)
 {
@@ -115,7 +132,8 @@ TriggerOptions::parse(int count, const char *const *arguments)
 
 		if (equals == std::string_view::npos)
 			return psprintf("option \"%s\" has no \"=\"", arguments[index]);
-		if (add_history(option.substr(0, equals), &option[equals] + 1))
+		if (add_history(option.substr(0, equals), &option[equals] + 1) ||
+			add_to_list(option.substr(0, equals), trimmed(option.substr(equals + 1))))
 			continue;
 
 		const char **place = place_for(trimmed(option.substr(0, equals)), *this, choices);
@@ -129,6 +147,7 @@ TriggerOptions::parse(int count, const char *const *arguments)
 	is_default_series = choices.shared != nullptr && equal_ignoring_case(choices.shared, "NO");
 	ignores_unreadable =
 		choices.unreadable != nullptr && equal_ignoring_case(choices.unreadable, "IGNORE");
+	is_sealed_by_function = choices.seal_by != nullptr;
 	in_date_order = choices.order != nullptr && equal_ignoring_case(choices.order, "DATE");
 	if (choices.order != nullptr && !in_date_order &&
 		!equal_ignoring_case(choices.order, "WRITTEN"))
@@ -172,7 +191,8 @@ column_in_argument(int place, std::string_view argument, std::string_view &key)
 	const auto is_option = [option](const char *&column) { return &column == option; };
 
 	key = argument.substr(0, equals + 1);
-	if (is_option(options.date_column) || is_option(options.template_column) ||
+	if (key == "sealed=" || key == "key=" || is_option(options.seal_column) ||
+		is_option(options.date_column) || is_option(options.template_column) ||
 		std::any_of(options.scope_columns.begin(), options.scope_columns.end(), is_option))
 		return pnstrdup(value.data(), value.size());
 	return nullptr;

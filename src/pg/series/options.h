@@ -1,5 +1,8 @@
 // The arguments of a series' trigger as text, before they are checked against any table. They are
 // stored in every dump, so a key can be added here, but never changed.
+//
+// The trigger on a table of lines has the same form. Its first two arguments are the last column of
+// its foreign key, and its place in the `sealed` of its documents.
 #pragma once
 
 #include <algorithm>
@@ -40,6 +43,10 @@ struct TriggerOptions
 	bool in_date_order;
 	bool is_default_series; // it was named after the table, and not by the user
 	bool ignores_unreadable;
+	List *sealed;      // columns, and a null where a table of lines stands
+	List *key_columns; // that lines refer to
+	const char *seal_column;
+	bool is_sealed_by_function;
 
 	// Returns what is wrong with them, or null. It raises no error.
 	const char *read(int count, const char *const *arguments);
@@ -51,12 +58,15 @@ struct TriggerOptions
 			   scope_columns.begin();
 	}
 
+	bool has_lines() const { return list_member_ptr(sealed, nullptr); }
+
 	// What names the counters in place of the template; empty if nothing does.
 	const char *counter_pattern() const { return counted_as[0] != '\0' ? counted_as : counter; }
 
 private:
 	const char *parse(int count, const char *const *arguments);
 	bool add_history(std::string_view key, const char *value);
+	bool add_to_list(std::string_view key, std::string_view value);
 };
 
 // The arguments in a pg_trigger.tgargs, as C strings that point into it.

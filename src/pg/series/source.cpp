@@ -1,5 +1,6 @@
 #include "pg/series/source.h"
 
+#include "pg/series/rights.h"
 #include "pg/settings.h"
 
 extern "C"
@@ -73,6 +74,16 @@ open_source(Oid trigger, Oid partition)
 				errmsg("a gapless trigger was changed by a concurrent transaction"));
 	check_firing(source.relation, *source.trigger, job_of(row.tgfoid));
 	return source;
+}
+
+Source
+open_readable(Oid trigger)
+{
+	const Source table = open_source(trigger);
+
+	require_every_row(table.relation);
+	Declaration(table.relation, *table.trigger).require_traceable();
+	return table;
 }
 
 TupleTableSlot *

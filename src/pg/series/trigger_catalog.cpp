@@ -98,7 +98,8 @@ job_of(Oid function)
 	constexpr std::pair<const char *, Job> jobs[] = {{"serial_gapless", Job::stamp},
 													 {"fill_number", Job::serial},
 													 {"keep_number", Job::keep},
-													 {"protect", Job::protect}};
+													 {"protect", Job::protect},
+													 {"protect_lines", Job::protect_lines}};
 	const char *its_name = function >= FirstNormalObjectId ? get_func_name(function) : nullptr;
 
 	for (const auto &[name, job] : jobs)

@@ -22,6 +22,7 @@ enum class Job : uint8
 	serial, // serialgrain.fill_number()
 	keep,   // serialgrain.keep_number()
 	protect,
+	protect_lines,
 };
 
 Job job_of(Oid function);

@@ -36,7 +36,7 @@ struct ColumnDescription
 	bool required; // and NOT NULL. The others are nullable, and were added by an update.
 };
 
-constexpr const char *table_names[] = {"counters", "gapless_counters", "skips"};
+constexpr const char *table_names[] = {"counters", "gapless_counters", "skips", "write_offs"};
 
 constexpr ColumnDescription column_descriptions[] = {
 	{Table::counters, Column::name, "name", TEXTOID, true},
@@ -50,11 +50,20 @@ constexpr ColumnDescription column_descriptions[] = {
 	{Table::gapless_counters, Column::first, "first", INT8OID, false},
 	{Table::gapless_counters, Column::last_date, "last_date", DATEOID, false},
 	{Table::gapless_counters, Column::rebuilt_at, "rebuilt_at", TIMESTAMPTZOID, false},
+	{Table::gapless_counters, Column::last_seal, "last_seal", TEXTOID, false},
 
 	{Table::skips, Column::name, "name", TEXTOID, true},
 	{Table::skips, Column::after, "after", INT8OID, true},
 	{Table::skips, Column::through, "through", INT8OID, true},
 	{Table::skips, Column::noticed_at, "noticed_at", TIMESTAMPTZOID, true},
+
+	{Table::write_offs, Column::name, "counter", TEXTOID, true},
+	{Table::write_offs, Column::numbers, "numbers", INT8MULTIRANGEOID, true},
+	{Table::write_offs, Column::reason, "reason", TEXTOID, true},
+	{Table::write_offs, Column::written_by, "written_by", TEXTOID, true},
+	{Table::write_offs, Column::written_at, "written_at", TIMESTAMPTZOID, true},
+	{Table::write_offs, Column::sealed_numbers, "sealed_numbers", INT8ARRAYOID, true},
+	{Table::write_offs, Column::seals, "seals", TEXTARRAYOID, true},
 };
 
 // What this process knows of a table, until the next invalidation of that relation.
@@ -193,8 +202,9 @@ read_layout(int level, Table table, Relation relation, TableLayout &layout)
 	if (!check_other_columns(level, relation, layout))
 		return false;
 
-	// The skips have no key, so that a row that arrives twice stops no restore or replication.
-	if (table != Table::skips && !check_primary_key(level, relation, layout))
+	// These two have no key, so that a row that arrives twice stops no restore or replication.
+	if (table != Table::skips && table != Table::write_offs &&
+		!check_primary_key(level, relation, layout))
 		return false;
 	note_indexes(relation, layout);
 	return true;
@@ -284,7 +294,8 @@ is_usable(Table table, Relation relation)
 void
 refuse_unlogged_tables()
 {
-	for (const Table table : {Table::counters, Table::gapless_counters, Table::skips})
+	for (const Table table :
+		 {Table::counters, Table::gapless_counters, Table::skips, Table::write_offs})
 	{
 		const Oid relation = find_table(table);
 

@@ -20,7 +20,8 @@ enum class Table : std::uint8_t
 {
 	counters, // "the store"
 	gapless_counters,
-	skips, // since 0.2.0
+	skips,      // since 0.2.0
+	write_offs, // since 0.3.0
 };
 
 enum class Column : std::uint8_t
@@ -34,12 +35,19 @@ enum class Column : std::uint8_t
 	first,
 	last_date,
 	rebuilt_at,
+	last_seal,
 	after,
 	through,
 	noticed_at,
+	numbers,
+	reason,
+	written_by,
+	written_at,
+	sealed_numbers,
+	seals,
 };
 
-constexpr std::size_t column_count = static_cast<std::size_t>(Column::noticed_at) + 1;
+constexpr std::size_t column_count = static_cast<std::size_t>(Column::seals) + 1;
 
 // In this database. If it has no such table, the first gives InvalidOid and the second an error.
 Oid find_table(Table table);
@@ -48,7 +56,7 @@ Oid require_table(Table table);
 // Locks the table without waiting. InvalidOid if it cannot, or if there is no such table.
 Oid try_lock_table(Table table, LOCKMODE mode);
 
-// False if that relation is none of ours.
+// False unless that relation is one of the first three, which draws write.
 bool identify_table(Oid relation, Table &table);
 
 // Raises 55000 if the table has been altered so that it cannot keep the promises. It never waits:

@@ -1,10 +1,9 @@
 #include <algorithm>
 
-#include "pg/rename/skips.h"
+#include "pg/rename/records.h"
 
 #include "pg/arguments.h"
 #include "pg/rename/affected_rows.h"
-#include "pg/tables/tables.h"
 
 extern "C"
 {
@@ -33,37 +32,46 @@ contains(const List *sorted_names, std::string_view name)
 } // namespace
 
 void
-change_skips(const Renaming &renaming, const List *renamed)
+change_records(Table table, const Renaming &renaming, const List *changed)
 {
-	if (!renaming.deletes() && renamed == NIL)
+	// A record can outlive its counter. A write-off then still keeps a table's numbers from being
+	// issued again, so only that table's owner reaches it.
+	const bool takes_all =
+		table == Table::skips
+			? renaming.deletes()
+			: !renaming.series.empty() && (renaming.deletes() || renaming.from != renaming.to);
+
+	if (!takes_all && changed == NIL)
 		return;
 
-	OwnTable skips;
+	OwnTable records;
 
-	skips.open(Table::skips, require_table(Table::skips));
+	records.open(table, require_table(table));
 
-	TupleTableSlot *row = table_slot_create(skips.relation(), nullptr);
-	AffectedRows rows(skips, renaming, SnapshotSelf);
+	TupleTableSlot *row = table_slot_create(records.relation(), nullptr);
+	AffectedRows rows(records, renaming, SnapshotSelf);
 
 	// The renaming does not apply to the rows that it has written, as no new name is among the old
 	// ones. A write fails if another transaction has just deleted or changed that row, and we then
 	// leave the row as that transaction wanted it.
 	while (rows.next(row))
 	{
-		const std::string_view name = text_view(skips.get(row, Column::name).value);
+		const std::string_view name = text_view(records.get(row, Column::name).value);
 
+		if (!takes_all && !contains(changed, name))
+			continue;
 		if (renaming.deletes())
-			skips.erase(row->tts_tid);
-		else if (contains(renamed, name))
+			records.erase(row->tts_tid);
+		else
 		{
-			skips.begin_row(row);
-			skips.set(Column::name, CStringGetTextDatum(renaming.new_name(name)));
-			skips.update(row->tts_tid);
+			records.begin_row(row);
+			records.set(Column::name, CStringGetTextDatum(renaming.new_name(name)));
+			records.update(row->tts_tid);
 		}
 	}
 	rows.close();
 	ExecDropSingleTupleTableSlot(row);
-	skips.close();
+	records.close();
 	CommandCounterIncrement();
 }
 

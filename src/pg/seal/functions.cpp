@@ -1,0 +1,150 @@
+// How the extension's SQL reads seals: see sql/extension/native/series.sql.
+#include "pg/records.h"
+#include "pg/seal/fingerprint.h"
+#include "pg/seal/seal_function.h"
+#include "pg/series/owners_code.h"
+#include "pg/series/rights.h"
+#include "pg/series/scope_rows.h"
+
+extern "C"
+{
+#include "access/relation.h"
+#include "funcapi.h"
+#include "storage/bufmgr.h"
+#include "utils/builtins.h"
+#include "utils/snapmgr.h"
+#include "utils/tuplestore.h"
+}
+
+using namespace serialgrain;
+
+namespace
+{
+
+void
+return_sealed_documents(const Source &part, std::optional<std::string_view> scope,
+						bool with_fingerprints, ReturnSetInfo &result)
+{
+	Declaration declaration(part.relation, *part.trigger, Declaration::Use::reading);
+	std::optional<Fingerprinter> fingerprinter;
+
+	if (with_fingerprints && declaration.seal_column())
+		fingerprinter.emplace(part.relation, *part.trigger, declaration);
+
+	const auto return_row = [&](TupleTableSlot *row)
+	{
+		const Document document = declaration.read(row);
+
+		if (!document.number)
+			return;
+
+		const std::optional<std::string_view> seal = declaration.stored_seal(row);
+		Datum values[] = {text_datum(document.counter),
+						  Int64GetDatum(*document.number),
+						  field(seal).value,
+						  fingerprinter ? fingerprinter->of(row, GetActiveSnapshot()) : 0,
+						  ObjectIdGetDatum(RelationGetRelid(part.relation)),
+						  PointerGetDatum(&row->tts_tid)};
+		bool nulls[] = {false, false, !seal, !fingerprinter, false, false};
+
+		tuplestore_putvalues(result.setResult, result.setDesc, values, nulls);
+	};
+
+	ScopeRows(part.relation, declaration, scope, false).for_each(return_row);
+	if (fingerprinter)
+		fingerprinter->close();
+}
+
+// An audit asks for one row after another, and finding the function takes longer than running it.
+struct FunctionSite
+{
+	Oid trigger;
+	Oid part;
+	Oid caller;
+	MemoryContext memory;
+	Identity judge;
+	std::optional<SealFunction> function;
+};
+
+void
+prepare_site(FunctionSite &site, Oid trigger, const Source &part, const char *path)
+{
+	const Source table = open_source(trigger);
+	const Declaration declaration(part.relation, *part.trigger, Declaration::Use::reading);
+
+	require_every_row(table.relation);
+	site.judge = owner_to_run(table, path, true);
+	site.function.emplace(documents_of(*part.trigger, declaration.options()), part.relation,
+						  declaration.seal_column().number);
+	relation_close(table.relation, NoLock);
+}
+
+FunctionSite &
+function_site(FunctionCallInfo fcinfo, Oid trigger, Oid part)
+{
+	auto &site = call_site_state<FunctionSite>(fcinfo);
+
+	if (site.trigger == trigger && site.part == part && site.caller == GetUserId())
+		return site;
+	if (site.memory == nullptr)
+		site.memory =
+			AllocSetContextCreate(fcinfo->flinfo->fn_mcxt, "seal function", ALLOCSET_SMALL_SIZES);
+	site.trigger = InvalidOid;
+	MemoryContextReset(site.memory);
+
+	MemoryContext caller = MemoryContextSwitchTo(site.memory);
+	const Source source = open_source(trigger, part);
+
+	if (source.relation->rd_rel->relkind != RELKIND_RELATION)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("a partitioned table has no rows of its own"));
+	prepare_site(site, trigger, source, TextDatumGetCString(PG_GETARG_DATUM(4)));
+	relation_close(source.relation, NoLock);
+	MemoryContextSwitchTo(caller);
+	site.trigger = trigger;
+	site.part = part;
+	site.caller = GetUserId();
+	return site;
+}
+
+} // namespace
+
+// (trigger, parts, scope, with_fingerprints)
+SQL_FUNCTION(serialgrain_sealed_documents)
+{
+	const Source table = open_readable(DatumGetObjectId(required_argument(fcinfo, 0, "trigger")));
+	const Datum parts = required_argument(fcinfo, 1, "parts");
+	const bool with_fingerprints = DatumGetBool(required_argument(fcinfo, 3, "with_fingerprints"));
+
+	InitMaterializedSRF(fcinfo, 0);
+	for_each_part(table, parts,
+				  [&](const Source &part)
+				  {
+					  return_sealed_documents(part, optional_text_argument(fcinfo, 2),
+											  with_fingerprints,
+											  *castNode(ReturnSetInfo, fcinfo->resultinfo));
+				  });
+	relation_close(table.relation, NoLock);
+	return 0;
+}
+
+// (trigger, part, version, previous, path)
+SQL_FUNCTION(serialgrain_seal_by_function)
+{
+	FunctionSite &site = function_site(fcinfo, PG_GETARG_OID(0), PG_GETARG_OID(1));
+	ItemPointerData version = *reinterpret_cast<ItemPointer>(PG_GETARG_POINTER(2));
+	const char *previous = TextDatumGetCString(PG_GETARG_DATUM(3));
+	Relation part = relation_open(site.part, AccessShareLock);
+	TupleTableSlot *row = table_slot_create(part, nullptr);
+	const char *seal = nullptr;
+
+	if (ItemPointerIsValid(&version) &&
+		ItemPointerGetBlockNumber(&version) < RelationGetNumberOfBlocks(part) &&
+		table_tuple_fetch_row_version(part, &version, GetActiveSnapshot(), row))
+		run_as_owner(site.judge, [&] { seal = site.function->call(row, previous); });
+	ExecDropSingleTupleTableSlot(row);
+	relation_close(part, NoLock);
+	if (seal == nullptr)
+		PG_RETURN_NULL();
+	return CStringGetTextDatum(seal);
+}
