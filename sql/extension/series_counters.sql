@@ -24,6 +24,15 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.with_prefix(name text, prefix te
     SELECT prefix || CASE WHEN starts_with(name, '}') THEN '{}' ELSE '' END || name
 $$;
 
+-- Empty if there are none. The largest bigint has no successor to bound a range with.
+CREATE OR REPLACE FUNCTION serialgrain_internal.numbers_between(low bigint, high bigint)
+    RETURNS int8multirange LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN low OPERATOR(pg_catalog.<=) high
+        THEN pg_catalog.int8multirange(pg_catalog.int8range(low, CASE
+            WHEN high OPERATOR(pg_catalog.<) 9223372036854775807
+            THEN high OPERATOR(pg_catalog.+) 1::bigint END))
+        ELSE '{}'::pg_catalog.int8multirange END;
+
 -- Those that the caller may see. An empty series stands for the gapless counters that have none.
 -- The bounds on the name are for the index: "~" follows the brace that ends a prefix.
 CREATE OR REPLACE FUNCTION serialgrain.list_counters(series text)

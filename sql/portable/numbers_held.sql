@@ -1,14 +1,5 @@
 -- What a series' rows hold, summed up by counter.
 
--- Empty if there are none. The largest bigint has no successor to bound a range with.
-CREATE OR REPLACE FUNCTION serialgrain_internal.numbers_between(low bigint, high bigint)
-    RETURNS int8multirange LANGUAGE sql IMMUTABLE PARALLEL SAFE
-    RETURN CASE WHEN low OPERATOR(pg_catalog.<=) high
-        THEN pg_catalog.int8multirange(pg_catalog.int8range(low, CASE
-            WHEN high OPERATOR(pg_catalog.<) 9223372036854775807
-            THEN high OPERATOR(pg_catalog.+) 1::bigint END))
-        ELSE '{}'::pg_catalog.int8multirange END;
-
 -- Sums up the rows of each counter, in one sort. Rows that have no counter come under a null one.
 -- Given the caller's search_path, it also counts the rows that meet a condition and lack a number,
 -- and lists the counters that have only drafts.
