@@ -63,5 +63,6 @@ DROP FUNCTION draw_gapless_for_old_code;
 SELECT serialgrain.alter_gapless('invoice', 'number', protect => true);
 COMMIT;
 
--- 7. The audit shows that the series is whole.
+-- 7. The audit shows that the series is whole. If the old code left holes, write_off() puts them on
+-- record.
 SELECT scope, last, ok FROM serialgrain.audit('invoice');  -- acme | 2 | t

@@ -1,6 +1,6 @@
--- preview() and audit() tell of every tenant, so they refuse a caller to whom row-level security
--- applies. These functions of the table's owner give a tenant its own. Under FORCE ROW LEVEL
--- SECURITY, their owner needs BYPASSRLS.
+-- preview(), audit() and digest() tell of every tenant, so they refuse a caller to whom row-level
+-- security applies. These functions of the table's owner give a tenant its own. Under FORCE ROW
+-- LEVEL SECURITY, their owner needs BYPASSRLS.
 --
 -- A comment after a statement is its result.
 
@@ -22,8 +22,7 @@ $$;
 
 CREATE FUNCTION my_audit() RETURNS boolean
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-    SELECT bool_and(ok) FROM serialgrain.audit('public.invoice')
-    WHERE scope = current_setting('app.tenant')
+    SELECT bool_and(ok) FROM serialgrain.audit('public.invoice', current_setting('app.tenant'))
 $$;
 
 SET app.tenant = 'acme';
