@@ -6,6 +6,6 @@
 -- sequence, which would stay behind.
 
 CREATE TABLE invoice (tenant text, id uuid DEFAULT gen_random_uuid(), issued_on date, number text,
-    PRIMARY KEY (tenant, id), UNIQUE (tenant, number));
+    seal text, PRIMARY KEY (tenant, id), UNIQUE (tenant, number));
 SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{YYYY}-{#####}',
-    scope => 'tenant', date_column => 'issued_on');
+    scope => 'tenant', date_column => 'issued_on', seal_column => 'seal');

@@ -36,10 +36,11 @@ def await_last_rows(old):
 
 def test_a_tenant_moves_beside_its_writers_with_no_repeat_and_no_gap(start_shop, tmp_path):
     old, new = start_shop(), start_shop()
-    # Last year's invoices are archived, so no row can tell where their counter stands.
+    # Last year's invoices are archived, so no row can tell where their counter or chain stands.
     old.sql("INSERT INTO invoice (tenant, issued_on) SELECT 'acme', '2025-06-01'"
             " FROM generate_series(1, 7)")
-    old.sql("SET serialgrain.protect = off; DELETE FROM invoice")
+    old.sql("SELECT serialgrain.write_off('invoice', counter, '{[1,7]}', 'archived')"
+            " FROM serialgrain.audit('invoice'); DELETE FROM invoice")
     before = [writer(old, "acme", [SHUT_OUT]) for _ in range(2)]
     after = [writer(new, "acme") for _ in range(2)]
     neighbours = [writer(old, "zeta"), writer(new, "beta")]
@@ -72,5 +73,8 @@ def test_a_tenant_moves_beside_its_writers_with_no_repeat_and_no_gap(start_shop,
 
     new.sql("INSERT INTO invoice (tenant, issued_on) VALUES ('acme', '2025-12-31')")
     assert new.value("SELECT min(number) FROM invoice") == "INV-2025-00008"
+    assert new.sql("SELECT written_off::text, ok FROM serialgrain.audit('invoice')"
+                   " WHERE last = 8 AND rows = 1") == [("{[1,8)}", True)]
+    assert old.sql("TABLE serialgrain.write_offs") == []
     with raises_sqlstate(SHUT_OUT):
         old.sql(INVOICE, ["acme"])
