@@ -215,6 +215,10 @@ def numbers_in(multirange):
     return [number for part in multirange for number in range(part.lower, part.upper)]
 
 
+def multirange_of(numbers):
+    return "{%s}" % ",".join(f"[{number},{number}]" for number in sorted(numbers))
+
+
 def differences(found, expected):
     return (f"has {[each for each in found if found.count(each) > expected.count(each)]}, and the"
             f" model {[each for each in expected if expected.count(each) > found.count(each)]}")

@@ -21,7 +21,7 @@ variables:
   COPT               extra compiler flags; by default -Werror
   PYTHON             an interpreter that has psycopg 3 and pytest; by default the system's
   SERIALGRAIN_CACHE  where private servers are kept; by default /var/tmp/serialgrain-UID
-  SEEDS              how many random programs the portable suite and test_chores.py run"""
+  SEEDS              how many random programs the portable suite and the seeded tests run"""
 
 # How the list of suites shows when each one runs.
 MARKS = {"always": "*", "ci": "+", "release": "r", "request": " "}
