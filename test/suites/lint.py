@@ -52,7 +52,8 @@ def flake8() -> None:
 
 def mypy() -> None:
     # The tools. Tests carry no annotations.
-    check(sys.executable, "-m", "mypy", "test/harness", "test/suites", "test/bench", "test/demo.py")
+    check(sys.executable, "-m", "mypy", "test/harness", "test/suites", "test/bench", "test/demo.py",
+          "examples/seals")
 
 
 def actionlint() -> None:
