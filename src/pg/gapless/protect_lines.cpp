@@ -34,6 +34,27 @@ enum class Status : uint8
 	changing, // another transaction has just updated it
 };
 
+// False if that is no longer the row's latest version. The lock passes over an update that leaves
+// the key alone, so it must also be taken on the versions that such an update has made.
+bool
+lock_against_stamps(Relation table, ItemPointerData version)
+{
+	TupleTableSlot *locked = table_slot_create(table, nullptr);
+	TM_FailureData failure;
+	const TM_Result result = table_tuple_lock(
+		table, &version, SnapshotSelf, locked, GetCurrentCommandId(true), LockTupleKeyShare,
+		LockWaitBlock, TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS, &failure);
+
+	// A version that the running command has written cannot be locked, and is nobody else's to
+	// stamp.
+	const bool is_latest =
+		result == TM_Invisible ||
+		(result == TM_Ok && table_tuple_satisfies_snapshot(table, locked, SnapshotSelf));
+
+	ExecDropSingleTupleTableSlot(locked);
+	return is_latest;
+}
+
 // Lives in the memory context that it was made in, and for no longer than a statement.
 class LineGuard
 {
@@ -82,7 +103,6 @@ LineGuard::is_changed(TupleTableSlot *before, TupleTableSlot *after)
 	return false;
 }
 
-// This lock passes over an update that leaves the key alone, and is then on an outdated version.
 Status
 LineGuard::lock_document(Relation table, TupleTableSlot *document)
 {
@@ -91,18 +111,7 @@ LineGuard::lock_document(Relation table, TupleTableSlot *document)
 	if (number == InvalidAttrNumber)
 		elog(ERROR, "table \"%s\" has lost its number", RelationGetRelationName(table));
 	if (slot_attisnull(document, number))
-	{
-		TupleTableSlot *locked = table_slot_create(table, nullptr);
-		ItemPointerData version = document->tts_tid;
-		TM_FailureData failure;
-		const bool is_latest =
-			table_tuple_lock(table, &version, SnapshotSelf, locked, GetCurrentCommandId(true),
-							 LockTupleKeyShare, LockWaitBlock, 0, &failure) == TM_Ok &&
-			table_tuple_satisfies_snapshot(table, locked, SnapshotSelf);
-
-		ExecDropSingleTupleTableSlot(locked);
-		return is_latest ? Status::draft : Status::changing;
-	}
+		return lock_against_stamps(table, document->tts_tid) ? Status::draft : Status::changing;
 
 	const Trigger *stamp = Triggers(table).numbering(table, number);
 
