@@ -20,6 +20,7 @@ LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
         jsonb_build_object('tenant', current_setting('app.tenant'), 'issued_on', day))
 $$;
 
+-- A NULL scope means every tenant, so this must not use current_setting('app.tenant', true).
 CREATE FUNCTION my_audit() RETURNS boolean
 LANGUAGE sql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
     SELECT bool_and(ok) FROM serialgrain.audit('public.invoice', current_setting('app.tenant'))
