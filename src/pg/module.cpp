@@ -13,6 +13,7 @@
 #include "pg/gapless/counters.h"
 #include "pg/gapless/protection.h"
 #include "pg/gapless/queue.h"
+#include "pg/gapless/restored_rows.h"
 #include "pg/gapless/unlocked_keep.h"
 #include "pg/gapless/upsert_check.h"
 #include "pg/group_commit/group_commit.h"
@@ -249,6 +250,8 @@ on_utility_statement(PlannedStmt *given, const char *text, bool read_only_tree,
 	drops.check();
 	if (attached != nullptr)
 		note_attached(attached);
+	if (kind == T_CopyStmt || kind == T_CreateTrigStmt)
+		note_restored_rows(plan->utilityStmt);
 	if (kind == T_AlterTableStmt)
 		refuse_unlogged_tables();
 }

@@ -4,6 +4,7 @@
 #include "pg/gapless/counter_rows.h"
 
 #include "pg/arguments.h"
+#include "pg/series/latest_rows.h"
 #include "pg/tables/row_lock.h"
 
 extern "C"
@@ -13,6 +14,7 @@ extern "C"
 #include "storage/lmgr.h"
 #include "storage/shmem.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
@@ -45,7 +47,49 @@ hint_for(const char *name)
 	return hints[hash_of(name) % hint_count];
 }
 
+GaplessPosition
+position_in(const OwnTable &table, TupleTableSlot *row)
+{
+	const NullableDatum first = table.get(row, Column::first);
+	const NullableDatum last_date = table.get(row, Column::last_date);
+	const NullableDatum rebuilt_at = table.get(row, Column::rebuilt_at);
+	const NullableDatum last_seal = table.get(row, Column::last_seal);
+	GaplessPosition position;
+
+	position.last = DatumGetInt64(table.get(row, Column::last).value);
+	if (!first.isnull)
+		position.first = DatumGetInt64(first.value);
+	if (!last_date.isnull)
+		position.last_date = DatumGetDateADT(last_date.value);
+	if (!rebuilt_at.isnull)
+		position.rebuilt_at = DatumGetTimestampTz(rebuilt_at.value);
+	if (!last_seal.isnull)
+		position.last_seal = TextDatumGetCString(last_seal.value);
+	return position;
+}
+
 } // namespace
+
+std::optional<GaplessPosition>
+stored_position(std::string_view name)
+{
+	OwnTable table;
+	ScanKeyData key;
+
+	LockRelationOid(require_table(Table::gapless_counters), AccessShareLock);
+	table.open(Table::gapless_counters, require_table(Table::gapless_counters));
+	ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_TEXTEQ, text_datum(name));
+
+	Relation index = index_open(table.primary_key(), AccessShareLock);
+	LatestRows rows(table.relation(), index, &key, 1);
+	TupleTableSlot *row = rows.next();
+	const auto position = row != nullptr ? std::optional(position_in(table, row)) : std::nullopt;
+
+	rows.close();
+	index_close(index, AccessShareLock);
+	table.close();
+	return position;
+}
 
 void
 request_counter_hint_memory()
@@ -132,31 +176,10 @@ CounterRows::lock(const char *name)
 		CommandCounterIncrement();
 	}
 
-	const LockedRow locked{row_->tts_tid, position_in_row()};
+	const LockedRow locked{row_->tts_tid, position_in(table_, row_)};
 
 	ExecClearTuple(row_);
 	return locked;
-}
-
-GaplessPosition
-CounterRows::position_in_row() const
-{
-	const NullableDatum first = table_.get(row_, Column::first);
-	const NullableDatum last_date = table_.get(row_, Column::last_date);
-	const NullableDatum rebuilt_at = table_.get(row_, Column::rebuilt_at);
-	const NullableDatum last_seal = table_.get(row_, Column::last_seal);
-	GaplessPosition position;
-
-	position.last = DatumGetInt64(table_.get(row_, Column::last).value);
-	if (!first.isnull)
-		position.first = DatumGetInt64(first.value);
-	if (!last_date.isnull)
-		position.last_date = DatumGetDateADT(last_date.value);
-	if (!rebuilt_at.isnull)
-		position.rebuilt_at = DatumGetTimestampTz(rebuilt_at.value);
-	if (!last_seal.isnull)
-		position.last_seal = TextDatumGetCString(last_seal.value);
-	return position;
 }
 
 // An address is good for the whole transaction, unless that has truncated or rewritten the table.
@@ -172,7 +195,7 @@ CounterRows::fetch_locked(const char *name, ItemPointerData version)
 void
 CounterRows::write(const char *name, const LockedRow &locked, const GaplessPosition &position)
 {
-	if (!fetch_locked(name, locked.version) || !(position_in_row() == locked.position))
+	if (!fetch_locked(name, locked.version) || !(position_in(table_, row_) == locked.position))
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_IN_USE),
 			errmsg("gapless counter \"%s\" was edited after this transaction drew from it", name),

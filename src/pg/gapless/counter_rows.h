@@ -39,7 +39,6 @@ private:
 	void wait_in_line(const char *name);
 	bool lock_by_hint(const char *name);
 	bool fetch_locked(const char *name, ItemPointerData version);
-	GaplessPosition position_in_row() const;
 
 	OwnTable table_;
 	TupleTableSlot *row_;
@@ -47,6 +46,9 @@ private:
 };
 
 static_assert(need_no_destructor<CounterRows, LockedRow>);
+
+// As it was last committed or saved, without a lock on the row. None if there is no such counter.
+std::optional<GaplessPosition> stored_position(std::string_view name);
 
 void request_counter_hint_memory();
 void attach_counter_hint_memory();

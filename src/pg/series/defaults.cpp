@@ -293,6 +293,28 @@ highest_value_by_default(std::string_view name)
 	return highest;
 }
 
+Array<DrawnValue>
+highest_values_in(Oid table)
+{
+	Relation relation = relation_open(table, AccessShareLock);
+	const Oid serial_next = our_function("serial_next");
+	Array<DrawnValue> found;
+
+	for (AttrNumber column = 1; column <= RelationGetNumberOfAttributes(relation); column++)
+	{
+		const bool has_default = TupleDescAttr(RelationGetDescr(relation), column - 1)->atthasdef;
+		const char *name = has_default
+							   ? name_drawn_by(build_column_default(relation, column), serial_next)
+							   : nullptr;
+
+		if (name != nullptr && may_count(table) && still_counts(relation, {name, table, column}))
+			found.append({name, highest_with_partitions(relation, {name, table, column})},
+						 CurrentMemoryContext);
+	}
+	relation_close(relation, NoLock);
+	return found;
+}
+
 // Some programs create temporary tables all the time.
 void
 note_new_default(Oid relation)

@@ -6,7 +6,7 @@
 
 #include "core/limits.h"
 
-#include "pg/server.h"
+#include "pg/array.h"
 
 namespace serialgrain
 {
@@ -14,6 +14,15 @@ namespace serialgrain
 // The highest value in the integer columns that have exactly that default, or 0. Only permanent
 // tables count, and only if their owner may draw: anyone else could exhaust a counter this way.
 Number highest_value_by_default(std::string_view name);
+
+struct DrawnValue
+{
+	const char *counter;
+	Number highest;
+};
+
+// The same for each such column of one table, which the caller has locked.
+Array<DrawnValue> highest_values_in(Oid table);
 
 // False also if it would take a search of the catalog to tell.
 bool is_known_to_have_no_default(std::string_view name);
