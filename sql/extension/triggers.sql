@@ -33,8 +33,9 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.trigger_statements(d serialgrain
          format('ROW EXECUTE FUNCTION serialgrain.fill_number(%s)', arguments)),
         (CASE WHEN d.is_gapless THEN 'gapless_keep' ELSE 'serial_keep' END, true, 'BEFORE UPDATE',
          format('ROW EXECUTE FUNCTION serialgrain.keep_number(%L)', d.number_column)),
-        ('gapless_keep_seal', d.seal_column IS NOT NULL, 'BEFORE UPDATE',
-         format('ROW EXECUTE FUNCTION serialgrain.keep_number(%L)', d.seal_column)),
+        -- In the portable edition this one also makes the seal, so it should come last too.
+        ('zz_gapless_seal', d.seal_column IS NOT NULL, 'BEFORE UPDATE',
+         format('ROW EXECUTE FUNCTION serialgrain.keep_number(%L, ''seal'')', d.seal_column)),
         ('gapless_protect', d.protect, 'AFTER INSERT OR UPDATE OR DELETE',
          format('ROW EXECUTE FUNCTION serialgrain.protect(%s)', arguments)),
         ('gapless_truncate', d.protect, 'BEFORE TRUNCATE',

@@ -192,7 +192,9 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.may_read_counter(name text) RETU
 DECLARE
     series text;
 BEGIN
-    IF serialgrain_portable.owns_database(current_user) THEN
+    IF serialgrain_portable.owns_database(current_user)
+        OR (SELECT pg_has_role(nspowner, 'USAGE') FROM pg_namespace WHERE nspname = 'serialgrain')
+    THEN
         RETURN true;
     END IF;
     series := serialgrain_portable.series_in(name);
@@ -206,10 +208,10 @@ END $$;
 -- This spares a table's owner and readers any grant on our tables. An ordinary counter with no
 -- series is no table's, and its name may tell of a tenant.
 CREATE OR REPLACE VIEW serialgrain_internal.readable_counters WITH (security_barrier) AS
-    SELECT name, true AS is_gapless, first, last, last_date, rebuilt_at, false AS is_own_draw
+    SELECT name, true AS is_gapless, first, last, last_date, rebuilt_at, false AS is_own_draw, last_seal
     FROM serialgrain.gapless_counters WHERE serialgrain_internal.may_read_counter(name)
     UNION ALL
-    SELECT name, false, NULL, reserved, NULL, NULL, false
+    SELECT name, false, NULL, reserved, NULL, NULL, false, NULL
     FROM serialgrain.counters WHERE name ^@ '{=' AND serialgrain_internal.may_read_counter(name);
 GRANT SELECT ON serialgrain_internal.readable_counters TO PUBLIC;
 

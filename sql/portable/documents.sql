@@ -63,30 +63,6 @@ BEGIN
     FROM pg_class WHERE oid = relation;
 END $$;
 
--- The numbered rows for which the SQL `filter` holds. Given a path, also the others.
-CREATE FUNCTION serialgrain_portable.read_rows(
-    d serialgrain_portable.declaration, filter text, path text
-) RETURNS TABLE (number text, is_numbered boolean, template text, scopes text[], day date)
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET constraint_exclusion = off
-    SET enable_nestloop = on AS $$
-DECLARE
-    zone text := serialgrain.time_zone();
-    query text := format(
-        'SELECT number, is_numbered, (document).* FROM (
-             SELECT %s AS number, %s AS document,
-                    CASE WHEN new.%I IS NOT NULL THEN true WHEN %s THEN false END AS is_numbered
-             FROM %s AS new WHERE %s %s OFFSET 0) AS rows',
-        d.number_sql, d.document_sql, d.number_column,
-        coalesce(CASE WHEN path IS NOT NULL THEN d.condition END, 'true'),
-        serialgrain_portable.rows_of(d.relation), filter,
-        CASE WHEN path IS NULL THEN format('AND new.%I IS NOT NULL', d.number_column) END);
-BEGIN
-    IF path IS NOT NULL AND serialgrain_portable.acts_as_owner(d.relation) THEN
-        PERFORM set_config('search_path', serialgrain_portable.path_for_condition(path), true);
-    END IF;
-    RETURN QUERY EXECUTE query USING zone;
-END $$;
-
 -- A template, the pattern that its counters are named after, and the two on a row's day.
 CREATE TYPE serialgrain_portable.format AS (
     template text, pattern text, form serialgrain_portable.form
@@ -132,12 +108,16 @@ BEGIN
     RETURN formats;
 END $$;
 
+CREATE TYPE serialgrain_portable.reading AS (counter text, n bigint);
+
 -- If two templates read a text, the one with the smaller number has explained more of it.
 CREATE FUNCTION serialgrain_portable.read_document(
-    series text, formats serialgrain_portable.format[], scopes text[], day date, printed text,
-    OUT counter text, OUT n bigint
-) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    series text, formats serialgrain_portable.format[], scopes text[], day date, printed text
+) RETURNS serialgrain_portable.reading
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    counter text;
+    n bigint;
     f serialgrain_portable.format;
     reading bigint;
     digits integer;
@@ -145,7 +125,7 @@ DECLARE
     stem text;
 BEGIN
     IF array_position(scopes, NULL) IS NOT NULL THEN
-        RETURN;
+        RETURN NULL;
     END IF;
     FOREACH f IN ARRAY formats LOOP
         reading := serialgrain_portable.read_number(f.form, scopes, printed COLLATE "C");
@@ -181,55 +161,126 @@ BEGIN
     END IF;
     counter := CASE WHEN stem IS NOT NULL
         THEN serialgrain_portable.name_counter(series, stem, scopes) END;
-    IF (octet_length(counter) <= 255) IS NOT TRUE THEN
-        counter := NULL;
-        n := NULL;
-    END IF;
+    RETURN CASE WHEN octet_length(counter) <= 255 THEN (counter, n)::serialgrain_portable.reading END;
 END $$;
 
--- As documents(), for a caller that has seen to the rights.
+-- As documents(), for a caller that has seen to the rights. It reads the numbered rows for which the
+-- SQL `filter` holds, and given a path also the others.
+--
+-- Parsing is what costs, and many rows share a template and a day. The usual text is then read within
+-- the query, and only the others are left to read_document().
 CREATE FUNCTION serialgrain_portable.documents_where(
-    d serialgrain_portable.declaration, filter text, path text
-) RETURNS TABLE (counter text, is_numbered boolean, n bigint, day date, printed text)
+    d serialgrain_portable.declaration, filter text, path text, fingerprint_sql text DEFAULT NULL
+) RETURNS TABLE (counter text, is_numbered boolean, n bigint, day date, printed text, seal text,
+                 fingerprint bytea, part oid, version tid)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
-    SET enable_nestloop = off AS $$
-#variable_conflict use_column
+    SET constraint_exclusion = off SET enable_nestloop = off SET enable_mergejoin = off AS $$
+DECLARE
+    zone text := serialgrain.time_zone();
+    source text := format(
+        '%s AS new WHERE %s %s', serialgrain_portable.rows_of(d.relation), filter,
+        CASE WHEN path IS NULL THEN format('AND new.%I IS NOT NULL', d.number_column) END);
+    query text := format($query$
+        WITH kinds AS MATERIALIZED (
+            SELECT template, key, formats, (formats[1].form).*, serialgrain_portable.name_counter(
+                       ($2).series, (formats[1].form).stem, '{""}') AS name
+            FROM (SELECT DISTINCT (%1$s).template COLLATE "C", coalesce((%1$s).day, 'infinity') AS key
+                  FROM %2$s) AS distinct_kinds,
+                serialgrain_portable.formats_for($2, template, key) AS formats
+        ), rows AS (
+            SELECT %3$s AS number, (%1$s).*,
+                   CASE WHEN new.%4$I IS NOT NULL THEN true WHEN %5$s THEN false END AS is_numbered,
+                   %6$s AS seal, %7$s AS fingerprint, new.tableoid AS part, new.ctid AS version
+            FROM %2$s OFFSET 0
+        ), framed AS (
+            SELECT rows.*, formats, width, greatest(lowest, 1) AS lowest, highest, %8$s AS name,
+                   CASE WHEN strpos(before, '%%') > 0 THEN format(before, VARIADIC scopes)
+                        ELSE before END AS before,
+                   CASE WHEN after <> '' THEN format(after, VARIADIC scopes) ELSE '' END AS after
+            FROM rows LEFT JOIN kinds
+                ON kinds.template = rows.template COLLATE "C" AND key = coalesce(day, 'infinity')
+            OFFSET 0
+        ), cut AS (
+            SELECT *, CASE WHEN %9$L AND starts_with(number, before)
+                               AND right(number, length(after)) = after AND octet_length(name) <= 255
+                           THEN left(substr(number, length(before) + 1),
+                                     length(number) - length(before) - length(after)) END AS digits
+            FROM framed OFFSET 0
+        ), usual AS (
+            SELECT *, CASE WHEN octet_length(digits) BETWEEN 1 AND 18
+                               AND octet_length(number) = octet_length(before || digits || after)
+                               AND ltrim(digits, '0123456789') = ''
+                               AND (octet_length(digits) <= width OR NOT starts_with(digits, '0'))
+                           THEN digits::bigint END AS n
+            FROM cut OFFSET 0
+        ), readings AS (
+            SELECT *, CASE WHEN (n BETWEEN lowest AND highest) IS NOT TRUE
+                THEN serialgrain_portable.read_document(
+                    ($2).series, coalesce(formats, '{}'), scopes, day, number) END AS other
+            FROM usual OFFSET 0)
+        SELECT CASE WHEN n BETWEEN lowest AND highest THEN name ELSE (other).counter END,
+               is_numbered, CASE WHEN n BETWEEN lowest AND highest THEN n ELSE (other).n END,
+               CASE WHEN %10$L THEN day END, number, seal, fingerprint, part, version
+        FROM readings $query$,
+        d.document_sql, source, d.number_sql, d.number_column,
+        coalesce(CASE WHEN path IS NOT NULL THEN d.condition END, 'true'),
+        coalesce(d.seal_sql, 'NULL::text'), coalesce(fingerprint_sql, 'NULL::bytea'),
+        CASE cardinality(d.scope_columns) WHEN 0 THEN 'name'
+            WHEN 1 THEN 'CASE scopes[1] WHEN '''' THEN name ELSE name || ''{@'' || scopes[1] || ''}'' END'
+            ELSE 'CASE WHEN array_position(scopes, NULL) IS NULL
+                      THEN serialgrain_portable.name_counter(($2).series, stem, scopes) END' END,
+        d.formerly = '{}', d.date_column IS NOT NULL);
 BEGIN
-    -- Many rows share a template and a day, and parsing is what costs.
-    RETURN QUERY
-    WITH rows AS MATERIALIZED (
-        SELECT number, is_numbered, template COLLATE "C", scopes, day, coalesce(day, 'infinity') AS key
-        FROM serialgrain_portable.read_rows(d, filter, path)
-    ), kinds AS MATERIALIZED (
-        SELECT template, key, serialgrain_portable.formats_for(d, template, key) AS formats
-        FROM (SELECT DISTINCT template, key FROM rows) AS distinct_kinds
-    ), readings AS (
-        SELECT rows.*, serialgrain_portable.read_document(
-                   d.series, coalesce(formats, '{}'), scopes, day, number) AS reading
-        FROM rows LEFT JOIN kinds USING (template, key) OFFSET 0)
-    SELECT (reading).counter COLLATE "default", is_numbered, (reading).n,
-           CASE WHEN d.date_column IS NOT NULL THEN day END,
-           CASE WHEN (reading).n IS NULL OR d.template_column IS NOT NULL
-                THEN number COLLATE "default" END
-    FROM readings;
+    IF path IS NOT NULL AND d.calls_code AND serialgrain_portable.acts_as_owner(d.relation) THEN
+        PERFORM set_config('search_path', serialgrain_portable.path_for_condition(path), true);
+    END IF;
+    RETURN QUERY EXECUTE query USING zone, d;
 END $$;
 
-CREATE OR REPLACE FUNCTION serialgrain_internal.documents(trigger oid, parts regclass[], path text)
-    RETURNS TABLE (counter text, is_numbered boolean, n bigint, day date, printed text)
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    d serialgrain_portable.declaration := serialgrain_portable.declaration_of(trigger);
+-- The declaration of a trigger whose rows the caller may read. Given a path, its condition will run.
+CREATE FUNCTION serialgrain_portable.readable(
+    trigger_id oid, path text, OUT d serialgrain_portable.declaration
+) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+    d := serialgrain_portable.declaration_of(trigger_id);
     PERFORM serialgrain_portable.require_every_row(
-        d.relation, CASE WHEN path IS NOT NULL THEN trigger END);
+        d.relation, CASE WHEN path IS NOT NULL THEN trigger_id END);
     IF NOT d.is_traceable OR path IS NOT NULL AND d.reads_old THEN
         RAISE feature_not_supported USING
             MESSAGE = format('the hand-written trigger of table %s does not say enough', d.relation),
             HINT = 'Give it the full form, with serialgrain.alter_gapless().';
     END IF;
-    RETURN QUERY SELECT * FROM serialgrain_portable.documents_where(
-        d, format('new.tableoid = ANY (%L::oid[])', parts::oid[]), path);
 END $$;
+
+-- SQL that finds the rows of `parts` with that first scope, or with any. The first test of the scope
+-- is for an index, and the second takes only the text that counters' names have.
+CREATE FUNCTION serialgrain_portable.rows_filter(
+    d serialgrain_portable.declaration, parts regclass[], scope text
+) RETURNS text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    filter text := format('new.tableoid = ANY (%L::oid[])', parts::oid[]);
+BEGIN
+    IF scope IS NULL OR d.scope_columns = '{}' THEN
+        RETURN CASE WHEN octet_length(scope) > 0 THEN 'false' ELSE filter END;
+    END IF;
+    filter := format('%s AND %s %L AND (%s).scopes[1] = %3$L', filter, d.scope_tests[1], scope,
+                     d.document_sql);
+    EXECUTE format('SELECT FROM %s AS new WHERE false AND %s',
+                   serialgrain_portable.rows_of(d.relation), filter) USING 'UTC';
+    RETURN filter;
+EXCEPTION WHEN invalid_text_representation OR numeric_value_out_of_range THEN
+    RETURN 'false';  -- no value of the column prints that way
+END $$;
+
+CREATE OR REPLACE FUNCTION serialgrain_internal.documents(
+    trigger oid, parts regclass[], path text, scope text DEFAULT NULL
+) RETURNS TABLE (counter text, is_numbered boolean, n bigint, day date, printed text)
+    LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT r.counter, r.is_numbered, r.n, r.day, r.printed
+    FROM serialgrain_portable.readable(trigger, path) AS d, serialgrain_portable.documents_where(
+        d, serialgrain_portable.rows_filter(d, parts, scope), path) AS r;
+END;
 
 -- The same for a trigger's NEW or OLD.
 CREATE FUNCTION serialgrain_portable.fields_of(

@@ -2,7 +2,7 @@
 
 -- The rows are never behind, since every draw is saved at once.
 CREATE OR REPLACE VIEW serialgrain_internal.gapless_positions AS
-    SELECT name, first, last, last_date, rebuilt_at FROM serialgrain.gapless_counters;
+    SELECT name, first, last, last_date, rebuilt_at, last_seal FROM serialgrain.gapless_counters;
 
 -- Locks a counter, and creates it if it is missing. Whatever uses one begins here.
 CREATE FUNCTION serialgrain_portable.hold(counter text) RETURNS serialgrain.gapless_counters
@@ -39,7 +39,7 @@ DECLARE
 BEGIN
     UPDATE serialgrain.gapless_counters
     SET first = counter.first, last = counter.last, last_date = counter.last_date,
-        rebuilt_at = counter.rebuilt_at
+        rebuilt_at = counter.rebuilt_at, last_seal = counter.last_seal
     WHERE ctid = version RETURNING set_config(setting, ctid::text, true) INTO STRICT setting;
     RETURN counter.last;
 END $$;
@@ -58,6 +58,7 @@ BEGIN
         counter.last := greatest(counter.last, held.highest);
         counter.last_date := greatest(counter.last_date, held.latest_day);
         counter.rebuilt_at := CASE WHEN is_rebuilt THEN clock_timestamp() ELSE counter.rebuilt_at END;
+        counter.last_seal := NULL;
     END IF;
     RETURN counter;
 END $$;
@@ -77,7 +78,7 @@ BEGIN
         triggers := serialgrain_portable.fellows_of(serialgrain_portable.series_in(counter.name));
         IF serialgrain_portable.may_read_all_safely(triggers) THEN
             RETURN serialgrain_portable.covering(
-                counter, serialgrain_portable.held_by(triggers, counter.name), is_rebuilt => true);
+                counter, serialgrain_portable.used_by(triggers, counter.name), is_rebuilt => true);
         ELSIF to_draw AND EXISTS (
             SELECT FROM pg_trigger
             WHERE oid = ANY (triggers) AND serialgrain_internal.has_pages(tgrelid))

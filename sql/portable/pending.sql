@@ -18,7 +18,7 @@ CREATE UNLOGGED TABLE serialgrain_portable.pending (
     old_number text,   -- if null was written over it
     zone text,
     path text,
-    step text,         -- look or stamp; or hold, and then recount
+    step text,         -- look or stamp; or hold, and then recount. A seal adds chain.
     is_done boolean NOT NULL DEFAULT false,
     draw serialgrain_portable.draw,
     last bigint,       -- the counter's, after the step hold. Null if it has yet to begin.
@@ -27,10 +27,15 @@ CREATE UNLOGGED TABLE serialgrain_portable.pending (
     stamp_table text,
     number_column name,
     number text,
+    is_sealed boolean,
+    must_read boolean, -- after the step hold: only the writer can read the rows
+    previous text,     -- the seal to go on from, for as long as the stamp lasts
+    seal text,
     PRIMARY KEY (xact, id)
 );
 CREATE VIEW serialgrain_portable.own_pending WITH (security_barrier) AS
-    SELECT id, step, is_done, is_arrival, trigger_id, relation, file, version, number_column, number
+    SELECT id, step, is_done, is_arrival, trigger_id, relation, file, version, number_column, number,
+           previous, path
     FROM serialgrain_portable.pending
     WHERE xact = pg_current_xact_id_if_assigned() AND writer = current_user;
 

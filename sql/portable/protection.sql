@@ -37,17 +37,17 @@ END $$;
 CREATE FUNCTION serialgrain_portable.numbering_trigger(relation regclass, number_column text)
     RETURNS oid LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    first_argument bytea := convert_to(number_column, getdatabaseencoding()) || '\x00'::bytea;
     id oid;
 BEGIN
     SELECT oid INTO id FROM pg_trigger
-    WHERE tgrelid = relation AND position(first_argument IN tgargs) = 1
+    WHERE tgrelid = relation AND serialgrain_portable.begins_with(tgargs, number_column)
         AND tgfoid IN (serialgrain_internal.gapless_function(),
                        'serialgrain.fill_number()'::regprocedure);
     IF FOUND THEN
         RETURN id;
     ELSIF NOT current_setting('transaction_isolation') ^@ 'read' AND NOT EXISTS (
-        SELECT FROM pg_trigger WHERE tgrelid = relation AND position(first_argument IN tgargs) = 1
+        SELECT FROM pg_trigger
+        WHERE tgrelid = relation AND serialgrain_portable.begins_with(tgargs, number_column)
             AND tgfoid = 'serialgrain.keep_number()'::regprocedure)
     THEN
         RAISE serialization_failure USING MESSAGE = format(
@@ -62,15 +62,32 @@ BEGIN
                 FROM serialgrain_internal.triggers_on(relation, number_column::name));
 END $$;
 
+-- The trigger for a seal has a second argument. It fires after the table's own, so it is also where
+-- a stamp gets its seal.
 CREATE OR REPLACE FUNCTION serialgrain.keep_number() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     id oid;
     d serialgrain_portable.declaration;
     number text;
+    stamp serialgrain_portable.own_pending;
 BEGIN
+    IF TG_NARGS > 1 THEN
+        stamp := serialgrain_portable.being_stamped();
+        IF stamp.relation = TG_RELID AND stamp.version = OLD.ctid AND stamp.previous IS NOT NULL THEN
+            d := serialgrain_portable.compiled(stamp.trigger_id);
+        END IF;
+        IF d.seal_column = TG_ARGV[0] AND NOT serialgrain_portable.is_null(NEW, TG_RELID, d.number_column)
+        THEN
+            RETURN jsonb_populate_record(NEW, jsonb_build_object(TG_ARGV[0], serialgrain_portable.seal_of(
+                NEW, d, stamp.previous, stamp.path, is_stored => false)));
+        END IF;
+    END IF;
     IF NOT serialgrain_portable.is_null(NEW, TG_RELID, TG_ARGV[0]) THEN
         RETURN NEW;
+    ELSIF TG_NARGS > 1 THEN
+        RETURN jsonb_populate_record(NEW, jsonb_build_object(TG_ARGV[0],
+            serialgrain_portable.text_of(OLD, TG_RELID, TG_ARGV[0])));
     END IF;
     id := serialgrain_portable.numbering_trigger(TG_RELID, TG_ARGV[0]);
     IF serialgrain_portable.is_null(OLD, TG_RELID, TG_ARGV[0]) THEN
@@ -101,77 +118,17 @@ BEGIN
     END IF;
 END $$;
 
--- Where a snapshot, a policy or a lack of grants could hide a numbered row, any row counts as one.
-CREATE FUNCTION serialgrain_portable.check_truncate(relation regclass, number_column name)
-    RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    holds boolean := sum(pg_relation_size(t)) > 0
-        FROM unnest(relation || ARRAY(SELECT relid FROM pg_partition_tree(relation))) AS t;
-BEGIN
-    IF holds AND current_setting('transaction_isolation') ^@ 'read'
-        AND has_column_privilege(relation, number_column, 'SELECT')
-        AND NOT row_security_active(relation)
-    THEN
-        EXECUTE format('SELECT EXISTS (SELECT FROM %s %s WHERE %I IS NOT NULL)',
-                       (SELECT 'ONLY' FROM pg_class WHERE oid = relation AND relkind = 'r'),
-                       relation, number_column) INTO holds;
-    END IF;
-    PERFORM serialgrain_portable.refuse_unless_lifted(
-        relation, '23001', 'cannot truncate table %s, which has numbered rows') WHERE holds;
-END $$;
-
--- A partition inherits its parent's row triggers, but not the one on TRUNCATE. So it needs this one,
--- which does nothing once the partition is no longer protected.
-CREATE FUNCTION serialgrain_portable.protect_partition() RETURNS trigger
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    PERFORM serialgrain_portable.check_truncate(
-        tgrelid, (serialgrain_portable.read_arguments(tgargs)).number_column::name)
-    FROM pg_trigger WHERE tgrelid = TG_RELID AND tgfoid = 'serialgrain.protect'::regproc
-        AND tgparentid <> 0 AND tgenabled IN ('O', 'A');
-    RETURN NULL;
-END $$;
-
-CREATE FUNCTION serialgrain_portable.lacks_guard(relation regclass) RETURNS boolean
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    RETURN bool_or(tgfoid = 'serialgrain.protect'::regproc AND tgparentid <> 0)
-        AND every(tgfoid <> 'serialgrain_portable.protect_partition'::regproc)
-    FROM pg_trigger WHERE tgrelid = relation;
-END $$;
-
-CREATE FUNCTION serialgrain_portable.guard_partition(relation regclass) RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    IF serialgrain_portable.lacks_guard(relation) THEN
-        EXECUTE format('CREATE OR REPLACE TRIGGER gapless_truncate BEFORE TRUNCATE ON %s
-                        EXECUTE FUNCTION serialgrain_portable.protect_partition()', relation);
-    END IF;
-END $$;
-
--- Only a superuser can have an event trigger, so a later partition gets its guard with its first
--- row. Two first writers would deadlock if they waited, so they leave it to the next.
-CREATE FUNCTION serialgrain_portable.guard_new_partition(relation regclass) RETURNS void
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = 1 AS $$
-BEGIN
-    PERFORM serialgrain_portable.guard_partition(relation);
-EXCEPTION WHEN lock_not_available THEN
-    NULL;
-WHEN insufficient_privilege THEN
-    RAISE object_not_in_prerequisite_state USING
-        MESSAGE = format('partition %s is not yet protected from TRUNCATE', relation),
-        HINT = format('SELECT serialgrain_portable.guard_partition(%L);', relation);
-END $$;
-
 CREATE OR REPLACE FUNCTION serialgrain.protect() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     stamp serialgrain_portable.own_pending;
     id oid;
     d serialgrain_portable.declaration;
-    old_number text;
-    new_number text;
-    is_changed boolean;
+    is_stamp boolean := false;
+    query text;
+    before record;
+    after record;
+    is_moved boolean;
 BEGIN
     IF TG_OP = 'INSERT' THEN
         IF pg_partition_root(TG_RELID) IS NOT NULL AND serialgrain_portable.lacks_guard(TG_RELID) THEN
@@ -179,46 +136,58 @@ BEGIN
         END IF;
         IF serialgrain_portable.is_null(NEW, TG_RELID, TG_ARGV[0]) THEN
             id := serialgrain_portable.numbering_trigger(TG_RELID, TG_ARGV[0]);
-            RETURN NULL;
+            IF strpos(array_to_string(TG_ARGV, ' '), ' seal=') = 0 THEN
+                RETURN NULL;
+            END IF;
         END IF;
     ELSIF TG_OP = 'UPDATE' THEN
         -- A BEFORE trigger can change what a stamp writes. So the stamp is judged like an update of
         -- a row that has the drawn number already, spelled as the column stores it.
         stamp := serialgrain_portable.being_stamped();
-        IF stamp.relation = TG_RELID AND stamp.version = OLD.ctid AND stamp.number_column = TG_ARGV[0]
-        THEN
+        is_stamp := (stamp.relation = TG_RELID AND stamp.version = OLD.ctid
+                     AND stamp.number_column = TG_ARGV[0]) IS TRUE;
+        IF is_stamp THEN
             OLD := jsonb_populate_record(OLD, jsonb_build_object(TG_ARGV[0], stamp.number));
             IF OLD *= NEW THEN
                 RETURN NULL;
             END IF;
         END IF;
     ELSIF TG_OP = 'TRUNCATE' THEN
-        PERFORM serialgrain_portable.check_truncate(
-            TG_RELID, serialgrain_portable.column_of(TG_RELID, TG_ARGV[0]));
+        PERFORM serialgrain_portable.check_truncate(TG_RELID, TG_ARGV[0]);
         RETURN NULL;
     END IF;
 
     id := serialgrain_portable.fired(TG_RELID, TG_NAME);
     d := serialgrain_portable.compiled(id);
-    EXECUTE format('SELECT before.number, after.number, before.document <> after.document
-                    FROM (SELECT %1$s FROM (SELECT ($2).*) AS new) AS before (number, document),
-                         (SELECT %1$s FROM (SELECT ($3).*) AS new) AS after (number, document)',
-                   d.number_sql || ', ' || d.document_sql)
-        INTO old_number, new_number, is_changed USING serialgrain.time_zone(), OLD, NEW;
-    is_changed := is_changed AND old_number = new_number;
-    IF old_number IS NULL AND new_number IS NOT NULL THEN
+    query := format('SELECT %s AS number, %s AS document, %s AS seal, %s AS frozen
+                     FROM (SELECT ($2).*) AS new', d.number_sql, d.document_sql,
+                    coalesce(d.seal_sql, 'NULL::text'), coalesce(d.frozen_sql, 'ROW()'));
+    EXECUTE query INTO before USING serialgrain.time_zone(), OLD;
+    EXECUTE query INTO after USING serialgrain.time_zone(), NEW;
+    is_moved := before.number IS DISTINCT FROM after.number
+        OR before.number IS NOT NULL AND before.document <> after.document;
+
+    IF before.number IS NULL THEN
         PERFORM serialgrain_portable.refuse_unless_lifted(
-            TG_RELID, '428C9', 'cannot write a number into the gapless column of table %s');
-    ELSIF is_changed OR old_number IS DISTINCT FROM new_number AND old_number IS NOT NULL
-        AND (new_number IS NOT NULL OR stamp.number IS NULL)
+            TG_RELID, '428C9', 'cannot write a number or a seal into a gapless column of table %s')
+        WHERE is_moved OR before.seal IS NULL AND after.seal IS NOT NULL;
+    ELSIF TG_OP = 'DELETE' AND serialgrain_portable.is_written_off(d, before.document, before.number)
+        OR is_stamp AND after.number IS NULL
     THEN
+        RETURN NULL;
+    ELSIF is_moved THEN
         PERFORM serialgrain_portable.refuse_unless_lifted(TG_RELID, '23001',
             'cannot remove a numbered row of table %s, or change its number, scope, day or template');
-    ELSE
-        RETURN NULL;
+    ELSIF d.frozen_sql IS NOT NULL AND NOT is_stamp THEN
+        -- The owner may fill a seal that is lacking, as add_gapless() does for the rows that it finds.
+        PERFORM serialgrain_portable.refuse_unless_lifted(
+            TG_RELID, '23001', 'cannot change a sealed column of a numbered row of table %s')
+        FROM pg_class WHERE oid = TG_RELID AND (before.frozen *<> after.frozen
+            OR before.seal IS DISTINCT FROM after.seal
+                AND NOT (before.seal IS NULL AND pg_has_role(relowner, 'USAGE')));
     END IF;
 
-    IF new_number IS NOT NULL THEN
+    IF is_moved AND after.number IS NOT NULL THEN
         INSERT INTO serialgrain_portable.pending (is_arrival, trigger_id, relation, file, version, path)
         VALUES (true, id, TG_RELID, pg_relation_filenode(TG_RELID), NEW.ctid, 'pg_catalog, pg_temp');
     END IF;

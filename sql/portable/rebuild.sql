@@ -1,7 +1,10 @@
 -- What the rows say of their counters. One that is missing, or whose next text is taken, continues
 -- from this. The edition's owner reads the rows where it safely can, and otherwise the writer does.
 
-CREATE TYPE serialgrain_portable.held AS (lowest bigint, highest bigint, latest_day date);
+-- `seal` is that of `sealed_number`, the highest that belongs to a chain.
+CREATE TYPE serialgrain_portable.held AS (
+    lowest bigint, highest bigint, latest_day date, sealed_number bigint, seal text
+);
 
 -- The triggers of the tables that count with this one.
 CREATE FUNCTION serialgrain_portable.fellows_of(series text, root_trigger oid DEFAULT NULL)
@@ -48,6 +51,12 @@ BEGIN
     RETURN filter;
 END $$;
 
+CREATE FUNCTION serialgrain_portable.merged(a serialgrain_portable.held, b serialgrain_portable.held)
+    RETURNS serialgrain_portable.held LANGUAGE sql IMMUTABLE
+    RETURN (least((a).lowest, (b).lowest), greatest((a).highest, (b).highest),
+            greatest((a).latest_day, (b).latest_day), greatest((a).sealed_number, (b).sealed_number),
+            CASE WHEN (b).sealed_number > coalesce((a).sealed_number, 0) THEN (b).seal ELSE (a).seal END);
+
 -- The numbers of one counter in the rows that the caller sees.
 CREATE FUNCTION serialgrain_portable.held_by(triggers oid[], name text)
     RETURNS serialgrain_portable.held LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -56,6 +65,7 @@ DECLARE
     id oid;
     d serialgrain_portable.declaration;
     filter text;
+    own record;
     held serialgrain_portable.held;
 BEGIN
     FOREACH id IN ARRAY triggers LOOP
@@ -77,10 +87,13 @@ BEGIN
                              substring(part.stem FROM '^[^{}]*'));
         END IF;
         BEGIN
-            SELECT least(held.lowest, min(n)), greatest(held.highest, max(n)),
-                   greatest(held.latest_day, max(day) FILTER (WHERE isfinite(day)))
-            INTO held FROM serialgrain_portable.documents_where(d, filter, NULL)
+            SELECT min(n) AS lowest, max(n) AS highest, max(day) FILTER (WHERE isfinite(day)) AS day,
+                   max(ARRAY[lpad(n::text, 19, '0'), seal] COLLATE "C")
+                       FILTER (WHERE d.seal_column IS NOT NULL) AS head
+            INTO own FROM serialgrain_portable.documents_where(d, filter, NULL)
             WHERE counter = name COLLATE "C" AND n IS NOT NULL;
+            held := serialgrain_portable.merged(
+                held, (own.lowest, own.highest, own.day, own.head[1]::bigint, own.head[2]));
         EXCEPTION WHEN invalid_text_representation OR numeric_value_out_of_range THEN
             -- No value of this table's scope column prints that way.
         END;
@@ -128,7 +141,7 @@ DECLARE
     is_taken boolean;
 BEGIN
     IF last IS NULL THEN
-        held := serialgrain_portable.held_by(
+        held := serialgrain_portable.used_by(
             serialgrain_portable.fellows_of(d.series, d.root_trigger), draw.counter);
     END IF;
     last := greatest(last, held.highest, draw.lowest - 1);
@@ -138,7 +151,7 @@ BEGIN
         EXIT WHEN NOT is_taken;
         IF NOT has_read THEN
             has_read := true;
-            held := serialgrain_portable.held_by(
+            held := serialgrain_portable.used_by(
                 serialgrain_portable.fellows_of(d.series, d.root_trigger), draw.counter);
             IF held.highest > last THEN
                 last := held.highest;

@@ -1,9 +1,10 @@
 -- Renaming and deleting counters. An old snapshot would miss a newer counter, whose numbers would
 -- start again under the new name. So all but the deletion of one name require READ COMMITTED.
 
--- Renames the counters and skips of a name, or with null deletes them. Returns how many counters.
--- With `merges`, the new name may have a counter that began from the rows.
-CREATE FUNCTION serialgrain_portable.rename(role name, old text, new text, merges boolean)
+-- Renames the counters, skips and write-offs of a name, or with null deletes them. Returns how many
+-- counters. If the call is `by_table`, the new name may have a counter that began from the rows, and
+-- write-offs that have outlived their counter go along.
+CREATE FUNCTION serialgrain_portable.rename(role name, old text, new text, by_table boolean)
     RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     is_gapless boolean;
@@ -19,13 +20,13 @@ BEGIN
         PERFORM serialgrain_portable.check_name(new);
         PERFORM serialgrain_portable.check_use(role, new, true) WHERE is_gapless;
         PERFORM serialgrain_portable.check_use(role, new, false) WHERE is_ordinary;
-        IF merges AND old <> new THEN
+        IF by_table AND old <> new THEN
             WITH target AS (
                 DELETE FROM serialgrain.gapless_counters
                 WHERE name = new AND is_gapless AND rebuilt_at IS NOT NULL RETURNING *)
             UPDATE serialgrain.gapless_counters AS c
             SET last = greatest(c.last, target.last), first = least(c.first, target.first),
-                last_date = greatest(c.last_date, target.last_date)
+                last_date = greatest(c.last_date, target.last_date), last_seal = NULL
             FROM target WHERE c.name = old;
             WITH target AS (
                 DELETE FROM serialgrain.counters WHERE name = new AND is_ordinary RETURNING *)
@@ -45,6 +46,11 @@ BEGIN
                             ELSE 'UPDATE serialgrain.%I SET name = $2' END, relation)
             || ' WHERE name = $1' USING old, new;
     END LOOP;
+    IF (is_gapless OR by_table) AND new IS NULL THEN
+        DELETE FROM serialgrain.write_offs WHERE counter = old;
+    ELSIF is_gapless OR by_table THEN
+        UPDATE serialgrain.write_offs SET counter = new WHERE counter = old;
+    END IF;
     RETURN is_gapless::integer + is_ordinary::integer;
 EXCEPTION WHEN unique_violation THEN
     -- The first draw of the new name had not committed when we looked.
@@ -57,14 +63,15 @@ BEGIN
     PERFORM serialgrain_portable.check_name(old), serialgrain_portable.check_name(new);
     PERFORM serialgrain_internal.require_read_committed('serialgrain.rename()');
     RETURN serialgrain_portable.rename(
-        serialgrain_portable.session_role(), old COLLATE "C", new, merges => false) > 0;
+        serialgrain_portable.session_role(), old COLLATE "C", new, by_table => false) > 0;
 END $$;
 
 -- Gapless counters sort first, as a commit holds those while it draws ordinary numbers.
 CREATE VIEW serialgrain_portable.names AS
     SELECT name, 1 AS kind FROM serialgrain.gapless_counters
     UNION ALL SELECT name, 2 FROM serialgrain.counters
-    UNION ALL SELECT name, 3 FROM serialgrain.skips;
+    UNION ALL SELECT name, 3 FROM serialgrain.skips
+    UNION ALL SELECT counter, 3 FROM serialgrain.write_offs;
 
 -- The bounds are for the index: "~" follows the brace that ends a prefix.
 CREATE FUNCTION serialgrain_portable.names_in(series text) RETURNS SETOF text
@@ -88,7 +95,7 @@ BEGIN
         RETURN deleted;
     END IF;
     PERFORM serialgrain_internal.require_read_committed('this call');
-    RETURN coalesce(sum(serialgrain_portable.rename(NULL, name COLLATE "C", NULL, merges => false)), 0)
+    RETURN coalesce(sum(serialgrain_portable.rename(NULL, name COLLATE "C", NULL, by_table => true)), 0)
     FROM serialgrain_portable.names_in(series) AS name;
 END $$;
 
@@ -131,7 +138,7 @@ BEGIN
             CONTINUE WHEN old <> ALL (part.scopes);
             total := total + serialgrain_portable.rename(
                 role, counter, serialgrain_portable.name_counter(
-                    series, part.stem, array_replace(part.scopes, old, new)), merges => true);
+                    series, part.stem, array_replace(part.scopes, old, new)), by_table => true);
         END LOOP;
         RETURN total;
     END IF;
@@ -150,7 +157,7 @@ BEGIN
     END IF;
     FOREACH counter IN ARRAY counters LOOP
         total := total + serialgrain_portable.rename(
-            role, counter, left(counter, -length(old) - 1) || new || '}', merges => series IS NOT NULL);
+            role, counter, left(counter, -length(old) - 1) || new || '}', by_table => series IS NOT NULL);
     END LOOP;
     RETURN total;
 END $$;

@@ -83,6 +83,7 @@ CREATE FUNCTION serialgrain_portable.raise(wanted serialgrain.gapless_counters, 
     RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     counter serialgrain.gapless_counters;
+    written_off int8multirange;
 BEGIN
     PERFORM serialgrain_portable.check_position(wanted.name, wanted.last);
     IF is_ordinary THEN
@@ -91,19 +92,23 @@ BEGIN
         RETURN wanted.last > coalesce(counter.last, 0);
     END IF;
     counter := serialgrain_portable.hold(wanted.name);
+    written_off := serialgrain_portable.written_off(wanted.name);
+    wanted.last := greatest(counter.last, wanted.last, upper(written_off) - 1);
     PERFORM serialgrain_portable.save((
-        counter.name, greatest(counter.last, wanted.last), least(counter.first, wanted.first),
-        wanted.last_date, coalesce(wanted.rebuilt_at, counter.rebuilt_at)));
+        counter.name, wanted.last, least(counter.first, wanted.first, lower(written_off)),
+        wanted.last_date, coalesce(wanted.rebuilt_at, counter.rebuilt_at), coalesce(
+            nullif(wanted.last_seal, ''), CASE wanted.last WHEN counter.last THEN counter.last_seal END)));
     RETURN wanted.last > counter.last;
 END $$;
 
 CREATE OR REPLACE FUNCTION serialgrain.gapless_raise(
-    name text, first bigint, last bigint, last_date date, is_rebuilt boolean DEFAULT false
+    name text, first bigint, last bigint, last_date date, is_rebuilt boolean DEFAULT false,
+    last_seal text DEFAULT NULL
 ) RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM serialgrain_portable.require(name, is_rebuilt::text);
     RETURN serialgrain_portable.request('raise', jsonb_build_object(
-        'name', name, 'first', first, 'last', last, 'last_date', last_date,
+        'name', name, 'first', first, 'last', last, 'last_date', last_date, 'last_seal', last_seal,
         'rebuilt_at', CASE WHEN is_rebuilt THEN clock_timestamp() END));
 END $$;
 
@@ -117,9 +122,10 @@ DECLARE
 BEGIN
     PERFORM serialgrain_portable.require_every_row(tgrelid, NULL) FROM pg_trigger
     WHERE oid = ANY (triggers) AND serialgrain_internal.has_pages(tgrelid);
-    SELECT counter->>'first', coalesce(counter->>'last', '0'), held.*
+    SELECT counter->>'first', coalesce(counter->>'last', '0'), held.lowest, held.highest,
+           held.latest_day
     INTO first, last, lowest, highest, latest_day
-    FROM serialgrain_portable.held_by(triggers, name) AS held;
+    FROM serialgrain_portable.used_by(triggers, name) AS held;
 END $$;
 
 CREATE OR REPLACE FUNCTION serialgrain_internal.delete_counters(series text, name text)

@@ -39,7 +39,8 @@ BEGIN
     ELSE
         UPDATE serialgrain.gapless_counters
         SET last = greatest(last, NEW.last), first = least(first, NEW.first),
-            last_date = greatest(last_date, NEW.last_date)
+            last_date = greatest(last_date, NEW.last_date),
+            last_seal = CASE WHEN NEW.last < last THEN last_seal ELSE NEW.last_seal END
         WHERE name = NEW.name AND NEW.last >= 0;
     END IF;
     RETURN CASE WHEN NOT FOUND THEN NEW END;
@@ -66,7 +67,8 @@ BEGIN
         WHERE name = NEW.name;
     ELSE
         UPDATE serialgrain.gapless_counters
-        SET last = OLD.last, first = OLD.first, last_date = OLD.last_date WHERE name = NEW.name;
+        SET last = OLD.last, first = OLD.first, last_date = OLD.last_date, last_seal = OLD.last_seal
+        WHERE name = NEW.name;
     END IF;
     RETURN NULL;
 END $$;

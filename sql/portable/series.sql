@@ -7,7 +7,8 @@ CREATE TYPE serialgrain_portable.declaration AS (
     number_column text, template text, template_column text, scope_columns text[], date_column text,
     time_zone text, counter text, series text, in_date_order boolean, counted_as text,
     formerly text[], former_counters text[], is_default_series boolean, ignore_unreadable boolean,
-    is_well_formed boolean,
+    sealed text[],         -- null where a table of lines stands
+    key_columns text[], seal_column text, is_sealed_by_function boolean, is_well_formed boolean,
     -- Only declaration_of() sets the rest. It also spells the columns above as the table does.
     relation regclass,
     job text,              -- stamp, fill or guard
@@ -27,7 +28,10 @@ CREATE TYPE serialgrain_portable.declaration AS (
     number_sql text,       -- the number of a row called "new", as text
     document_sql text,     -- its document, given as $1 the zone for a trigger that names none
     number_test text,      -- these two lack only a literal to compare that row's column with
-    scope_tests text[]
+    scope_tests text[],
+    seal_sql text,         -- its seal
+    frozen_sql text,       -- a record of what is sealed in it, if anything is
+    fields text[]          -- the fields of its fingerprint, with a null for lines and for no date
 );
 
 -- What a row needs from its counter. `day` is null unless it is that of a date column.
@@ -45,9 +49,10 @@ DECLARE
     value text;
     keys text[] := '{}';
 BEGIN
-    SELECT '{}', '{}', '{}', '', '', '', false, false, false, true
-    INTO d.scope_columns, d.formerly, d.former_counters, d.counter, d.counted_as, d.series,
-         d.in_date_order, d.is_default_series, d.ignore_unreadable, d.is_well_formed;
+    SELECT '{}', '{}', '{}', '{}', '{}', '', '', '', false, false, false, false, true
+    INTO d.scope_columns, d.formerly, d.former_counters, d.sealed, d.key_columns, d.counter,
+         d.counted_as, d.series, d.in_date_order, d.is_default_series, d.ignore_unreadable,
+         d.is_sealed_by_function, d.is_well_formed;
     WHILE tgargs <> '' LOOP
         -- Each argument ends in a zero byte.
         argument := convert_from(substr(tgargs, 1, position('\x00' IN tgargs) - 1),
@@ -64,6 +69,9 @@ BEGIN
                  d.former_counters := array_append(d.former_counters, NULL);
              WHEN argument ^@ 'formerly_counter=' AND d.formerly <> '{}' THEN
                  d.former_counters[cardinality(d.formerly)] := substr(argument, 18);
+             WHEN key = 'sealed' THEN d.sealed := d.sealed || value;
+             WHEN key = 'lines' THEN d.sealed := array_append(d.sealed, NULL);
+             WHEN key = 'key' THEN d.key_columns := d.key_columns || value;
              WHEN key = ANY (keys) THEN d.is_well_formed := false;
              WHEN key = 'series' THEN d.series := value;
              WHEN key = 'date' THEN d.date_column := value;
@@ -75,6 +83,8 @@ BEGIN
              WHEN key = 'order' AND value ~* '^(date|written)$' THEN d.in_date_order := value ~* '^d';
              WHEN key = 'shared' THEN d.is_default_series := lower(value) = 'no';
              WHEN key = 'unreadable' THEN d.ignore_unreadable := lower(value) = 'ignore';
+             WHEN key = 'seal' THEN d.seal_column := value;
+             WHEN key = 'seal_by' THEN d.is_sealed_by_function := true;
              -- Stored triggers may have this one, and it means nothing any more.
              ELSE d.is_well_formed := d.is_well_formed AND key = 'stamp';
         END CASE;
@@ -90,13 +100,23 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.trigger_options(
     OUT number_column text, OUT template text, OUT template_column text, OUT scope_columns text[],
     OUT date_column text, OUT time_zone text, OUT counter text, OUT series text,
     OUT in_date_order boolean, OUT counted_as text, OUT formerly text[], OUT former_counters text[],
-    OUT is_default_series boolean, OUT ignore_unreadable boolean
+    OUT is_default_series boolean, OUT ignore_unreadable boolean, OUT sealed text[],
+    OUT seal_column text, OUT is_sealed_by_function boolean
 ) LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT number_column, template, template_column, scope_columns, date_column, time_zone, counter,
            series, in_date_order, counted_as, formerly, former_counters, is_default_series,
-           ignore_unreadable
+           ignore_unreadable, sealed, seal_column, is_sealed_by_function
     FROM serialgrain_portable.read_arguments(tgargs)
 $$;
+
+-- These two are quicker than reading all the arguments. The second passes over the first argument.
+CREATE FUNCTION serialgrain_portable.begins_with(tgargs bytea, argument text) RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN position(convert_to(argument, getdatabaseencoding()) || E'\\000'::bytea IN tgargs) = 1;
+CREATE FUNCTION serialgrain_portable.has_argument(tgargs bytea, argument text) RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN position(E'\\000'::bytea || convert_to(argument, getdatabaseencoding()) || E'\\000'::bytea
+                    IN tgargs) > 0;
 
 CREATE FUNCTION serialgrain_portable.refuse(relation regclass, code text, fault text)
     RETURNS void LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -105,34 +125,47 @@ BEGIN
         MESSAGE = format('table %s cannot be numbered: %s', relation, fault);
 END $$;
 
--- Plain SQL is not told when a column is renamed, so the triggers keep its old name.
-CREATE FUNCTION serialgrain_portable.column_of(relation regclass, spelling text) RETURNS name
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+-- Plain SQL is not told when a column is renamed, so the triggers keep its old name. For a column of
+-- lines, `documents` is the table that they belong to.
+CREATE FUNCTION serialgrain_portable.column_of(
+    relation regclass, spelling text, documents regclass DEFAULT NULL
+) RETURNS name LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     column_name name := serialgrain_internal.column_named(relation, spelling);
     d serialgrain_internal.definition;
+    sealed text;
 BEGIN
     IF column_name IS NOT NULL THEN
         RETURN column_name;
     END IF;
-    SELECT found.* INTO d FROM serialgrain_internal.numbering_triggers(relation) AS t,
+    SELECT found.* INTO d
+    FROM serialgrain_internal.numbering_triggers(coalesce(documents, relation)) AS t,
         serialgrain_internal.definition_in(t.id) AS found
-    WHERE spelling = ANY (found.scope_columns
-                          || ARRAY[found.number_column, found.date_column, found.template_column]);
+    ORDER BY documents IS NULL AND array_position(found.scope_columns || ARRAY[
+        found.number_column, found.date_column, found.template_column, found.seal_column],
+        spelling::name) IS NOT NULL DESC, found.sealed IS NULL;
+    SELECT string_agg(CASE on_table WHEN d.relation THEN list ELSE format('%s(%s)', on_table, list) END,
+                      ', ' ORDER BY place) INTO sealed
+    FROM serialgrain_internal.stored_items(d.id), serialgrain_internal.column_list(CASE
+        WHEN (on_table = d.relation) = (documents IS NULL)
+        THEN array_replace(columns, spelling::name, 'new_name') ELSE columns END) AS list;
     RAISE undefined_column USING
-        MESSAGE = format('column "%s" of %s, which its numbers need, was renamed or dropped',
+        MESSAGE = format('column "%s" of %s, which numbers or seals need, was renamed or dropped',
                          spelling, relation),
-        HINT = format('SELECT serialgrain.alter_%s(%L, %s);',
+        HINT = format('SELECT serialgrain.alter_%s(%L, %L%s);',
             CASE WHEN d.is_gapless IS FALSE THEN 'serial' ELSE 'gapless' END,
-            coalesce(d.relation, relation), CASE
+            coalesce(d.relation, relation),
+            CASE WHEN documents IS NULL AND spelling = d.number_column THEN 'new_name'
+                 ELSE d.number_column END,
+            concat(CASE
+                WHEN documents IS NOT NULL THEN NULL
                 WHEN spelling = ANY (d.scope_columns) THEN format(
-                    '%L, scope => %L', d.number_column, serialgrain_internal.column_list(
+                    ', scope => %L', serialgrain_internal.column_list(
                         array_replace(d.scope_columns, spelling::name, 'new_name')))
-                WHEN spelling = d.date_column
-                    THEN format('%L, date_column => ''new_name''', d.number_column)
-                WHEN spelling = d.template_column
-                    THEN format('%L, template_column => ''new_name''', d.number_column)
-                ELSE '''new_name''' END);
+                WHEN spelling = d.date_column THEN ', date_column => ''new_name'''
+                WHEN spelling = d.template_column THEN ', template_column => ''new_name'''
+                WHEN spelling = d.seal_column THEN ', seal_column => ''new_name''' END,
+                ', sealed => ' || quote_literal(nullif(sealed, d.sealed))));
 END $$;
 
 -- Checks that a column suits its purpose. `sql` reads it from a row called "new", and `test` compares
@@ -159,7 +192,7 @@ BEGIN
         PERFORM serialgrain_portable.refuse(relation, '0A000', format('"%s" is virtual', name));
     ELSIF NOT (CASE WHEN purpose = 'date' THEN type = ANY ('{date, timestamp, timestamptz}'::regtype[])
         WHEN category = 'S' THEN purpose = 'scope' OR type <> 'name'::regtype
-        WHEN type = ANY ('{int2, int4, int8}'::regtype[]) THEN purpose <> 'template'
+        WHEN type = ANY ('{int2, int4, int8}'::regtype[]) THEN purpose IN ('number', 'scope')
         ELSE purpose = 'scope' AND (category = 'E' OR type = ANY ('{numeric, uuid}'::regtype[])) END)
     THEN
         PERFORM serialgrain_portable.refuse(relation, '42804', format(
@@ -259,6 +292,9 @@ BEGIN
     d.is_traceable := (d.date_column IS NOT NULL
             OR ((d.parsed_template).has_date OR (d.parsed_pattern).has_date) IS NOT TRUE)
         AND (d.template_column IS NULL OR d.series <> '' OR d.counter <> '');
+    IF d.sealed <> '{}' OR d.seal_column IS NOT NULL THEN
+        d := serialgrain_portable.with_seal(d);
+    END IF;
 END $$;
 
 -- Whether a template, the trigger's or a row's, suits the columns.
@@ -311,7 +347,7 @@ BEGIN
         'column "%s" must be nullable, and have no default', attname))
     FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid
     LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
-    WHERE attrelid = d.relation AND attname = d.number_column AND (
+    WHERE attrelid = d.relation AND attname IN (d.number_column, d.seal_column) AND (
         attnotnull AND d.job = 'stamp' OR attgenerated <> '' OR attidentity <> ''
         OR coalesce(pg_get_expr(adbin, adrelid), typdefault)
             !~ '^\(*NULL(\)*::[^():|]+(\([0-9]+\))?)*$');
@@ -333,6 +369,8 @@ BEGIN
     END LOOP;
     PERFORM serialgrain_portable.refuse_foreign_domain(d) WHERE d.job = 'fill' AND d.has_domain;
     PERFORM serialgrain_portable.guard_partition(d.relation);
+    PERFORM serialgrain_portable.guard_partition(relid)
+    FROM unnest(serialgrain_portable.links_of(d)), pg_partition_tree(lines) WHERE d.relation = d.root;
 END $$;
 
 -- Our SQL and a printed condition take pg_catalog for granted. The functions that a condition calls

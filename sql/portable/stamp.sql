@@ -6,6 +6,10 @@
 --
 -- They are triggers because nobody can call one without the others, or hand it an argument. So no
 -- number is taken unless a row gets it, and the table's code never runs as the edition's owner.
+--
+-- A sealed row gets its seal from keep_number(), during the stamp. c_stamp then updates the entry once
+-- more, with the step chain: a_look checks the seal that was stored, and b_draw makes it the head of
+-- the chain. Until then the counter's last_seal is '', which no seal is.
 
 -- Follows a row through its updates, so a table needs no key. Null if a TRUNCATE took its page.
 CREATE FUNCTION serialgrain_portable.follow(relation regclass, version tid) RETURNS tid LANGUAGE sql
@@ -20,6 +24,12 @@ CREATE FUNCTION serialgrain_portable.follow_in_partition(entry bigint) RETURNS t
     WHERE xact = pg_current_xact_id() AND id = entry
         AND has_table_privilege(writer, pg_partition_root(relation), 'SELECT')
 $$;
+
+CREATE FUNCTION serialgrain_portable.latest_version(p serialgrain_portable.pending) RETURNS tid
+    LANGUAGE sql
+    RETURN coalesce(CASE WHEN has_table_privilege((p).relation, 'SELECT')
+                         THEN serialgrain_portable.follow((p).relation, (p).version)
+                         ELSE serialgrain_portable.follow_in_partition((p).id) END, (p).version);
 
 -- The table through which the caller can stamp rows: their own, or else the root of their partition.
 CREATE FUNCTION serialgrain_portable.target(relation regclass, number_column text)
@@ -71,6 +81,28 @@ BEGIN
     document := r.document;
 END $$;
 
+-- The seal that a stamp has stored. It is made again from the stored row, since a trigger of the
+-- table's may have fired after ours, or ours not at all.
+CREATE FUNCTION serialgrain_portable.checked_seal(p serialgrain_portable.pending) RETURNS text
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    d serialgrain_portable.declaration := serialgrain_portable.compiled(p.trigger_id);
+    seal text;
+BEGIN
+    EXECUTE format(
+        'SELECT CASE WHEN %1$s = serialgrain_portable.seal_of(new.*, $3, $4, $5, true) THEN %1$s END
+         FROM %2$s AS new WHERE new.tableoid = $1 AND new.ctid = $2 AND new.%3$I IS NOT NULL',
+        d.seal_sql, p.stamp_table, d.number_column)
+    INTO seal USING p.relation::oid, serialgrain_portable.latest_version(p), d, p.previous, p.path;
+    IF seal IS NULL THEN
+        RAISE triggered_action_exception USING
+            MESSAGE = format('a row of %s was not stored as it was sealed', d.root),
+            DETAIL = 'The trigger zz_gapless_seal must fire, and after any that changes what is sealed.',
+            HINT = 'Triggers fire in the order of their names.';
+    END IF;
+    RETURN seal;
+END $$;
+
 -- The row is looked at afresh for its stamp, as an earlier stamp's triggers may have changed it.
 CREATE FUNCTION serialgrain_portable.look() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
@@ -81,7 +113,10 @@ DECLARE
     seen record;
     way record;
 BEGIN
-    IF OLD.is_done OR file <> NEW.file AND NEW.step = 'look' THEN
+    IF OLD.previous IS NOT NULL AND NEW.step = 'chain' THEN
+        NEW.seal := serialgrain_portable.checked_seal(NEW);
+        RETURN NEW;
+    ELSIF OLD.is_done OR file <> NEW.file AND NEW.step = 'look' THEN
         RETURN NULL;
     ELSIF file IS NULL OR NEW.is_arrival THEN
         NEW.is_done := true;
@@ -117,9 +152,7 @@ BEGIN
 
     seen := serialgrain_portable.read_row(NEW, d);
     IF NOT seen.is_there THEN
-        NEW.version := coalesce(CASE WHEN has_table_privilege(d.relation, 'SELECT')
-            THEN serialgrain_portable.follow(d.relation, NEW.version)
-            ELSE serialgrain_portable.follow_in_partition(NEW.id) END, NEW.version);
+        NEW.version := serialgrain_portable.latest_version(NEW);
         seen := serialgrain_portable.read_row(NEW, d);
         IF NOT seen.is_there AND row_security_active(target) THEN
             RAISE insufficient_privilege USING
@@ -132,16 +165,59 @@ BEGIN
         NEW.is_done := true;
     ELSIF NEW.old_number IS NULL THEN
         NEW.draw := serialgrain_portable.draw_for(d, seen.document);
+        NEW.is_sealed := d.seal_column IS NOT NULL;
+        IF NEW.is_sealed AND array_position(d.sealed, NULL) IS NOT NULL THEN
+            PERFORM serialgrain_portable.require_latest_rows(lines)
+            FROM unnest(serialgrain_portable.links_of(d));
+        END IF;
         IF NEW.step = 'recount' THEN
             way := serialgrain_portable.way_on(
                 d, NEW.draw, CASE (NEW.draw).counter WHEN (OLD.draw).counter THEN OLD.last END);
-            NEW.held := way.held;
+            NEW.held := CASE WHEN OLD.must_read AND OLD.last IS NOT NULL
+                THEN serialgrain_portable.held_by(
+                    serialgrain_portable.fellows_of(d.series, d.root_trigger), (NEW.draw).counter)
+                ELSE way.held END;
             NEW.free := way.free;
         ELSIF NEW.step = 'stamp' AND d.root <> d.relation AND serialgrain_portable.needs_look_up(d) THEN
             NEW.step := 'look';
         END IF;
     END IF;
     RETURN NEW;
+END $$;
+
+-- The seal that a counter's next document goes on from. If it was the writer who read the rows, a
+-- policy or a race may have hidden some, so they must account for all that the counter has issued.
+CREATE FUNCTION serialgrain_portable.previous_seal(
+    counter serialgrain.gapless_counters, used serialgrain_portable.held, is_whole boolean,
+    trigger_id oid
+) RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    d serialgrain_portable.declaration;
+BEGIN
+    IF counter.last_seal = '' THEN
+        RAISE object_in_use USING
+            MESSAGE = format('counter "%s" is in the middle of sealing a row', counter.name);
+    ELSIF counter.last_seal IS NOT NULL THEN
+        RETURN counter.last_seal;
+    END IF;
+    d := serialgrain_portable.compiled(trigger_id);
+    IF NOT is_whole AND NOT serialgrain_portable.written_off(counter.name)
+        @> serialgrain_internal.numbers_between(
+            coalesce(used.sealed_number + 1, counter.first, 1), counter.last)
+    THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('the latest seal of counter "%s" may be in a row that is hidden',
+                             counter.name),
+            HINT = 'Write the next document as a role that reads every row. If the latest documents '
+                   'are gone, write their numbers off.';
+    ELSIF used.sealed_number IS NOT NULL AND used.seal IS NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('cannot continue the chain of seals after number %s, which has none',
+                             used.sealed_number),
+            DETAIL = 'That row was imported without a seal.',
+            HINT = format('SELECT serialgrain.alter_gapless(%L, %L);', d.root, d.number_column);
+    END IF;
+    RETURN coalesce(used.seal, '');
 END $$;
 
 -- It leaves `step` set only if the row is now to be stamped. Otherwise, unless the entry is done, its
@@ -156,37 +232,57 @@ DECLARE
     counter serialgrain.gapless_counters;
     d serialgrain_portable.declaration;
     triggers oid[];
-    is_known boolean := true;
+    used serialgrain_portable.held;
 BEGIN
     NEW.step := NULL;
-    IF NEW.is_done OR (step IN ('stamp', 'hold', 'recount')) IS NOT TRUE THEN
+    IF NEW.seal IS NOT NULL THEN
+        counter := serialgrain_portable.hold(draw.counter);
+        counter.last_seal := CASE counter.last_seal WHEN '' THEN NEW.seal END;
+        n := serialgrain_portable.save(counter);
+        NEW.previous := NULL;
         RETURN NEW;
-    ELSIF NEW.old_number IS NULL AND step = 'stamp' THEN
+    ELSIF NEW.is_done OR (step IN ('stamp', 'hold', 'recount')) IS NOT TRUE THEN
+        RETURN NEW;
+    ELSIF NEW.old_number IS NULL AND step = 'stamp' AND NOT NEW.is_sealed THEN
         n := serialgrain_portable.take_quickly(draw);
     END IF;
 
     IF NEW.old_number IS NULL AND n IS NULL THEN
         counter := serialgrain_portable.hold(draw.counter);
         IF step = 'recount' THEN
-            counter := serialgrain_portable.covering(counter, NEW.held, is_rebuilt => true);
+            used := serialgrain_portable.with_write_offs(draw.counter, NEW.held);
+            IF used.highest > counter.last THEN
+                counter := serialgrain_portable.covering(counter, used, is_rebuilt => true);
+            END IF;
             IF NEW.free - 1 > counter.last THEN
                 -- A counter that has yet to begin has missed nothing by stepping over those.
                 counter.first := CASE WHEN counter.last = 0 OR counter.first > counter.last
                                       THEN NEW.free ELSE counter.first END;
                 counter.last := NEW.free - 1;
             END IF;
-        ELSIF serialgrain_portable.is_blank(counter) THEN
+        END IF;
+        NEW.must_read := false;
+        IF step <> 'recount' AND serialgrain_portable.is_blank(counter)
+            OR NEW.is_sealed AND counter.last_seal IS NULL
+        THEN
             d := serialgrain_portable.compiled(NEW.trigger_id);
             triggers := serialgrain_portable.fellows_of(d.series, d.root_trigger);
-            is_known := serialgrain_portable.may_read_all_safely(triggers);
-            IF is_known THEN
-                counter := serialgrain_portable.covering(
-                    counter, serialgrain_portable.held_by(triggers, draw.counter), is_rebuilt => true);
+            NEW.must_read := NOT serialgrain_portable.may_read_all_safely(triggers);
+            IF NOT NEW.must_read THEN
+                used := serialgrain_portable.used_by(triggers, draw.counter);
+                IF serialgrain_portable.is_blank(counter) THEN
+                    counter := serialgrain_portable.covering(counter, used, is_rebuilt => true);
+                END IF;
             END IF;
         END IF;
-        IF step = 'hold' OR NOT is_known THEN
-            NEW.last := CASE WHEN is_known THEN serialgrain_portable.save(counter) END;
+        IF step = 'hold' OR step = 'stamp' AND NEW.must_read THEN
+            NEW.last := CASE WHEN NOT (NEW.must_read AND serialgrain_portable.is_blank(counter))
+                             THEN serialgrain_portable.save(counter) END;
             RETURN NEW;
+        ELSIF NEW.is_sealed THEN
+            NEW.previous := serialgrain_portable.previous_seal(
+                counter, used, NOT NEW.must_read, NEW.trigger_id);
+            counter.last_seal := '';
         END IF;
         n := serialgrain_portable.take(
             counter, 1, draw.lowest, draw.highest, draw.day, draw.in_date_order);
@@ -196,6 +292,13 @@ BEGIN
     NEW.step := step;
     NEW.is_done := true;
     RETURN NEW;
+END $$;
+
+CREATE FUNCTION serialgrain_portable.chain(entry bigint) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+BEGIN
+    UPDATE serialgrain_portable.own_pending SET step = 'chain' WHERE id = entry
+    RETURNING id INTO STRICT entry;
 END $$;
 
 CREATE FUNCTION serialgrain_portable.stamp() RETURNS trigger
@@ -222,6 +325,10 @@ BEGIN
         RAISE triggered_action_exception USING
             MESSAGE = format('a trigger kept a row of %s from getting its number', NEW.relation),
             HINT = format('Let an UPDATE set column "%s" where it is null.', NEW.number_column);
+    END IF;
+    IF NEW.previous IS NOT NULL THEN
+        SET LOCAL search_path = pg_catalog, pg_temp;
+        PERFORM serialgrain_portable.chain(NEW.id);
     END IF;
     setting := pg_catalog.set_config('serialgrain_portable.stamping', '', true);
     RETURN NULL;
@@ -263,7 +370,7 @@ BEGIN
         WHERE n IS NOT NULL GROUP BY counter ORDER BY counter COLLATE "C"
     LOOP
         IF serialgrain_portable.request('hold', to_jsonb(c)) @> '{"last": 0, "first": null}' THEN
-            whole := serialgrain_portable.held_by(
+            whole := serialgrain_portable.used_by(
                 serialgrain_portable.fellows_of(serialgrain_portable.series_in(c.name)), c.name);
             PERFORM serialgrain_portable.request(
                 'cover', to_jsonb(whole) || jsonb_build_object('name', c.name, 'is_whole', true));

@@ -1,6 +1,6 @@
 -- From 0.2.0 to 0.3.0, for the portable edition alone.
 --
--- Three functions gain an argument or a column, so they must be made anew. Here each gets an empty
+-- Three functions gain arguments or columns, so they must be made anew. Here each gets an empty
 -- successor with its grants, which today's definition then replaces.
 DO $$
 DECLARE
@@ -38,8 +38,11 @@ BEGIN
         END IF;
         EXECUTE format(
             'CREATE FUNCTION serialgrain.%I(%s) RETURNS %s LANGUAGE plpgsql AS ''BEGIN END''', f.proname,
-            f.arguments || CASE f.proname WHEN 'audit' THEN '' ELSE ', relation regclass' END,
-            regexp_replace(f.result, '[)]$', ', rebuilt_at timestamptz)'));
+            f.arguments || CASE f.proname WHEN 'audit' THEN ', scope text, digest jsonb'
+                                          ELSE ', relation regclass' END,
+            regexp_replace(f.result, '[)]$', ', scopes text[], first_number text, last_number text,
+                first_date date, last_date date, written_off int8multirange, broken int8multirange,
+                matches_digest boolean, unreadable_numbers text[], rebuilt_at timestamptz)'));
         IF f.grants IS NOT NULL THEN
             EXECUTE format('REVOKE ALL ON FUNCTION serialgrain.%I FROM PUBLIC; %s', f.proname, f.grants);
         END IF;
