@@ -17,5 +17,5 @@ writers = Array.new(4) do
 end
 puts "writers: #{writers.flat_map(&:value).uniq.size} different numbers"
 
-invoice = Invoice.create!
+invoice = Invoice.create!(issued_on: Date.new(2026, 3, 1))
 puts "invoice: #{invoice.reload.number}"

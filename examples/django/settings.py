@@ -1,6 +1,6 @@
 import os
 
-INSTALLED_APPS = ["tickets"]
+INSTALLED_APPS = ["tickets", "billing"]
 
 # The host, port and user come from PGHOST, PGPORT and PGUSER.
 DATABASES = {

@@ -18,7 +18,7 @@ const write = () => db.insert(ticket).values({ title: "Concurrent" }).returning(
 const written = await Promise.all(Array.from({ length: 100 }, write));
 console.log("writers:", new Set(written.map(([row]) => row.number)).size, "different numbers");
 
-const [{ id }] = await db.insert(invoice).values({}).returning();
+const [{ id }] = await db.insert(invoice).values({ issuedOn: "2026-03-01" }).returning();
 const [numbered] = await db.select().from(invoice).where(eq(invoice.id, id));
 console.log("invoice:", numbered.number);
 

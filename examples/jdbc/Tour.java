@@ -51,7 +51,8 @@ public class Tour {
     }
 
     static String invoice(Connection connection) throws SQLException {
-        try (var insert = connection.prepareStatement("INSERT INTO invoice DEFAULT VALUES RETURNING id");
+        String sql = "INSERT INTO invoice (issued_on) VALUES ('2026-03-01') RETURNING id";
+        try (var insert = connection.prepareStatement(sql);
                 var select = connection.prepareStatement("SELECT number FROM invoice WHERE id = ?")) {
             select.setLong(1, Long.parseLong(firstColumn(insert.executeQuery()).get(0)));
             return firstColumn(select.executeQuery()).get(0);

@@ -1,8 +1,14 @@
 CREATE EXTENSION serialgrain;
 CREATE TABLE ticket (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-    number text NOT NULL UNIQUE DEFAULT serial_next_text('T-{YYYY}-{#####}'),
+    number text NOT NULL UNIQUE,
     title text NOT NULL
 );
-CREATE TABLE invoice (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, number text UNIQUE);
-SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{#####}');
+SELECT serialgrain.add_serial('ticket', 'number', 'T-{#####}');
+CREATE TABLE invoice (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    number text UNIQUE,
+    issued_on date NOT NULL
+);
+SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{YYYY}-{####}',
+    date_column => 'issued_on');

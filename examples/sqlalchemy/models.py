@@ -1,4 +1,6 @@
-from sqlalchemy import Text, create_engine, text
+from datetime import date
+
+from sqlalchemy import FetchedValue, Text, create_engine, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 # The rest comes from PGHOST, PGPORT, PGUSER and PGDATABASE.
@@ -13,10 +15,18 @@ class Ticket(Base):
     __tablename__ = "ticket"
 
     id: Mapped[int] = mapped_column(primary_key=True)
-    number: Mapped[str] = mapped_column(
-        server_default=text("serial_next_text('T-{YYYY}-{#####}'::text)"), unique=True
-    )
+    # add_serial() fills it.
+    number: Mapped[str] = mapped_column(server_default=FetchedValue(), unique=True)
     title: Mapped[str]
+
+
+class Order(Base):
+    __tablename__ = "orders"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    number: Mapped[int] = mapped_column(
+        server_default=text("serial_next('orders'::text)"), unique=True
+    )
 
 
 class Invoice(Base):
@@ -24,3 +34,4 @@ class Invoice(Base):
 
     id: Mapped[int] = mapped_column(primary_key=True)
     number: Mapped[str | None] = mapped_column(unique=True)
+    issued_on: Mapped[date]

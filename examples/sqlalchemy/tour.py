@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 from sqlalchemy import func, insert, select
 from sqlalchemy.orm import Session
@@ -26,7 +27,7 @@ with ThreadPoolExecutor(4) as pool:
 print("writers:", len(numbers), "different numbers")
 
 with Session(engine) as session:
-    invoice = Invoice()
+    invoice = Invoice(issued_on=date(2026, 3, 1))
     session.add(invoice)
     session.commit()
     print("invoice:", invoice.number)

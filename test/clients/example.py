@@ -20,8 +20,8 @@ class Example:
             self.environment["PATH"] = f"{python_programs()}:{os.environ['PATH']}"
             # A test may edit a file within the second in which its bytecode was cached.
             self.environment["PYTHONDONTWRITEBYTECODE"] = "1"
-        elif name == "drizzle":
-            (directory / "node_modules").symlink_to(node_modules())
+        elif name in ("drizzle", "prisma"):
+            (directory / "node_modules").symlink_to(node_modules(EXAMPLES / name))
         elif name == "jdbc":
             # The driver cannot use a Unix socket.
             db.server.configure({"listen_addresses": "127.0.0.1"})

@@ -1,4 +1,4 @@
-"""The traps of drizzle-kit and of JavaScript's dates, with and without their cures."""
+"""The trap of drizzle-kit, with and without its cure."""
 
 import pytest
 
@@ -17,11 +17,3 @@ def test_push_repeats_its_alter_unless_the_default_is_spelled_as_printed(example
     example.edit("schema.ts", "::text")
     for _ in range(2):
         assert 'ALTER COLUMN "number" SET DEFAULT' in example.run(*push)
-
-
-def test_date_object_lands_on_the_wrong_day_and_a_string_does_not(example):
-    backdate = ["TZ=America/New_York", "npx", "tsx", "backdate.ts"]
-    assert example.run(*backdate).split() == ["T-2020-00001"]
-
-    example.edit("backdate.ts", '"2020-01-01"', 'new Date("2020-01-01")')
-    assert example.run(*backdate).split() == ["T-2019-00001"]

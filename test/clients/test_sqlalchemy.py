@@ -26,7 +26,7 @@ def test_migration_can_be_reversed(example):
 def test_comparing_defaults_draws_unless_they_are_compared_as_text(example):
     before = example.drawn()
     assert NO_CHANGES in compare(example)
-    example.edit("models.py", "T-{YYYY}", "NEW-{YYYY}")
+    example.edit("models.py", "'orders'", "'sales'")
     assert "modify_default" in compare(example)
     assert example.drawn() == before
 

@@ -15,7 +15,7 @@ def python_programs() -> Path:
     return conda_environment(*packages) / "bin"
 
 
-def node_modules(example: Path = EXAMPLES / "drizzle") -> Path:
+def node_modules(example: Path) -> Path:
     def create(directory: Path) -> None:
         print(f"Installing {example.name} from npm", file=sys.stderr)
         run("npm", "ci", cwd=shutil.copytree(example, directory))

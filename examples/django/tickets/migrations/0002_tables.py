@@ -9,25 +9,15 @@ class Migration(migrations.Migration):
     operations = [
         migrations.CreateModel("Ticket", [
             ("id", models.BigAutoField(**ID)),
-            ("number", models.TextField(
-                db_default=Func(Value("T-{YYYY}-{#####}"), function="serial_next_text"),
+            ("number", models.TextField(db_default=None, unique=True, editable=False)),
+            ("title", models.TextField()),
+        ]),
+        migrations.CreateModel("Order", [
+            ("id", models.BigAutoField(**ID)),
+            ("number", models.BigIntegerField(
+                db_default=Func(Value("orders"), function="serial_next"),
                 unique=True,
                 editable=False,
             )),
-            ("title", models.TextField()),
-        ]),
-        migrations.CreateModel("Task", [
-            ("id", models.BigAutoField(**ID)),
-            ("project", models.TextField()),
-            ("number", models.BigIntegerField(db_default=None, editable=False)),
-        ]),
-        migrations.AddConstraint(
-            "Task", models.UniqueConstraint(fields=["project", "number"], name="task_number")
-        ),
-        migrations.CreateModel("Invoice", [
-            ("id", models.BigAutoField(**ID)),
-            ("number", models.TextField(null=True, unique=True, editable=False)),
-            ("posted", models.BooleanField(default=False)),
-            ("note", models.TextField(blank=True)),
         ]),
     ]

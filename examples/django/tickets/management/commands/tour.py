@@ -1,9 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 from django.core.management.base import BaseCommand
 from django.db import connection
 
-from tickets.models import Invoice, Ticket
+from billing.models import Tenant
+from tickets.models import Ticket
 
 
 def write(writer):
@@ -29,6 +31,8 @@ class Command(BaseCommand):
             numbers = set().union(*pool.map(write, range(4)))
         print("writers:", len(numbers), "different numbers")
 
-        invoice = Invoice.objects.create(posted=True)
+        invoice = Tenant.objects.create(key="demo").invoices.create(customer="Ada")
+        invoice.lines.create(item="Hosting", amount=100)
+        invoice.issue(date(2026, 3, 1))
         invoice.refresh_from_db()
         print("invoice:", invoice.number)
