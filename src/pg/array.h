@@ -44,6 +44,8 @@ public:
 		elements_[size_++] = element;
 	}
 
+	void clear() { size_ = 0; }
+
 	void remove_last()
 	{
 		assert(size_ > 0);

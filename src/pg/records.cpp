@@ -6,6 +6,7 @@ extern "C"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "utils/array.h"
+#include "utils/tuplestore.h"
 }
 
 namespace serialgrain
@@ -42,6 +43,23 @@ record_of(FunctionCallInfo fcinfo, std::initializer_list<NullableDatum> fields)
 		columns->natts != count)
 		report_foreign_sql();
 	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(columns), values, nulls));
+}
+
+void
+append_record(ReturnSetInfo &result, std::initializer_list<NullableDatum> fields)
+{
+	auto *values = static_cast<Datum *>(palloc(fields.size() * sizeof(Datum)));
+	auto *nulls = static_cast<bool *>(palloc(fields.size() * sizeof(bool)));
+	int count = 0;
+
+	for (const NullableDatum &each : fields)
+	{
+		values[count] = each.value;
+		nulls[count++] = each.isnull;
+	}
+	if (result.setDesc->natts != count)
+		report_foreign_sql();
+	tuplestore_putvalues(result.setResult, result.setDesc, values, nulls);
 }
 
 } // namespace serialgrain

@@ -9,6 +9,7 @@
 
 extern "C"
 {
+#include "nodes/execnodes.h"
 #include "nodes/pg_list.h"
 #include "utils/date.h"
 }
@@ -59,5 +60,8 @@ field(std::optional<Value> value)
 NullableDatum field(const List *texts);
 
 Datum record_of(FunctionCallInfo fcinfo, std::initializer_list<NullableDatum> fields);
+
+// For a function that has called InitMaterializedSRF().
+void append_record(ReturnSetInfo &result, std::initializer_list<NullableDatum> fields);
 
 } // namespace serialgrain

@@ -2,6 +2,8 @@
 // would take some 300 bytes for each hole.
 #include <algorithm>
 
+#include "pg/gapless/missing_numbers.h"
+
 #include "pg/arguments.h"
 #include "pg/compat.h"
 
@@ -41,19 +43,40 @@ range_of(TypeCacheEntry &type, Number first, Number last)
 
 } // namespace
 
+Datum
+serialgrain::multirange_of(Array<NumberRange> &ranges)
+{
+	if (ranges.empty())
+		return PointerGetDatum(make_empty_multirange(
+			INT8MULTIRANGEOID, lookup_type_cache(INT8RANGEOID, TYPECACHE_RANGE_INFO)));
+
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "ranges", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	TypeCacheEntry type = int8range_as_continuous();
+	auto **values = static_cast<RangeType **>(palloc(ranges.size() * sizeof(RangeType *)));
+	int count = 0;
+
+	for (const NumberRange &range : ranges)
+	{
+		CHECK_FOR_INTERRUPTS();
+		values[count++] = range_of(type, range.first, range.last);
+	}
+	MemoryContextSwitchTo(caller);
+
+	const MultirangeType *all = make_multirange(INT8MULTIRANGEOID, &type, count, values);
+
+	MemoryContextDelete(memory);
+	return PointerGetDatum(all);
+}
+
 // (neighbours, low, high)
 SQL_FUNCTION(serialgrain_missing_numbers)
 {
 	ArrayType *neighbours = PG_GETARG_ARRAYTYPE_P(0);
 	const Number low = PG_GETARG_INT64(1);
 	const Number high = PG_GETARG_INT64(2);
-	MemoryContext memory =
-		AllocSetContextCreate(CurrentMemoryContext, "missing numbers", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(memory);
-	TypeCacheEntry type = int8range_as_continuous();
-	const int pairs = ArrayGetNItems(ARR_NDIM(neighbours), ARR_DIMS(neighbours)) / 2;
-	auto **ranges = static_cast<RangeType **>(palloc(pairs * sizeof(RangeType *)));
-	int count = 0;
+	Array<NumberRange> ranges;
 	ArrayIterator numbers = array_create_iterator(neighbours, 0, nullptr);
 	NullableDatum below = {};
 	NullableDatum above = {};
@@ -72,12 +95,12 @@ SQL_FUNCTION(serialgrain_missing_numbers)
 			above.isnull ? high : std::min<Number>(high, DatumGetInt64(above.value) - 1);
 
 		if (first <= last)
-			ranges[count++] = range_of(type, first, last);
+			ranges.append({first, last}, CurrentMemoryContext);
 	}
-	MemoryContextSwitchTo(caller);
 
-	MultirangeType *missing = make_multirange(INT8MULTIRANGEOID, &type, count, ranges);
+	const Datum missing = multirange_of(ranges);
 
-	MemoryContextDelete(memory);
-	PG_RETURN_MULTIRANGE_P(missing);
+	if (!ranges.empty())
+		pfree(ranges.begin());
+	return missing;
 }

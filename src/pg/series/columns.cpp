@@ -3,6 +3,8 @@
 
 #include "pg/series/columns.h"
 
+#include "pg/arguments.h"
+
 extern "C"
 {
 #include "access/transam.h"
@@ -188,6 +190,22 @@ ScopePrinter::print(Datum value)
 	else if (ignores_case_)
 		value = DirectFunctionCall1Coll(lower, DEFAULT_COLLATION_OID, value);
 	return OutputFunctionCall(&output_, value);
+}
+
+std::string_view
+ScopePrinter::view(Datum value)
+{
+	if (type_ == TEXTOID || type_ == VARCHAROID)
+		return text_view(value);
+	if (integer_limit(type_) == 0)
+		return print(value);
+
+	const Number integer = type_ == INT8OID   ? DatumGetInt64(value)
+						   : type_ == INT4OID ? DatumGetInt32(value)
+											  : DatumGetInt16(value);
+	const char *end = std::to_chars(std::begin(digits_), std::end(digits_), integer).ptr;
+
+	return {digits_, static_cast<std::size_t>(end - digits_)};
 }
 
 } // namespace serialgrain

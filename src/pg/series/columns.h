@@ -38,10 +38,14 @@ public:
 	void prepare(Oid type);
 	const char *print(Datum value);
 
+	// The same text, seldom copied. It lasts as long as the value does, and until the next call.
+	std::string_view view(Datum value);
+
 private:
 	Oid type_;
 	bool ignores_case_;
 	FmgrInfo output_;
+	char digits_[std::numeric_limits<Number>::digits10 + 2];
 };
 
 } // namespace serialgrain

@@ -36,7 +36,7 @@ Declaration::read_scopes(TupleTableSlot *row)
 
 		if (scope.isnull)
 			return false;
-		scope_values_[index] = scope_printers_[index].print(scope.value);
+		scope_values_[index] = scope_printers_[index].view(scope.value);
 	}
 	return true;
 }
@@ -67,7 +67,7 @@ Declaration::stored_text(TupleTableSlot *row)
 {
 	const Datum number = value_of(row, number_).value;
 
-	return integer_limit(number_.type) != 0 ? number_printer_.print(number)
+	return integer_limit(number_.type) != 0 ? number_printer_.view(number)
 											: text_of(number_, number);
 }
 
@@ -86,7 +86,7 @@ Declaration::stored_scope(TupleTableSlot *row)
 
 	if (scope.isnull)
 		return std::nullopt;
-	return scope_printers_[0].print(scope.value);
+	return scope_printers_[0].view(scope.value);
 }
 
 Document
@@ -95,7 +95,6 @@ Declaration::read(TupleTableSlot *row)
 	const NullableDatum date = value_of(row, date_);
 	const NullableDatum own_template = value_of(row, template_);
 	Document document;
-	CalendarDate unused;
 
 	if (!date.isnull)
 		document.day = day_of(date.value, declared_zone_ ? declared_zone_ : settings::time_zone);
@@ -104,7 +103,7 @@ Declaration::read(TupleTableSlot *row)
 
 	const std::string_view source =
 		template_ ? text_of(template_, own_template.value) : options_.number_template;
-	const bool has_day = document.day && to_calendar_date(*document.day, unused);
+	const bool has_day = document.day && is_printable(*document.day);
 	const DateADT day = has_day ? *document.day : today();
 	DatedTemplate *reader = nullptr;
 

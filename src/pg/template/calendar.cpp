@@ -45,10 +45,10 @@ today(pg_tz *zone)
 bool
 to_calendar_date(DateADT date, CalendarDate &parts)
 {
-	if (DATE_NOT_FINITE(date))
+	if (!is_printable(date))
 		return false;
 	j2date(date + POSTGRES_EPOCH_JDATE, &parts.year, &parts.month, &parts.day);
-	return parts.year >= min_year && parts.year <= max_year;
+	return true;
 }
 
 CalendarDate

@@ -19,6 +19,14 @@ DateADT today(pg_tz *zone = settings::time_zone);
 // Infinite if the instant has no date.
 DateADT date_of_instant(TimestampTz instant, pg_tz *zone = settings::time_zone);
 
+// From 0001-01-01 to 9999-12-31.
+inline bool
+is_printable(DateADT date)
+{
+	static_assert(min_year == 1 && max_year == 9999);
+	return date >= -730'119 && date <= 2'921'939;
+}
+
 // For a date that a template cannot print, the first is false and the second raises an error.
 bool to_calendar_date(DateADT date, CalendarDate &parts);
 CalendarDate calendar_date(DateADT date);

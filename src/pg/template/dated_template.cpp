@@ -9,30 +9,53 @@ namespace serialgrain
 
 static_assert(need_no_destructor<DatedTemplate, PeriodCheck, std::optional<Number>>);
 
+namespace
+{
+
+// Null if it is unsound, and otherwise valid until the next call for that role. Rows that are not
+// in the order of their dates have one template filled again and again.
+const Template *
+parse_recent(std::string_view source, TemplateRole role)
+{
+	static struct
+	{
+		bool is_sound;
+		TemplateText source;
+		Template parsed;
+	} by_role[2];
+	auto &recent = by_role[role == TemplateRole::document ? 0 : 1];
+
+	if (!recent.is_sound || recent.source.view() != source)
+		recent.is_sound = recent.source.assign(source) &&
+						  !parse_template(recent.source.view(), role, recent.parsed);
+	return recent.is_sound ? &recent.parsed : nullptr;
+}
+
+} // namespace
+
 bool
 DatedTemplate::fill(std::string_view source, std::string_view counter, DateADT date)
 {
+	const Template *parsed = parse_recent(source, TemplateRole::document);
 	CalendarDate day;
-	Template parsed;
 
 	selected_ = is_counter_checked_ = false;
-	if (!to_calendar_date(date, day) || parse_template(source, TemplateRole::document, parsed) ||
-		fill_template(parsed, day, document_))
+	if (!to_calendar_date(date, day) || parsed == nullptr || fill_template(*parsed, day, document_))
 		return false;
-	has_date_ = parsed.has_date;
-	scopes_needed_ = parsed.scopes_needed;
-	is_only_number_ = parsed.part_count == 1;
+	has_date_ = parsed->has_date;
+	scopes_needed_ = parsed->scopes_needed;
+	is_only_number_ = parsed->part_count == 1;
 
 	if (!counter.empty())
 	{
 		FilledTemplate replacement;
 
-		if (parse_template(counter, TemplateRole::counter, parsed) ||
-			fill_template(parsed, day, replacement))
+		parsed = parse_recent(counter, TemplateRole::counter);
+		if (parsed == nullptr || fill_template(*parsed, day, replacement))
 			return false;
 		document_.stem.assign(replacement.stem.view());
-		has_date_ = has_date_ || parsed.has_date;
-		scopes_needed_ = std::max(scopes_needed_, parsed.scopes_needed);
+		has_date_ = has_date_ || parsed->has_date;
+		scopes_needed_ = std::max(scopes_needed_, parsed->scopes_needed);
 	}
 
 	source_.assign(source);
