@@ -222,7 +222,7 @@ def test_a_reader_who_could_plant_objects_audits_only_built_in_code(
         set_condition(db, owner, condition)
         with raises_sqlstate("42501") as error:
             unnumbered(connection, owner)
-        assert "condition" in error.diag.message_primary and error.diag.message_hint
+        assert "condition" in error.diag.message_detail and error.diag.message_hint
         drop_condition(db, owner)
 
     set_condition(db, owner, "NEW.state <> 'draft' AND coalesce(NEW.word, 'a') = 'A'")
