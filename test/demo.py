@@ -1,5 +1,5 @@
 """Numbers orders and invoices on a throwaway server, races serialgrain against a counter table,
-and then crashes the server under load."""
+crashes the server under load, and then catches a changed invoice."""
 
 import argparse
 import re
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import psycopg
 
-from harness import Connection, Database, Server, install, wait_until
+from harness import Connection, Database, Server, install, raises_sqlstate, wait_until
 from harness.system import run_main
 
 CLIENTS = 8
@@ -21,25 +21,27 @@ TOUR = [
     "INSERT INTO orders (item) VALUES ('tea'), ('rice'), ('salt') RETURNING *;",
     "SELECT shop, serial_next(shop) FROM unnest('{north,south,north}'::text[]) AS shop;",
     "SELECT serial_next_batch('orders', 3);",
-    "CREATE TABLE invoice (shop text, issued_on date DEFAULT current_date, number text,\n"
-    "       UNIQUE (shop, number));",
+    "CREATE TABLE invoice (shop text, issued_on date DEFAULT current_date, total numeric,\n"
+    "       number text, seal text, UNIQUE (shop, number));",
     "SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{YYYY}-{#####}',\n"
-    "       scope => 'shop', date_column => 'issued_on');",
-    "INSERT INTO invoice (shop) VALUES ('north'), ('south');",
-    "BEGIN; INSERT INTO invoice (shop) VALUES ('north'); ROLLBACK;",
-    "INSERT INTO invoice (shop) VALUES ('north');",
-    "SELECT * FROM invoice ORDER BY shop, number;",
+    "       scope => 'shop', date_column => 'issued_on',\n"
+    "       sealed => 'total', seal_column => 'seal');",
+    "INSERT INTO invoice (shop, total) VALUES ('north', 120), ('south', 80);",
+    "BEGIN; INSERT INTO invoice (shop, total) VALUES ('north', 15); ROLLBACK;",
+    "INSERT INTO invoice (shop, total) VALUES ('north', 950);",
+    "SELECT shop, issued_on, total, number, left(seal, 16) AS seal\n"
+    "   FROM invoice ORDER BY shop, number;",
 ]
 
 SALE = """
-    WITH billed AS (INSERT INTO invoice (shop) VALUES (%s))
+    WITH billed AS (INSERT INTO invoice (shop, total) VALUES (%s, 4.50))
     INSERT INTO orders (item) VALUES ('tea') RETURNING no
 """
 SALES_BEFORE_THE_CRASH = 1000
 
 AFTER_THE_CRASH = {
-    "Each shop's invoices still run from 1 without a gap:": [
-        "SELECT scope, first, last, rows, missing, repeated, ok\n"
+    "Each shop's invoices still run from 1 without a gap, and their seals hold:": [
+        "SELECT scope, first, last, rows, missing, repeated, broken, ok\n"
         "   FROM serialgrain.audit('invoice') ORDER BY scope;",
     ],
     "Order numbers never repeat, but a crash may skip some. Those are on record:": [
@@ -48,6 +50,9 @@ AFTER_THE_CRASH = {
         "SELECT name, after, through FROM serialgrain.skips WHERE name = 'orders';",
     ],
 }
+
+CHANGE = "UPDATE invoice SET total = 95 WHERE total = 950;"
+AUDIT = "SELECT scope, rows, broken, ok FROM serialgrain.audit('invoice') ORDER BY scope;"
 
 COUNTER_FUNCTION = """
     CREATE FUNCTION {function}(wanted text) RETURNS bigint LANGUAGE plpgsql AS $$
@@ -174,6 +179,16 @@ def crash(database: Database) -> None:
         show(database, statements)
 
 
+def tamper(database: Database) -> None:
+    print("An invoice that has its number cannot be changed:")
+    print(f"=> {CHANGE}")
+    with raises_sqlstate("23001") as error:
+        database.sql(CHANGE)
+    print(f"ERROR:  {error.diag.message_primary}\n")
+    print("The table's owner can lift that protection, but the audit then names the invoice:")
+    show(database, [f"SET serialgrain.protect = off; {CHANGE}", AUDIT])
+
+
 def open_prompt(database: Database) -> None:
     print("The server is removed when you leave, with \\q.")
     # At the prompt, Ctrl-C is for psql.
@@ -198,6 +213,7 @@ def main() -> None:
         else:
             race(database, options.seconds)
             crash(database)
+            tamper(database)
 
 
 if __name__ == "__main__":
