@@ -67,7 +67,9 @@ class Chain:
         return seals.get(max((each for each in seals if each < number), default=0)) or ""
 
     def head_seal(self):
-        return self.seal_below(self.last + 1)
+        """As a counter looks it up. If a row and a write-off disagree, it believes the row."""
+        head = max(self.seals(), default=0)
+        return self.documents[head].seal if head in self.documents else self.seals().get(head, "")
 
     def issue(self, id, content):
         previous = self.head_seal() if self.last_seal is None else self.last_seal
