@@ -88,8 +88,8 @@ BEGIN
                     'The runs of counter "%s" must each have "first", "last" and "seal", and rise.',
                     counter));
             END IF;
-            first := run->'first';
-            last := run->'last';
+            first := (run->'first')::bigint;
+            last := (run->'last')::bigint;
             seal := run->>'seal';
             content := run->>'content';
             below := last;

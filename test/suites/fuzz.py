@@ -1,15 +1,19 @@
-"""libFuzzer on templates and parse_number, under sanitizers. Takes libFuzzer's options."""
+"""libFuzzer on templates under sanitizers, and mutated sealed lists and digests on a server.
 
+Given libFuzzer's options, it runs only the first. Given pytest's, it runs only the second.
+"""
+
+import re
 from collections.abc import Sequence
 
 from harness import CHECKOUT, build_program, run
 
-from . import Suite
+from . import Suite, run_pytest
 
 FLAGS = ("-fsanitize=fuzzer-no-link,address,undefined", "-fno-sanitize-recover=all")
 
 
-def fuzz(arguments: Sequence[str]) -> None:
+def fuzz_templates(arguments: Sequence[str]) -> None:
     fuzzer = build_program("template_fuzzer", FLAGS, "clang++")
     # An input that fails is saved beside the program.
     run(fuzzer, f"-dict={CHECKOUT / 'test/fuzz/template.dict'}", "-seed=1", "-runs=200000",
@@ -17,4 +21,12 @@ def fuzz(arguments: Sequence[str]) -> None:
         *arguments, cwd=fuzzer.parent, show=True)
 
 
-SUITE = Suite(fuzz, packages=("clang", "libclang-rt-dev"), uses_server=False)
+def fuzz(arguments: Sequence[str]) -> None:
+    for_libfuzzer = any(re.match(r"-\w+=", argument) for argument in arguments)
+    if for_libfuzzer or not arguments:
+        fuzz_templates(arguments)
+    if not for_libfuzzer:
+        run_pytest("fuzz", arguments)
+
+
+SUITE = Suite(fuzz, packages=("clang", "libclang-rt-dev"))
