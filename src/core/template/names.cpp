@@ -23,7 +23,9 @@ append_escaped(std::string_view opening, std::string_view value, CounterName &na
 
 	if (value.size() > max_name_bytes || !name.append(opening))
 		return false;
-	for (std::size_t at = 0; at < value.size(); at++)
+
+	// Few values have a brace, and these searches are much quicker than the loop.
+	for (std::size_t at = std::min(value.find('{'), value.find('}')); at < value.size(); at++)
 		if (value[at] == '{' || value[at] == '}')
 		{
 			if (!name.append(value.substr(done, at + 1 - done)))
