@@ -42,6 +42,9 @@ constexpr int max_numbering_passes = 100;
 // commit.
 constexpr int max_saving_passes = 1000;
 
+// A backend keeps this many serial columns between statements, at about 10 kB each.
+constexpr std::size_t max_kept_columns = 64;
+
 // A lease is at most this many times the one before it, so one burst reserves little.
 constexpr Number lease_growth = 8;
 

@@ -19,6 +19,7 @@
 #include "pg/group_commit/group_commit.h"
 #include "pg/group_commit/reading.h"
 #include "pg/serial/imports.h"
+#include "pg/serial/kept_columns.h"
 #include "pg/series/catalog_cache.h"
 #include "pg/series/column_changes.h"
 #include "pg/series/defaults.h"
@@ -46,6 +47,7 @@ extern "C"
 #include "tcop/utility.h"
 #include "utils/inval.h"
 #include "utils/resowner.h"
+#include "utils/syscache.h"
 
 	PG_MODULE_MAGIC;
 
@@ -262,6 +264,7 @@ on_relation_invalidated(Datum /* unused */, Oid relation)
 	forget_tables(relation);
 	forget_topology();
 	forget_catalog_caches(relation);
+	forget_kept_columns();
 }
 
 } // namespace
@@ -271,6 +274,9 @@ _PG_init(void)
 {
 	settings::define_for_sessions();
 	CacheRegisterRelcacheCallback(on_relation_invalidated, 0);
+	for (const auto cache : {TYPEOID, PROCOID, NAMESPACEOID})
+		CacheRegisterSyscacheCallback(
+			cache, [](Datum, auto, uint32) { forget_kept_columns(); }, 0);
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 

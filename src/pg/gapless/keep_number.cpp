@@ -77,7 +77,6 @@ SQL_FUNCTION(serialgrain_keep_number)
 	if (!gets_new_number(fcinfo, event, site))
 		return PointerGetDatum(
 			heap_modify_tuple_by_cols(event.tg_newtuple, columns, 1, &column, &number, &had_none));
-	return PointerGetDatum(site.serial != nullptr
-							   ? site.serial->fill(event.tg_newslot, event.tg_newtuple)
-							   : event.tg_newtuple);
+	return PointerGetDatum(site.serial != nullptr ? site.serial->fill(event.tg_newslot)
+												  : event.tg_newtuple);
 }

@@ -1,14 +1,14 @@
-#include <new>
-
 #include "pg/serial/serial_column.h"
 
 #include "pg/serial/imports.h"
+#include "pg/serial/kept_columns.h"
 #include "pg/series/rights.h"
 #include "pg/settings.h"
 
 extern "C"
 {
 #include "access/htup_details.h"
+#include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "utils/lsyscache.h"
 }
@@ -20,32 +20,59 @@ SerialColumn::SerialColumn(Relation relation, const Trigger &trigger)
 	: declaration_(relation, trigger)
 {
 	const AttrNumber column = declaration_.number_column().number;
-	Oid input = InvalidOid;
 
 	require_preloaded();
 	require_own_series(relation, trigger, declaration_.options());
-	getTypeInputInfo(TupleDescAttr(RelationGetDescr(relation), column - 1)->atttypid, &input,
-					 &input_parameter_);
-	fmgr_info(input, &input_);
+	getTypeInputInfo(TupleDescAttr(RelationGetDescr(relation), column - 1)->atttypid,
+					 &input_function_, &input_parameter_);
+	begin_statement(CurrentMemoryContext);
+}
+
+// A call site's draws skip the checks that its first one made, and a domain's input function keeps
+// its constraints as they were prepared for one role.
+void
+SerialColumn::begin_statement(MemoryContext memory)
+{
+	draws_.name.clear();
+	fmgr_info_cxt(input_function_, &input_, memory);
+}
+
+// The draw has kept the number within the type and the template, and an integer has no padding.
+Datum
+SerialColumn::value_for(Number number, const FormData_pg_attribute &column)
+{
+	if (column.atttypid == INT8OID)
+		return Int64GetDatum(number);
+	if (column.atttypid == INT4OID)
+		return Int32GetDatum(static_cast<int32>(number));
+	return InputFunctionCall(&input_, const_cast<char *>(declaration_.print(number)),
+							 input_parameter_, column.atttypmod);
 }
 
 HeapTuple
-SerialColumn::fill(TupleTableSlot *row, HeapTuple tuple)
+SerialColumn::fill(TupleTableSlot *row)
 {
-	int column = declaration_.number_column().number;
-	bool is_null = false;
+	TupleDesc columns = row->tts_tupleDescriptor;
+	const int at = declaration_.number_column().number - 1;
 
-	raise_counters_before_draw(declaration_.options().series, row->tts_tupleDescriptor->natts - 1);
+	raise_counters_before_draw(declaration_.options().series, columns->natts - 1);
 	declaration_.select_row(row, settings::time_zone);
 
 	const Number number =
 		draw("INSERT", draws_, declaration_.counter_name(), declaration_.highest_number(),
 			 declaration_.lowest_number(), Bound::column);
-	Datum value =
-		InputFunctionCall(&input_, const_cast<char *>(declaration_.print(number)), input_parameter_,
-						  TupleDescAttr(row->tts_tupleDescriptor, column - 1)->atttypmod);
+	const Datum value = value_for(number, *TupleDescAttr(columns, at));
 
-	return heap_modify_tuple_by_cols(tuple, row->tts_tupleDescriptor, 1, &column, &value, &is_null);
+	// The slot has the row's values at hand, where heap_modify_tuple() would take it apart again.
+	slot_getallattrs(row);
+	assert(row->tts_isnull[at]);
+	row->tts_values[at] = value;
+	row->tts_isnull[at] = false;
+
+	HeapTuple filled = heap_form_tuple(columns, row->tts_values, row->tts_isnull);
+
+	row->tts_isnull[at] = true;
+	return filled;
 }
 
 } // namespace serialgrain
@@ -64,16 +91,12 @@ SQL_FUNCTION(serialgrain_fill_number)
 
 	if (column == nullptr)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
-
 		check_firing(event.tg_relation, *event.tg_trigger, Job::serial);
-		column =
-			new (palloc(sizeof(SerialColumn))) SerialColumn(event.tg_relation, *event.tg_trigger);
+		column = &borrow_column(event.tg_relation, *event.tg_trigger, fcinfo->flinfo->fn_mcxt);
 		fcinfo->flinfo->fn_extra = column;
-		MemoryContextSwitchTo(caller);
 	}
 	if (slot_attisnull(event.tg_trigslot, column->declaration().number_column().number))
-		return PointerGetDatum(column->fill(event.tg_trigslot, event.tg_trigtuple));
+		return PointerGetDatum(column->fill(event.tg_trigslot));
 
 	if (const Document document = column->declaration().read(event.tg_trigslot); document.number)
 		note_import(document.counter, *document.number);
