@@ -42,6 +42,11 @@ constexpr int max_numbering_passes = 100;
 // commit.
 constexpr int max_saving_passes = 1000;
 
+// After this many rising texts of one scope, a numbering pass looks ahead in the index for a
+// stretch of free ones. It looks again after so many more, as others may have committed meanwhile.
+constexpr std::uint64_t texts_before_looking_ahead = 16;
+constexpr std::uint64_t texts_between_looks = 512;
+
 // A backend keeps this many serial columns between statements, at about 10 kB each.
 constexpr std::size_t max_kept_columns = 64;
 

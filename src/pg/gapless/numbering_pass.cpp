@@ -294,6 +294,10 @@ NumberingPass::for_each_unnumbered(Work work)
 		// A row with two numbers is written twice, and the second write must see the first.
 		if (row.table != previous_table)
 			CommandCounterIncrement();
+
+		// A table's next row is mostly on the same page, which is cheaper to pin if it is pinned.
+		if (row.table != previous_table && previous_table != nullptr)
+			previous_table->release_rows();
 		context.arg = previous_table = row.table;
 		error_context_stack = &context;
 		CHECK_FOR_INTERRUPTS();
@@ -311,9 +315,10 @@ NumberingPass::for_each_unnumbered(Work work)
 				row.table->declaration().select_row(values, last_write.writer->zone);
 			work(row, last_write);
 		}
-		row.table->release_rows();
 		MemoryContextReset(row_memory_);
 	}
+	if (previous_table != nullptr)
+		previous_table->release_rows();
 	error_context_stack = context.previous;
 	MemoryContextSwitchTo(caller);
 }
