@@ -9,8 +9,9 @@ import psycopg
 
 from harness import LEVELS, Connection, Server
 
-from . import sales
-from .ledger import Account
+from . import documents, sales
+from .errors import caused_by_a_fault
+from .ledger import TENANTS, Account
 
 SCHEMA = """
     CREATE TABLE logged (number bigint);
@@ -27,8 +28,7 @@ SCHEMA = """
     );
     SELECT serialgrain.add_gapless('bill', 'number', '{scope}-{YY}-{####:1000..}',
         scope => 'tenant', date_column => 'issued_on');
-""" + sales.SCHEMA
-TENANTS = ("acme", "globex", "zenith")
+""" + sales.SCHEMA + documents.SCHEMA
 DRAW = "SELECT serial_next(%(name)s) FROM generate_series(1, %(count)s)"
 
 # Is given a counter and a count, and returns the numbers that it drew from it and committed.
@@ -151,16 +151,11 @@ EDITING_KINDS: list[Kind] = [migration, edit]
 BILLING_KINDS: list[Kind] = [bill, read_bills, delete_bill]
 MIGRATING_KINDS: list[Kind] = [sales.migrate_sales, sales.import_sales]
 SELLING_KINDS: list[Kind] = [sales.sell, sales.save_sale, sales.audit_sales, *MIGRATING_KINDS]
+POSTING_KINDS: list[Kind] = [documents.issue_documents, documents.post_drafts, documents.write_line]
+SEALING_KINDS: list[Kind] = [*POSTING_KINDS, documents.write_off, documents.audit_documents]
 KINDS: list[Kind] = [bare_select, batch, logged_insert, unlogged_insert, undone_savepoint, rollback,
                      idle_advance, within_range, invoice, voucher, *BILLING_KINDS, *EDITING_KINDS,
-                     *SELLING_KINDS]
-
-
-def caused_by_a_fault(error: psycopg.Error) -> bool:
-    """A lost connection, a full disk, or "operator intervention". Notably not a timeout's 55P03."""
-    if error.sqlstate is None:
-        return isinstance(error, psycopg.OperationalError)
-    return error.sqlstate.startswith("57") or error.sqlstate == "53100"
+                     *SELLING_KINDS, *SEALING_KINDS]
 
 
 def take_turn(session: Connection, account: Account, kind: Kind, count: int) -> None:
@@ -168,7 +163,7 @@ def take_turn(session: Connection, account: Account, kind: Kind, count: int) -> 
         try:
             numbers = kind(session, account, count)
         except psycopg.Error:
-            if kind not in BILLING_KINDS + SELLING_KINDS:
+            if kind not in BILLING_KINDS + SELLING_KINDS + SEALING_KINDS:
                 account.forfeit(count)
             raise
         if numbers:
@@ -176,8 +171,8 @@ def take_turn(session: Connection, account: Account, kind: Kind, count: int) -> 
 
 
 def run_client(
-    server: Server, accounts: Sequence[Account], kinds: Sequence[Kind], counts: Sequence[int],
-    stop: threading.Event,
+    primary: Callable[[], Server], accounts: Sequence[Account], kinds: Sequence[Kind],
+    counts: Sequence[int], stop: threading.Event,
 ) -> None:
     """Draws from these counters of one database until told to stop."""
     session = None
@@ -187,8 +182,8 @@ def run_client(
         [account] = random.choices(accounts, weights)
         try:
             if session is None or session.closed:
-                session = server.connect(account.database, application_name="client",
-                                         prepare_threshold=None)
+                session = primary().connect(account.database, application_name="client",
+                                            prepare_threshold=None)
             session.rollback()  # what a cancel left open
             take_turn(session, account, random.choice(kinds), random.choice(counts))
         except psycopg.Error as error:

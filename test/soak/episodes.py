@@ -16,12 +16,13 @@ from pathlib import Path
 from harness import Connection, Failure, Server, install, install_packages, run, run_concurrently
 from harness.system import cache_directory, create_once, digest
 
-from . import faults, sales
+from . import documents, faults, prepared, sales
 from .clients import (
-    BILLING_KINDS, EDITING_KINDS, KINDS, MIGRATING_KINDS, SCHEMA, SELLING_KINDS, TENANTS, Kind,
-    bare_select, run_client, take_turn,
+    BILLING_KINDS, EDITING_KINDS, KINDS, MIGRATING_KINDS, POSTING_KINDS, SCHEMA, SEALING_KINDS,
+    SELLING_KINDS, Kind, bare_select, run_client, take_turn,
 )
-from .ledger import Account, Bills
+from .ledger import TENANTS, Account, Bills
+from .register import Register
 
 SETTINGS = {
     # Fewer actors than names, and fewer workers than databases.
@@ -34,6 +35,7 @@ SETTINGS = {
     "bgwriter_lru_maxpages": 0,
     "autovacuum": False,
     "fsync": False,
+    "max_prepared_transactions": 50,
 }
 DATABASES = ("one", "two", "three")
 NAMES = 24
@@ -58,8 +60,10 @@ class Soak:
     def __init__(self, server: Server) -> None:
         self.server = server
         self.bills = {database: Bills() for database in DATABASES}
-        self.accounts = [Account(database, f"n{number}", self.bills[database])
-                         for database in DATABASES for number in range(NAMES)]
+        self.registers = {database: Register() for database in DATABASES}
+        self.accounts = [
+            Account(database, f"n{number}", self.bills[database], self.registers[database])
+            for database in DATABASES for number in range(NAMES)]
         self.struck: Counter[str] = Counter()
         for database in DATABASES:
             server.create_database(database).sql(SCHEMA)
@@ -79,21 +83,26 @@ class Soak:
                     action()
                 else:
                     accounts = self.accounts_in(databases[part % len(databases)])
-                    run_client(self.server, accounts, kinds, counts, stop)
+                    run_client(lambda: self.server, accounts, kinds, counts, stop)
             finally:
                 stop.set()
 
-        run_concurrently(CLIENTS + 1, play)
+        with prepared.resolving_orphans(lambda: self.server):
+            run_concurrently(CLIENTS + 1, play)
 
     def strike(self, fault: faults.Fault, databases: Sequence[str]) -> None:
         time.sleep(random.uniform(0.05, 0.6))
-        fault(self.server, [account for account in self.accounts if account.database in databases])
+        accounts = [account for account in self.accounts if account.database in databases]
+        if successor := fault(self.server, accounts):
+            former, self.server = self.server, successor
+            check_log(former)
+            former.remove()
         self.struck[fault.__name__] += 1
 
     def episode(self) -> None:
         databases = random.sample(DATABASES, random.randint(1, len(DATABASES)))
         kinds = random.choice([*(random.sample(KINDS, size) for size in (1, 2, 4)),
-                               KINDS, BILLING_KINDS, SELLING_KINDS])
+                               KINDS, BILLING_KINDS, SELLING_KINDS, POSTING_KINDS, SEALING_KINDS])
         # With single numbers, a transaction that a fault interrupts excuses only one gap.
         counts = random.choice([MIXED_COUNTS, (1,)])
         group_commit = random.choice([True, False])
@@ -119,7 +128,7 @@ class Soak:
             end = time.monotonic() + span
             while time.monotonic() < end:
                 self.strike(faults.cancel, DATABASES[:1])
-            condition = f"datname = '{DATABASES[0]}'"
+            condition = f"datname = '{DATABASES[0]}' AND application_name <> 'resolver'"
             return {pid: private_memory_kb(pid) for pid in faults.pids(self.server, condition)}
 
         def compare() -> None:
@@ -134,14 +143,13 @@ class Soak:
 
         signal.alarm(int(seconds) + HUNG_AFTER_SECONDS)
         # Each new table adds to the server's own caches, and an audit sorts a table that grows.
-        kinds = [kind for kind in KINDS if kind not in (*MIGRATING_KINDS, sales.audit_sales)]
+        kinds = [kind for kind in KINDS if kind not in (
+            *MIGRATING_KINDS, sales.audit_sales, documents.audit_documents, documents.write_off)]
         self.under_load(DATABASES[:1], kinds, MIXED_COUNTS, compare)
         self.audit(was_edited=True, may_skip=False)
 
     def audit(self, was_edited: bool, may_skip: bool) -> None:
-        self.server.check_log()
-        if found := re.search(r"(PANIC|terminated by signal (?!9:)).*", self.server.log()):
-            raise Failure(f"the server crashed by itself: {found[0]}")
+        check_log(self.server)
         for database in DATABASES:
             with self.server.connect(database) as session:
                 for account in self.accounts_in(database):
@@ -149,6 +157,13 @@ class Soak:
                 faults.require_whole_series(session)
                 audit_bills(session, self.bills[database])
                 sales.check_and_clear(session)
+                documents.check_and_clear(session, self.registers[database])
+
+
+def check_log(server: Server) -> None:
+    server.check_log()
+    if found := re.search(r"(PANIC|terminated by signal (?!9:)).*", server.log()):
+        raise Failure(f"the server crashed by itself: {found[0]}")
 
 
 def audit_counter(session: Connection, account: Account, was_edited: bool, may_skip: bool) -> None:
@@ -188,19 +203,22 @@ def soak(minutes: float) -> None:
     signal.signal(signal.SIGALRM, report_hang)
     installation = install(environment={"LD_PRELOAD": str(full_disk_library())})
     with Server(installation, SETTINGS) as server:
+        state = Soak(server)
         try:
-            state = Soak(server)
             end = time.monotonic() + 60 * minutes * (1 - MEMORY_SHARE)
             while time.monotonic() < end:
                 state.episode()
             state.watch_memory(60 * minutes * MEMORY_SHARE)
         except Exception:
-            print(server.log()[-4000:])
+            print(state.server.log()[-4000:])
             raise
         finally:
             signal.alarm(0)
+            state.server.remove()
     print(f"{sum(account.acknowledged for account in state.accounts):,} numbers and",
           f"{sum(bills.acknowledged for bills in state.bills.values()):,} bills checked through",
           ", ".join(f"{name} {count}" for name, count in state.struck.most_common()))
     print(f"{sum(account.explained for account in state.accounts):,} skipped numbers",
           "lay inside serialgrain.skips")
+    tally = sum((register.tally for register in state.registers.values()), Counter[str]())
+    print(", ".join(f"{count:,} {what}" for what, count in tally.most_common()))

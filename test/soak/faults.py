@@ -12,13 +12,13 @@ import psycopg
 
 from harness import Connection, Failure, Server, raises_sqlstate, wait_until
 
-from .clients import TENANTS
-from .ledger import Account
+from .ledger import TENANTS, Account
 
 CLIENTS = "application_name = 'client'"
 WORKERS = "backend_type = 'serialgrain worker'"
 
-Fault = Callable[[Server, Sequence[Account]], None]
+# Returns the new primary, if there is one.
+Fault = Callable[[Server, Sequence[Account]], Server | None]
 
 
 def pids(server: Server, condition: str) -> list[int]:
@@ -50,6 +50,22 @@ def kill(server: Server, accounts: Sequence[Account]) -> None:
 
 def restart(server: Server, accounts: Sequence[Account]) -> None:
     server.restart()
+
+
+def fail_over(server: Server, accounts: Sequence[Account]) -> Server:
+    """To a standby that has been synchronous for a while, and so has all that was acknowledged."""
+    standby = server.standby()
+    server.configure({"synchronous_standby_names": "*"})
+    server.sql("CHECKPOINT")  # it is the checkpointer that tells commits to wait
+    position = server.value("SELECT pg_current_wal_flush_lsn()")
+    wait_until(lambda: server.sql(
+        "SELECT 1 FROM pg_stat_replication WHERE sync_state = 'sync' AND flush_lsn >= %s",
+        [position]), timeout=120)
+    time.sleep(random.uniform(0.05, 0.6))
+    server.stop("immediate")
+    standby.promote()
+    server.standbys.remove(standby)
+    return standby
 
 
 def terminate_clients(server: Server, accounts: Sequence[Account]) -> None:
@@ -146,6 +162,6 @@ def require_whole_series(session: Connection) -> None:
 
 
 # After these a lease may be left unused, which serialgrain.skips must then record.
-SKIPPING_FAULTS: list[Fault] = [crash, kill, full_disk]
+SKIPPING_FAULTS: list[Fault] = [crash, kill, full_disk, fail_over]
 FAULTS: list[Fault] = [restart, terminate_clients, terminate_workers, cancel, dump, held_snapshot,
                        rename, rename_and_back, *SKIPPING_FAULTS]

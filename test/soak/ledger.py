@@ -6,6 +6,10 @@ from contextlib import contextmanager
 
 from harness import Failure
 
+from .register import Register
+
+TENANTS = ("acme", "globex", "zenith")
+
 
 class Bills:
     """Which row had which gapless number, as committed transactions of one database saw it."""
@@ -32,10 +36,11 @@ class Bills:
 class Account:
     """The record of one ordinary counter."""
 
-    def __init__(self, database: str, name: str, bills: Bills) -> None:
+    def __init__(self, database: str, name: str, bills: Bills, register: Register) -> None:
         self.database = database
         self.names = [name]  # the last is the present one
         self.bills = bills
+        self.register = register
         self.highest = 0
         self.acknowledged = 0
         self.turns = 0
