@@ -3,6 +3,7 @@
 import pytest
 
 from harness import raises_sqlstate
+from mishaps import fails_until_hint_is_run
 from support import value
 
 LOSE_COUNTERS = "DELETE FROM serialgrain.gapless_counters; DELETE FROM serialgrain.counters"
@@ -111,3 +112,20 @@ def test_a_new_column_cannot_start_a_counter_that_its_own_table_has_drawn_from(d
     db.sql(caught.diag.message_hint)
     db.sql(add_column)
     assert db.sql("SELECT other FROM orders ORDER BY 1") == [(3,), (4,)]
+
+
+@pytest.mark.parametrize("change, drawn", [
+    ("ALTER no TYPE int USING coalesce(no, serial_next('orders'))", "no"),
+    ("ALTER no SET STATISTICS 5, ADD other bigint DEFAULT serial_next('orders')", "other")])
+def test_a_column_that_is_being_altered_is_not_taken_for_an_empty_one(db, change, drawn):
+    db.sql(f"{RESTORED}, (NULL)")
+    fails_until_hint_is_run(db, f"ALTER TABLE orders {change}", "55006")
+    assert db.value(f"SELECT count(*) FROM orders WHERE {drawn} = 3") == 1
+
+
+def test_one_statement_can_renumber_a_column_and_give_it_the_default(db):
+    db.sql("""CREATE TABLE orders AS SELECT 'old' AS no;
+              ALTER TABLE orders ALTER no TYPE bigint USING serial_next('orders'),
+                  ALTER no SET DEFAULT serial_next('orders');
+              INSERT INTO orders DEFAULT VALUES""")
+    assert db.sql("TABLE orders ORDER BY no") == [(1,), (2,)]

@@ -223,6 +223,10 @@ require_readable(Relation table, const char *counter)
 Number
 highest_with_partitions(Relation table, const DrawingColumn &listed)
 {
+	// Nothing in such a column was drawn by default.
+	if (is_getting_first_default(table, listed.column))
+		return 0;
+
 	const Oid parent = RelationGetRelid(table);
 	const char *name = get_attname(parent, listed.column, false);
 	const List *parts = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
@@ -233,14 +237,10 @@ highest_with_partitions(Relation table, const DrawingColumn &listed)
 	for (int index = 0; index < list_length(parts); index++)
 		if (Relation part = try_relation_open(list_nth_oid(parts, index), AccessShareLock))
 		{
-			const AttrNumber own = column_named(part, name);
-
-			// A column that is being added with this default holds nothing yet.
-			if (part->rd_rel->relkind == RELKIND_RELATION && RelationIsPermanent(part) &&
-				!is_being_altered(part, own))
+			if (part->rd_rel->relkind == RELKIND_RELATION && RelationIsPermanent(part))
 			{
 				require_readable(part, listed.name);
-				highest = std::max(highest, highest_in(part, own));
+				highest = std::max(highest, highest_in(part, column_named(part, name)));
 			}
 			relation_close(part, AccessShareLock);
 		}

@@ -4,11 +4,13 @@ extern "C"
 {
 #include "access/htup_details.h"
 #include "access/nbtree.h"
+#include "access/relation.h"
 #include "access/xact.h"
 #include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
@@ -52,10 +54,6 @@ is_plain_key(Relation table, Relation index, int key)
 	return indexed == type || indexed == ANYENUMOID || (type == VARCHAROID && indexed == TEXTOID);
 }
 
-} // namespace
-
-CommandId alter_table_began = InvalidCommandId;
-
 bool
 is_being_altered(Relation table, AttrNumber column)
 {
@@ -75,6 +73,37 @@ is_being_altered(Relation table, AttrNumber column)
 
 	ReleaseSysCache(row);
 	return is_changed;
+}
+
+} // namespace
+
+CommandId alter_table_began = InvalidCommandId;
+
+bool
+is_getting_first_default(Relation table, AttrNumber column)
+{
+	if (!is_being_altered(table, column))
+		return false;
+
+	Relation catalog = relation_open(AttributeRelationId, AccessShareLock);
+	Snapshot before = RegisterSnapshot(GetLatestSnapshot());
+	ScanKeyData keys[2];
+
+	before->curcid = alter_table_began;
+	ScanKeyInit(&keys[0], Anum_pg_attribute_attrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(RelationGetRelid(table)));
+	ScanKeyInit(&keys[1], Anum_pg_attribute_attnum, BTEqualStrategyNumber, F_INT2EQ,
+				Int16GetDatum(column));
+
+	SysScanDesc scan = systable_beginscan(catalog, AttributeRelidNumIndexId, true, before, 2, keys);
+	HeapTuple row = systable_getnext(scan);
+	const bool had_default =
+		row != nullptr && reinterpret_cast<Form_pg_attribute>(GETSTRUCT(row))->atthasdef;
+
+	systable_endscan(scan);
+	UnregisterSnapshot(before);
+	relation_close(catalog, AccessShareLock);
+	return !had_default;
 }
 
 bool

@@ -34,8 +34,10 @@ void close_indexes(Array<UsableIndex> &indexes);
 // ALTER TABLE evaluates defaults when the catalog has changed and the rows and indexes have not. A
 // table whose columns it has changed cannot be read then. The first is valid while one runs.
 extern CommandId alter_table_began;
-bool is_being_altered(Relation table, AttrNumber column);
 bool may_be_half_altered(Relation table);
+
+// Whether it is adding that column, or changing one that had no default before.
+bool is_getting_first_default(Relation table, AttrNumber column);
 
 class LatestRows
 {
