@@ -35,6 +35,19 @@ def test_a_temporary_table_cannot_claim_a_series(stranger):
                          + STAMP % "public.invoice.number")
 
 
+@pytest.mark.parametrize("claim", [
+    "SELECT serialgrain.add_gapless('mine', 'number', series => '%s', protect => false)",
+    "CREATE TRIGGER t AFTER INSERT ON mine FOR EACH ROW " + STAMP])
+def test_the_series_of_a_table_stays_its_own_during_a_migration(db, stranger, claim):
+    db.sql("""CREATE TABLE "In.voice" (number int UNIQUE);
+              SELECT serialgrain.add_gapless('"In.voice"', 'number');
+              SELECT serialgrain.drop_gapless('"In.voice"', 'number')""")
+    stranger.execute("CREATE TABLE mine (number int UNIQUE)")
+    with raises_sqlstate("42501"):
+        stranger.execute(claim % 'public."In.voice".number')
+    stranger.execute(claim % "public.sales.2026")
+
+
 def test_a_trigger_left_behind_on_a_partition_does_not_share_a_series_unseen(db, stranger):
     stranger.execute(f"""
         CREATE TABLE mine (year int, number int) PARTITION BY LIST (year);

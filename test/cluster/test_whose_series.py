@@ -49,6 +49,17 @@ def test_a_copy_continues_from_its_own_rows_and_is_no_part_of_the_originals_audi
     assert faults(db, "copy.invoice") == []
 
 
+def test_a_copy_does_not_stop_an_original_whose_number_column_was_renamed(db):
+    db.sql("""CREATE SCHEMA s CREATE TABLE t (n int UNIQUE);
+              SELECT serialgrain.add_gapless('s.t', 'n'); ALTER TABLE s.t RENAME n TO no""")
+    script = dump(db, "-n", "s").replace(" s.t", " copy.t").replace("SCHEMA s", "SCHEMA copy")
+    load(db, script)
+
+    db.sql("INSERT INTO s.t DEFAULT VALUES")
+    fails_until_hint_is_run(db, "INSERT INTO copy.t DEFAULT VALUES", "55000")
+    assert db.sql("TABLE s.t UNION ALL TABLE copy.t") == [(1,), (1,)]
+
+
 def test_a_renamed_table_keeps_its_series(db):
     db.sql(INVOICES)
     issue(db)

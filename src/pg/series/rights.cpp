@@ -9,6 +9,7 @@ extern "C"
 {
 #include "access/htup_details.h"
 #include "access/relation.h"
+#include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_authid.h"
 #include "utils/acl.h"
@@ -16,6 +17,7 @@ extern "C"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 #include "utils/syscache.h"
+#include "utils/varlena.h"
 }
 
 namespace serialgrain
@@ -23,17 +25,32 @@ namespace serialgrain
 namespace
 {
 
-// Whether `series` is the default one of that column, as sql/extension/arguments.sql makes it.
+// Whether `series` is named after that table, as sql/extension/arguments.sql names a default one.
+// The column's name follows, and may have changed since.
 bool
-bears_name(Oid relation, const char *column, const char *series)
+bears_name(Oid relation, std::string_view series)
 {
 	const bool quoted_all = std::exchange(quote_all_identifiers, false);
 	const char *table = qualified_name(relation);
-	const bool bears =
-		table != nullptr && strcmp(psprintf("%s.%s", table, quote_identifier(column)), series) == 0;
 
 	quote_all_identifiers = quoted_all;
-	return bears;
+	return table != nullptr && series.rfind(psprintf("%s.", table), 0) == 0;
+}
+
+// The table that bears the series' name, whether or not it carries the series. InvalidOid if none.
+Oid
+namesake_of(const char *series)
+{
+	List *names = NIL;
+
+	if (!SplitIdentifierString(pstrdup(series), '.', &names) || list_length(names) != 3)
+		return InvalidOid;
+
+	const Oid table =
+		get_relname_relid(static_cast<char *>(lsecond(names)),
+						  get_namespace_oid(static_cast<char *>(linitial(names)), true));
+
+	return bears_name(table, series) ? table : InvalidOid;
 }
 
 // What decides which of the tables that carry a series may use it.
@@ -49,7 +66,7 @@ public:
 
 			if (!OidIsValid(owner))
 				continue;
-			if (bears_name(member.root, member.number_column, member.key))
+			if (bears_name(member.root, member.key))
 				bearer_ = &member;
 			if (holder_ == nullptr || bearer_ == &member)
 			{
@@ -175,7 +192,7 @@ require_own_series(Relation relation, const Trigger &trigger, const TriggerOptio
 	const Oid table = RelationGetRelid(relation);
 
 	// The usual table is spared the search for others.
-	if (options.series[0] != '\0' && !bears_name(table, options.number_column, options.series))
+	if (options.series[0] != '\0' && !bears_name(table, options.series))
 		require_own_series(
 			options.series,
 			lcons_oid(table, trigger.tgisclone ? get_partition_ancestors(table) : NIL));
@@ -210,11 +227,22 @@ refuse_foreign_series(Relation relation, const TriggerOptions &options)
 {
 	if (owns_database())
 		return;
-	for (const Member &member : roots_of(SeriesKey(options.series)))
-		if (owner_of(member.root) != relation->rd_rel->relowner)
+
+	const auto refuse_if_foreign = [&](Oid table)
+	{
+		if (const Oid owner = owner_of(table);
+			OidIsValid(owner) && owner != relation->rd_rel->relowner)
 			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 					errmsg("series \"%s\" belongs to table %s, which has another owner",
-						   options.series, qualified_name(member.root)));
+						   options.series, qualified_name(table)),
+					errhint("Name another series."));
+	};
+
+	for (const Member &member : roots_of(SeriesKey(options.series)))
+		refuse_if_foreign(member.root);
+
+	// Its triggers may be yet to come, or gone for the length of a migration.
+	refuse_if_foreign(namesake_of(options.series));
 }
 
 Array<Member>
