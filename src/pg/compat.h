@@ -40,6 +40,9 @@ column_of(HeapTuple row, int number, TupleDesc columns, bool *is_null)
 			   : fastgetattr(row, number, columns, is_null);
 }
 
+// Otherwise they run as whoever commits.
+constexpr bool deferred_triggers_keep_their_role = PG_VERSION_NUM >= 180000;
+
 inline int
 my_proc_number()
 {

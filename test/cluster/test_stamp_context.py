@@ -39,9 +39,10 @@ def test_a_definers_stamp_has_the_definers_path(db, when, caller):
     db.sql("SELECT issue()", user=user)
 
     [(role, path)] = db.sql("TABLE seen")
-    # A deferred trigger has the session's path after any UPDATE. It must not have that together
-    # with another role's rights.
-    if when != "deferred" or role != user:
+    # Before PostgreSQL 18 a deferred trigger runs as the session's role, and needs that one's path.
+    if when == "deferred" and role == user:
+        assert path == db.value("SHOW search_path")
+    else:
         assert (role, path) == (definer, "pg_catalog, pg_temp")
 
 

@@ -90,12 +90,12 @@ note_day(GaplessPosition &position, const Declaration &declaration)
 			errhint("Give column \"%s\" that day or a later one.", declaration.date_column().name));
 }
 
-// From PostgreSQL 18 on, a trigger that a stamp defers runs as the role that stamped. That role
-// must not get the session's path, nor another writer's.
+// A trigger that a stamp defers may run as the role that stamped. That role must not get the
+// session's path, nor another writer's. If it runs as the session's role, it needs that one's path.
 void
 note_path(const Identity &writer, PassResult &result)
 {
-	if (writer.role == GetUserId())
+	if (!compat::deferred_triggers_keep_their_role || writer.role == GetUserId())
 		return;
 
 	const bool agrees =
