@@ -52,8 +52,8 @@ CREATE TABLE invoicing_record (
 
 -- The time is printed with the offset of this zone, which must stay as it is once there are records.
 CREATE FUNCTION huella(r invoicing_record, previous text) RETURNS text
-LANGUAGE sql STABLE SET TimeZone = 'Europe/Madrid'
-RETURN upper(encode(sha256(convert_to(
+LANGUAGE sql STABLE SET TimeZone = 'Europe/Madrid' AS $$
+SELECT upper(encode(sha256(convert_to(
     CASE WHEN r.cancels THEN format(
         'IDEmisorFacturaAnulada=%s&NumSerieFacturaAnulada=%s&FechaExpedicionFacturaAnulada=%s',
         trim(r.issuer), trim(r.invoice_number), to_char(r.issued_on, 'DD-MM-YYYY'))
@@ -64,7 +64,8 @@ RETURN upper(encode(sha256(convert_to(
         trim(r.kind), r.tax, r.total)
     END || format('&Huella=%s&FechaHoraHusoGenRegistro=%s',
         previous, to_char(r.made_at, 'YYYY-MM-DD"T"HH24:MI:SSTZH:TZM')),
-    'UTF8')), 'hex'));
+    'UTF8')), 'hex'))
+$$;
 
 SELECT serialgrain.add_gapless('invoicing_record', 'position', scope => 'issuer',
     sealed => 'cancels, invoice_number, issued_on, kind, tax, total, made_at',

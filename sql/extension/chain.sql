@@ -70,7 +70,7 @@ END $$;
 CREATE OR REPLACE FUNCTION serialgrain_internal.require_unchanged_lines(triggers oid[]) RETURNS void
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
-    PERFORM serialgrain_internal.require_unchanged(l.id)
+    PERFORM serialgrain_internal.require_unchanged(l.id), serialgrain_internal.refuse_heirs(l.on_table)
     FROM pg_trigger AS t, serialgrain_internal.trigger_options(t.tgargs) AS o,
         serialgrain_internal.line_triggers(o.series) AS l
     WHERE t.oid = ANY (triggers) AND t.tgrelid = ANY (l.parents);
@@ -107,7 +107,11 @@ BEGIN
     FOR link IN
         SELECT *, lag(n) OVER chain IS NULL AS is_first,
                count(seal) OVER (PARTITION BY counter COLLATE "C" ORDER BY n DESC) = 0 AS is_in_tail
-        FROM serialgrain_internal.links(triggers, NULL, true)
+        FROM (SELECT l.*, w.numbers @> n AS is_written_off
+              FROM serialgrain_internal.links(triggers, NULL, true) AS l
+              LEFT JOIN (SELECT counter, range_agg(numbers) AS numbers
+                         FROM serialgrain_internal.write_offs_of(triggers, NULL) GROUP BY 1) AS w
+                  USING (counter) OFFSET 0) AS all_links
         WINDOW chain AS (PARTITION BY counter COLLATE "C" ORDER BY n)
         ORDER BY counter COLLATE "C", n
     LOOP
@@ -117,6 +121,15 @@ BEGIN
         previous := CASE WHEN link.by_function
             THEN serialgrain_internal.seal_by_function(d.id, link.part, link.version, previous, path)
             ELSE serialgrain_internal.default_seal(previous, link.fingerprint) END;
+        IF (octet_length(previous) BETWEEN 1 AND 1000) IS NOT TRUE THEN
+            RAISE USING ERRCODE = CASE WHEN previous IS NULL THEN '22004' ELSE '22023' END,
+                MESSAGE = 'the seal function must return 1 to 1000 bytes';
+        ELSIF link.is_written_off THEN
+            RAISE object_not_in_prerequisite_state USING
+                MESSAGE = format('number %s of counter "%s" is written off, and cannot be sealed',
+                                 link.n, link.counter),
+                HINT = 'Delete the rows that are written off first.';
+        END IF;
         parts := parts || link.part;
         versions := versions || link.version;
         seals := seals || previous;

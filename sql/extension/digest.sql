@@ -118,14 +118,14 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.compare_with_digest(
             WHERE oid = ANY (triggers) AND is_sealed_by_function)) AS l
         JOIN bounds USING (counter) WHERE digest IS NOT NULL
     ), today AS (
-        SELECT counter, first, count(trigger_id) AS rows,
+        SELECT counter, first, count(trigger_id) AS rows, every(seal IS NOT NULL) AS is_sealed,
                array_agg(seal) FILTER (WHERE n = last) AS seals,
                encode(sha256(string_agg(fingerprint, '' ORDER BY n) FILTER (WHERE by_function)), 'hex')
                    AS content
         FROM placed WHERE n <= last GROUP BY counter, first)
     SELECT counter, range_agg(serialgrain_internal.numbers_between(first, last)),
            bool_or(seal IS NOT NULL AND (
-               (seals IS NOT NULL AND (seal = ALL (seals)) IS NOT TRUE)
+               (seals IS NOT NULL AND (seal = ALL (seals)) IS NOT TRUE) OR is_sealed IS FALSE
                OR (rows > last - first AND today.content IS DISTINCT FROM runs.content) IS TRUE))
     FROM runs LEFT JOIN today USING (counter, first) GROUP BY counter
 $$;

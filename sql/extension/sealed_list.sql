@@ -144,6 +144,12 @@ DECLARE
     c constant pg_attribute :=
         (SELECT a FROM pg_attribute AS a WHERE attrelid = d.relation AND attname = d.seal_column);
     type constant regtype := serialgrain_internal.base_type(d.relation, d.seal_column);
+    own_columns constant name[] := ARRAY(
+        SELECT columns[1] FROM serialgrain_internal.sealed_items(d.relation, d.sealed) WHERE lines IS NULL);
+    too_narrow constant regclass := (
+        SELECT min(id) FROM serialgrain_internal.indexes_of(d)
+        WHERE is_unique AND keys = ARRAY[d.seal_column] AND d.seal_function IS NULL
+            AND NOT serialgrain_internal.identifying_columns(d) <@ (own_columns || d.number_column));
 BEGIN
     IF type <> ALL ('{text, varchar, bpchar}'::regtype[])
         OR d.seal_function IS NULL AND c.atttypmod BETWEEN 0 AND 64 + 3  -- a length counts its header
@@ -157,6 +163,20 @@ BEGIN
     ELSIF d.seal_column = ANY (serialgrain_internal.partition_columns(d.relation)) THEN
         RAISE feature_not_supported USING
             MESSAGE = format('table %s is partitioned by its seal', d.relation);
+    ELSIF EXISTS (
+        SELECT FROM pg_attrdef AS def
+        JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
+        JOIN pg_depend ON classid = def.tableoid AND objid = def.oid
+        WHERE adrelid = d.relation AND attname = ANY (own_columns)
+            AND refobjid = adrelid AND refobjsubid = c.attnum)
+    THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = 'a column that is generated from the seal cannot be sealed';
+    ELSIF too_narrow IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('unique index %s would not let two scopes have equal documents', too_narrow),
+            DETAIL = 'A seal does not cover the scope, unless that is sealed or printed in the number.',
+            HINT = serialgrain_internal.dropping_of(too_narrow);
     END IF;
 END $$;
 
@@ -199,7 +219,7 @@ BEGIN
         END IF;
     END LOOP;
 
-    PERFORM serialgrain_internal.require_permanent(lines),
+    PERFORM serialgrain_internal.require_permanent(lines), serialgrain_internal.refuse_heirs(lines),
             serialgrain_internal.require_like_keys(lines, d.relation)
     FROM serialgrain_internal.sealed_items(d.relation, d.sealed) WHERE lines IS NOT NULL;
 END $$;
@@ -259,7 +279,7 @@ BEGIN
                 LEFT JOIN pg_attribute ON attrelid = lines AND attnum = number
                 WHERE step <= least(indnkeyatts, cardinality(line_columns))) AS leading_keys (keys)
             WHERE indrelid = lines AND indisvalid AND indpred IS NULL AND amname = 'btree'
-                AND (keys @> line_columns OR keys[1] = line_columns[cardinality(line_columns)]))
+                AND keys @> line_columns)
     LOOP
         EXECUTE statement;
     END LOOP;

@@ -2,26 +2,27 @@
 -- dump has nothing to put right: lines are found by their foreign key, and a function by the
 -- server's own record of what a trigger depends on.
 
--- The triggers that guard the lines of a series. Their first two arguments are the last column of
--- the foreign key, and the lines' place in `sealed`. `parents` are the tables that this key leads to.
+-- The triggers that guard the lines of a series. `place` is that of the lines in `sealed`, and
+-- `parents` are the tables to which a foreign key on `key_columns` leads. In the portable edition a
+-- renamed column keeps its old name there, and then stands for any.
 CREATE OR REPLACE FUNCTION serialgrain_internal.line_triggers(series text)
-    RETURNS TABLE (id oid, on_table regclass, is_for_rows boolean, key_column name, place text,
+    RETURNS TABLE (id oid, on_table regclass, is_for_rows boolean, key_columns name[], place text,
                    columns name[], parents regclass[])
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH candidate AS MATERIALIZED (
         SELECT oid, tgrelid, tgtype, tgargs FROM pg_trigger
         WHERE tgfoid = 'serialgrain.protect_lines()'::regprocedure AND tgparentid = 0
             AND position((SELECT convert_to(series, getdatabaseencoding())) IN tgargs) > 0)
-    SELECT t.oid, tgrelid, tgtype & 32 = 0, key_column, o.template,
-           ARRAY(SELECT serialgrain_internal.column_meant(tgrelid, spelling)
-                 FROM unnest(o.sealed) AS spelling),
-           ARRAY(SELECT confrelid::regclass FROM pg_constraint JOIN pg_attribute
-                     ON attrelid = conrelid AND attnum = conkey[cardinality(conkey)]
+    SELECT t.oid, tgrelid, tgtype & 32 = 0,
+           ARRAY(SELECT serialgrain_internal.column_meant(tgrelid, unnest(o.key_columns))), o.template,
+           ARRAY(SELECT serialgrain_internal.column_meant(tgrelid, unnest(o.sealed))),
+           ARRAY(SELECT confrelid::regclass FROM pg_constraint
                  WHERE conrelid = tgrelid AND contype = 'f' AND conparentid = 0
-                     AND (attname = key_column
-                          OR serialgrain_internal.column_named(tgrelid, key_column) IS NULL))
-    FROM candidate AS t, serialgrain_internal.trigger_options(tgargs) AS o,
-        serialgrain_internal.column_meant(tgrelid, o.number_column) AS key_column
+                     AND cardinality(conkey) = cardinality(o.key_columns) AND NOT EXISTS (
+                         SELECT FROM unnest(conkey, o.key_columns) AS k (number, spelling)
+                         JOIN pg_attribute ON attrelid = tgrelid AND attnum = number
+                         WHERE attname <> serialgrain_internal.column_named(tgrelid, spelling)))
+    FROM candidate AS t, serialgrain_internal.trigger_options(tgargs) AS o
     WHERE o.series = line_triggers.series
 $$;
 
@@ -54,7 +55,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.sealed_list(trigger_id oid) RETU
     WHERE oid = trigger_id
 $$;
 
--- The WHEN of the trigger on TRUNCATE has a call of it that is never evaluated.
+-- The WHEN of the trigger on TRUNCATE has it as a constant.
 CREATE OR REPLACE FUNCTION serialgrain_internal.seal_function_of(relation regclass, number_column name)
     RETURNS regprocedure LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT min(refobjid)
@@ -63,6 +64,22 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.seal_function_of(relation regcla
     WHERE job = 'truncate' AND refclassid = 'pg_proc'::regclass
         AND refobjid <> 'serialgrain.protect()'::regprocedure
 $$;
+
+-- A query on the lines shows the rows of a table that inherits from them, but their foreign key and
+-- their triggers pass those by.
+CREATE OR REPLACE FUNCTION serialgrain_internal.refuse_heirs(lines regclass) RETURNS void
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    heir constant regclass := (
+        SELECT min(inhrelid) FROM pg_inherits JOIN pg_class AS c ON c.oid = inhrelid
+        WHERE inhparent = lines AND NOT relispartition);
+BEGIN
+    IF heir IS NOT NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('table %s inherits from %s, and its lines cannot be sealed', heir, lines),
+            HINT = format('ALTER TABLE %s NO INHERIT %s;', heir, lines);
+    END IF;
+END $$;
 
 -- A partial dump or a DROP can take the lines or the function away.
 CREATE OR REPLACE FUNCTION serialgrain_internal.require_whole_seal(trigger_id oid) RETURNS void

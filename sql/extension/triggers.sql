@@ -40,9 +40,8 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.trigger_statements(d serialgrain
          format('ROW EXECUTE FUNCTION serialgrain.protect(%s)', arguments)),
         ('gapless_truncate', d.protect, 'BEFORE TRUNCATE',
          format('STATEMENT %s EXECUTE FUNCTION serialgrain.protect(%s)',
-                (SELECT format('WHEN (true OR %s.%I(NULL::%s, NULL::pg_catalog.text) IS NULL)',
-                               pronamespace::regnamespace, proname, proargtypes[0]::regtype)
-                 FROM pg_proc WHERE oid = d.seal_function), arguments))
+                'WHEN (' || quote_literal(d.seal_function) || '::pg_catalog.regprocedure IS NOT NULL)',
+                arguments))
     ) AS triggers (stem, is_wanted, events, rest)
     WHERE is_wanted
 $$;
@@ -62,7 +61,7 @@ BEGIN
     LOOP
         FOR stale IN
             SELECT tgname FROM serialgrain_internal.line_triggers(d.series) JOIN pg_trigger ON oid = id
-            WHERE on_table = item.lines AND key_column = item.key_column
+            WHERE on_table = item.lines AND key_columns = item.line_columns
         LOOP
             EXECUTE format('DROP TRIGGER %I ON %s', stale, item.lines);
         END LOOP;
@@ -77,6 +76,7 @@ BEGIN
                 shape.events, item.lines, shape.each,
                 (SELECT string_agg(quote_literal(argument), ', ') FROM unnest(
                      ARRAY[item.key_column::text, item.place::text, 'series=' || d.series]
+                     || ARRAY(SELECT serialgrain_internal.column_option('key', unnest(item.line_columns)))
                      || ARRAY(SELECT serialgrain_internal.column_option('sealed', unnest(item.columns))))
                      AS argument));
         END LOOP;

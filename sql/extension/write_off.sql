@@ -69,6 +69,7 @@ DECLARE
     held record;
     stored record;
     last bigint;
+    head text;
     again int8multirange;
 BEGIN
     PERFORM serialgrain_internal.require_owner(relation);
@@ -105,16 +106,17 @@ BEGIN
                              counter, last);
     END IF;
 
+    -- A counter that was lost, or is behind its rows, does not have their latest seal.
+    head := CASE WHEN last = held.last THEN stored.last_seal END;
     INSERT INTO serialgrain_internal.own_write_offs
     SELECT counter, numbers, reason, kept.*
-    FROM serialgrain_internal.seals_to_keep(triggers, counter, numbers, held.last, stored.last_seal) AS kept;
+    FROM serialgrain_internal.seals_to_keep(triggers, counter, numbers, last, head) AS kept;
 
-    -- A counter that was lost, or is behind its rows, catches up with them too.
     PERFORM serialgrain.gapless_raise(
         counter, least(lower(numbers), coalesce(held.first, held.lowest)),
         greatest(last, upper(numbers) - 1), greatest(stored.last_date, held.latest_day),
         is_rebuilt => (held.highest > held.last) IS TRUE,
-        last_seal => CASE WHEN last = held.last THEN stored.last_seal END);
+        last_seal => head);
     RETURN sum(upper(r) - lower(r)) FROM unnest(numbers) AS r;
 END $$;
 COMMENT ON FUNCTION serialgrain.write_off IS

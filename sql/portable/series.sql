@@ -101,11 +101,11 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.trigger_options(
     OUT date_column text, OUT time_zone text, OUT counter text, OUT series text,
     OUT in_date_order boolean, OUT counted_as text, OUT formerly text[], OUT former_counters text[],
     OUT is_default_series boolean, OUT ignore_unreadable boolean, OUT sealed text[],
-    OUT seal_column text, OUT is_sealed_by_function boolean
+    OUT seal_column text, OUT is_sealed_by_function boolean, OUT key_columns text[]
 ) LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT number_column, template, template_column, scope_columns, date_column, time_zone, counter,
            series, in_date_order, counted_as, formerly, former_counters, is_default_series,
-           ignore_unreadable, sealed, seal_column, is_sealed_by_function
+           ignore_unreadable, sealed, seal_column, is_sealed_by_function, key_columns
     FROM serialgrain_portable.read_arguments(tgargs)
 $$;
 

@@ -74,6 +74,34 @@ def test_and_one_whose_function_agrees_with_anything(db, kept, began_with_functi
     assert verdicts(db, kept) == [("a", False, False)]
 
 
+def test_and_one_who_moves_a_document_to_a_table_without_seals(db, kept):
+    write_off(db, "{[3,3]}")
+    db.sql(f"""CREATE TABLE side (LIKE invoice INCLUDING ALL);
+               WITH moved AS (DELETE FROM invoice WHERE id = 3 RETURNING *)
+                   INSERT INTO side TABLE moved;
+               SELECT serialgrain.alter_gapless('invoice', 'number',
+                   series => 'public.invoice.number');
+               SELECT serialgrain.add_gapless({NUMBERING.replace('invoice', 'side')},
+                                              series => 'public.invoice.number')""")
+    assert verdicts(db, kept) == [("a", False, False)]
+
+
+def test_under_a_function_it_covers_values_of_any_type_whatever_the_settings(db):
+    db.sql("""CREATE TABLE doc (number int UNIQUE, rate float, span interval, at timestamptz[],
+                  seal text);
+              CREATE FUNCTION fixed(doc, text) RETURNS text RETURN 'x';
+              SELECT serialgrain.add_gapless('doc', 'number', sealed => 'rate, span, at',
+                                             seal_column => 'seal', seal_function => 'fixed')""")
+    db.sql("INSERT INTO doc VALUES (NULL, 1.0 / 3, '1 day', ARRAY[now()])")
+    kept = digest(db, "'doc'")
+    db.sql(f"""ALTER DATABASE {db.name} SET extra_float_digits = -5;
+               ALTER DATABASE {db.name} SET IntervalStyle = iso_8601;
+               ALTER DATABASE {db.name} SET TimeZone = 'Asia/Tokyo'""")
+    assert verdicts(db, kept, "doc") == [(None, True, True)]
+    db.sql(f"{LIFT}; UPDATE doc SET rate = 0.3")
+    assert verdicts(db, kept, "doc") == [(None, False, False)]
+
+
 def test_it_stops_vouching_when_a_number_that_was_written_off_is_deleted(db, kept):
     write_off(db, "{[1,1]}")
     assert verdicts(db, kept) == [("a", True, True)]
@@ -118,9 +146,12 @@ def test_a_malformed_digest_is_refused_even_for_an_empty_table(db, bad):
 
 def test_the_register(db):
     db.sql("""
-        CREATE TABLE doc (tenant int, shop text, day date, number text, UNIQUE (tenant, shop, number));
-        INSERT INTO doc SELECT 7, 'x', date '2026-03-01' + n, 'D-' || n FROM generate_series(9, 11) AS n;
-        INSERT INTO doc SELECT 7, 'x', '2020-01-01', 'old ' || n FROM generate_series(9, 3, -1) AS n;
+        CREATE TABLE doc (tenant int, shop text, day date, number text, UNIQUE (tenant, shop,
+            number));
+        INSERT INTO doc SELECT 7, 'x', date '2026-03-01' + n, 'D-' || n FROM generate_series(9,
+            11) AS n;
+        INSERT INTO doc SELECT 7, 'x', '2020-01-01', 'old ' || n FROM generate_series(9, 3,
+            -1) AS n;
         SELECT serialgrain.add_gapless('doc', 'number', 'D-{#}', scope => 'tenant, shop',
                                        date_column => 'day', ignore_unreadable => true)""")
     assert db.sql("""SELECT scopes, first_number, last_number, first_date, last_date,
@@ -137,7 +168,8 @@ def test_the_register(db):
 def test_one_scope_as_it_is_typed(db, kind, stored, typed, index):
     other = stored[:-1] + "2"
     db.sql(f"""CREATE TABLE doc (tenant {kind}, number int, seal text, UNIQUE ({index}));
-               SELECT serialgrain.add_gapless('doc', 'number', scope => 'tenant', seal_column => 'seal');
+               SELECT serialgrain.add_gapless('doc', 'number', scope => 'tenant',
+                   seal_column => 'seal');
                INSERT INTO doc VALUES ('{stored}'), ('{other}'), ('{stored}')""")
     assert db.sql("SELECT coalesce(scope, ''), rows, ok FROM serialgrain.audit('doc', %s)",
                   [typed]) == [(stored, 2, True)]
@@ -147,7 +179,8 @@ def test_one_scope_as_it_is_typed(db, kind, stored, typed, index):
 def test_a_scope_that_cannot_be_is_refused(db):
     db.sql("""CREATE TABLE doc (tenant int, number int, UNIQUE (tenant, number));
               SELECT serialgrain.add_gapless('doc', 'number', scope => 'tenant');
-              CREATE TABLE plain (number int UNIQUE); SELECT serialgrain.add_gapless('plain', 'number')""")
+              CREATE TABLE plain (number int UNIQUE); SELECT serialgrain.add_gapless('plain',
+                  'number')""")
     for arguments in ("'doc', 'acme'", "'doc', ''", "'plain', 'acme'"):
         with raises_sqlstate("22023"):
             db.sql(f"SELECT serialgrain.audit({arguments})")

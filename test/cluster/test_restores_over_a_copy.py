@@ -19,7 +19,8 @@ def restore_over(copy, db):
     load(copy, dump(db, "-t", "public.*"))
 
 
-@pytest.mark.parametrize("definition", [*DEFINITIONS.values(), BY_YEAR], ids=[*DEFINITIONS, "parts"])
+@pytest.mark.parametrize("definition", [*DEFINITIONS.values(), BY_YEAR],
+                         ids=[*DEFINITIONS, "parts"])
 def test_the_numbers_go_on_after_the_restored_rows(db, definition):
     db.sql(definition)
     insert_rows(db, 2)

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import LEVELS, raises_sqlstate
+from mishaps import fails_until_hint_is_run
 from sealing import ADD, DROP, LIFT, SEALED, TABLES, assert_sound, audit, issue, new_role
 from support import in_background
 
@@ -20,7 +21,8 @@ PARTITIONED = """
                             tenant text NOT NULL, id int NOT NULL);
     ALTER TABLE invoice ATTACH PARTITION invoice_b DEFAULT;
     CREATE TABLE line (tenant varchar(9), invoice_id smallint, item text, price numeric,
-                       FOREIGN KEY (tenant, invoice_id) REFERENCES invoice) PARTITION BY LIST (item);
+                       FOREIGN KEY (tenant, invoice_id) REFERENCES invoice)
+                           PARTITION BY LIST (item);
     CREATE TABLE bolts PARTITION OF line FOR VALUES IN ('bolt');
     CREATE TABLE others (price numeric, item text, invoice_id smallint, tenant varchar(9));
     ALTER TABLE line ATTACH PARTITION others DEFAULT"""
@@ -91,7 +93,8 @@ def test_serializable_writers_of_different_documents_do_not_conflict_over_their_
 
 
 def test_a_line_cannot_wait_for_a_document_under_a_deferred_key(db):
-    db.sql(f"{TABLES}; ALTER TABLE line ALTER CONSTRAINT line_invoice_id_fkey INITIALLY DEFERRED; {ADD}")
+    db.sql(f"{TABLES}; ALTER TABLE line ALTER CONSTRAINT line_invoice_id_fkey INITIALLY DEFERRED;"
+           f" {ADD}")
     with raises_sqlstate("23503"):
         db.connect().execute("BEGIN; INSERT INTO line VALUES (1)")
     issue(db)
@@ -100,7 +103,8 @@ def test_a_line_cannot_wait_for_a_document_under_a_deferred_key(db):
 
 def test_a_draft_takes_its_lines_along(db):
     db.sql(f"""{TABLES}; ALTER TABLE line DROP CONSTRAINT line_invoice_id_fkey,
-                   ADD FOREIGN KEY (invoice_id) REFERENCES invoice ON UPDATE CASCADE ON DELETE CASCADE;
+                   ADD FOREIGN KEY (invoice_id) REFERENCES invoice
+                       ON UPDATE CASCADE ON DELETE CASCADE;
                {ADD}; {DRAFT}""")
     db.sql("UPDATE invoice SET id = 7")
     assert db.value("SELECT invoice_id FROM line") == 7
@@ -125,14 +129,17 @@ def test_only_the_lines_of_drafts_can_be_truncated(db):
 
 def test_neither_policies_nor_grants_hide_lines_or_documents(db):
     db.sql(f"""{SEALED}; {DRAFT};
-        ALTER TABLE line ENABLE ROW LEVEL SECURITY; ALTER TABLE invoice ENABLE ROW LEVEL SECURITY""")
-    poster = new_role(db, "GRANT UPDATE ON invoice TO {}; CREATE POLICY p ON invoice TO {} USING (true)")
+        ALTER TABLE line ENABLE ROW LEVEL SECURITY;
+        ALTER TABLE invoice ENABLE ROW LEVEL SECURITY""")
+    poster = new_role(db, "GRANT UPDATE ON invoice TO {};"
+                          " CREATE POLICY p ON invoice TO {} USING (true)")
     clerk = new_role(db, "GRANT DELETE ON line TO {}; CREATE POLICY p ON line TO {} USING (true)")
     db.sql(POST, user=poster)
     assert_sound(db, 1)
     with raises_sqlstate("23001"):
         db.sql("DELETE FROM line", user=clerk)
-    assert audit(db, user=new_role(db, "GRANT SELECT ON invoice TO {}; ALTER ROLE {} BYPASSRLS")) == ("true",)
+    assert audit(db, user=new_role(db, "GRANT SELECT ON invoice TO {};"
+                                       " ALTER ROLE {} BYPASSRLS")) == ("true",)
 
 
 def test_partitions_on_both_sides_of_a_key_of_two_columns(db):
@@ -160,7 +167,8 @@ def test_the_lines_get_an_index_if_they_have_none_and_do_without_it(db):
     assert_sound(db, 3)
 
 
-@pytest.mark.parametrize("loss", ["DROP TABLE line", "DROP TRIGGER gapless_lines_invoice_id ON line",
+@pytest.mark.parametrize("loss",
+                         ["DROP TABLE line", "DROP TRIGGER gapless_lines_invoice_id ON line",
                                   "ALTER TABLE line DROP CONSTRAINT line_invoice_id_fkey",
                                   "ALTER TABLE line OWNER TO pg_monitor"])
 def test_no_document_is_sealed_or_vouched_for_without_its_lines(db, loss):
@@ -190,7 +198,8 @@ def test_lines_that_outlive_their_documents_are_free_and_can_serve_new_ones(db):
     db.sql(SEALED)
     issue(db)
     db.sql("DROP TABLE invoice CASCADE; DELETE FROM line")
-    db.sql(f"""{TABLES.split(';')[0]}; ALTER TABLE line ADD FOREIGN KEY (invoice_id) REFERENCES invoice;
+    db.sql(f"""{TABLES.split(';')[0]}; ALTER TABLE line ADD FOREIGN KEY (invoice_id)
+                   REFERENCES invoice;
                {ADD.replace("'seal')", "'seal', continue_from => 'rows')")}""")
     issue(db)
     assert_sound(db, 1)
@@ -203,8 +212,10 @@ def test_another_role_cannot_pass_its_table_off_as_the_lines(db):
     other = new_role(db, "GRANT CREATE ON SCHEMA public TO {}; GRANT REFERENCES ON invoice TO {};"
                          "GRANT TRIGGER ON line TO {}")
     guard = """CREATE TRIGGER a AFTER INSERT ON {} FOR EACH ROW EXECUTE FUNCTION
-               serialgrain.protect_lines('invoice_id', '2', 'series=public.invoice.number', 'sealed=item')"""
-    db.sql(f"CREATE TABLE mine (invoice_id int REFERENCES invoice, item text); {guard.format('mine')}",
+               serialgrain.protect_lines('invoice_id', '2', 'series=public.invoice.number',
+                   'sealed=item')"""
+    db.sql(f"CREATE TABLE mine (invoice_id int REFERENCES invoice, item text);"
+           f" {guard.format('mine')}",
            user=other)
     with raises_sqlstate("42501"):
         db.sql(guard.format("line"), user=other)
@@ -228,3 +239,51 @@ def test_an_audit_under_an_older_snapshot_reads_the_lines_of_that_time(db):
     db.sql("TRUNCATE line")
     with raises_sqlstate("40001"):
         auditor.execute("SELECT ok FROM serialgrain.audit('invoice')")
+
+
+BY_TENANT = """
+    CREATE TABLE tenant (name text PRIMARY KEY); INSERT INTO tenant VALUES ('a');
+    CREATE TABLE invoice (id int, tenant text, number int UNIQUE, seal text, PRIMARY KEY (id,
+        tenant));
+    CREATE TABLE credit (LIKE invoice INCLUDING ALL);
+    CREATE TABLE line (tenant text REFERENCES tenant, id serial, invoice_id int, credit_id int,
+        price int,
+        PRIMARY KEY (tenant, id), CONSTRAINT to_invoice FOREIGN KEY (invoice_id, tenant)
+            REFERENCES invoice,
+        FOREIGN KEY (credit_id, tenant) REFERENCES credit);
+    SELECT serialgrain.add_gapless(t, 'number', series => 'sales', sealed => 'line(price)',
+                                   seal_column => 'seal')
+                                       FROM unnest('{invoice, credit}'::regclass[]) AS t;
+    INSERT INTO invoice VALUES (1, 'a'); INSERT INTO credit VALUES (1, 'a');
+    INSERT INTO line (tenant, invoice_id, credit_id) VALUES ('a', 1, NULL), ('a', NULL, 1)"""
+
+
+def test_keys_that_end_in_the_same_column_are_told_apart(db):
+    db.sql(BY_TENANT)
+    assert db.value("SELECT count(*) FROM pg_indexes WHERE tablename = 'line'") == 3
+    db.sql("""ALTER TABLE line ADD corrects int,
+                  ADD CONSTRAINT a_first FOREIGN KEY (corrects, tenant) REFERENCES invoice""")
+    assert_sound(db, 2)
+    for id in (1, 2):
+        with raises_sqlstate("23001"):
+            db.sql(f"UPDATE line SET price = 1 WHERE id = {id}")
+    db.sql("ALTER TABLE line DROP CONSTRAINT to_invoice")
+    with raises_sqlstate("55000"):
+        db.sql("UPDATE line SET price = 1 WHERE id = 1")
+
+
+def test_lines_that_could_hide_in_an_inheriting_table_are_refused(db):
+    db.sql(f"{TABLES}; CREATE TABLE more () INHERITS (line)")
+    fails_until_hint_is_run(db, ADD, "55000")
+    issue(db)
+    db.sql("ALTER TABLE more INHERIT line")
+    fails_until_hint_is_run(db, "SELECT serialgrain.audit('invoice')", "55000")
+
+
+def test_a_line_is_not_numbered_after_the_seal_that_covers_its_number(db):
+    db.sql(f"""{TABLES}; ALTER TABLE line ADD place int, ADD UNIQUE (invoice_id, place);
+               SELECT serialgrain.add_gapless('line', 'place', scope => 'invoice_id');
+               {ADD.replace('line(item', 'line(place, item')}""")
+    db.sql(DRAFT)
+    with raises_sqlstate("23001"):
+        db.sql(f"INSERT INTO line VALUES (1); {POST}; INSERT INTO line VALUES (1)")

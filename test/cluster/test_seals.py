@@ -4,13 +4,13 @@ import pytest
 
 from harness import LEVELS, raises_sqlstate, run_concurrently
 from mishaps import copy_of, fails_until_hint_is_run
-from sealing import (ADD, DROP, ISSUE, LIFT, LOSE_COUNTERS, NUMBERING, SEALED, SEALING, TABLES,
-                     assert_sound, audit, issue, new_role, seals)
+from sealing import (ADD, COUNTER, DROP, ISSUE, LIFT, LOSE_COUNTERS, NUMBERING, SEALED, SEALING,
+                     TABLES, assert_sound, audit, issue, new_role, seals)
 
 UNSEALED = f"{TABLES}; SELECT serialgrain.add_gapless({NUMBERING})"
 ADD_SEAL = f"SELECT serialgrain.alter_gapless('invoice', 'number', {SEALING})"
 FUNCTION = """CREATE FUNCTION chained(document invoice, previous text) RETURNS text
-                  RETURN md5(previous || document.number || document.total)"""
+                  LANGUAGE sql AS 'SELECT md5(previous || document.number || document.total)'"""
 BY_FUNCTION = f"""{TABLES}; {FUNCTION};
     SELECT serialgrain.add_gapless({NUMBERING}, {SEALING}, seal_function => 'chained')"""
 BOTH = pytest.mark.parametrize("set_up", [SEALED, BY_FUNCTION], ids=["default", "function"])
@@ -57,6 +57,8 @@ class TestChain:
     @BOTH
     @pytest.mark.parametrize("mishap", [
         LOSE_COUNTERS, "UPDATE serialgrain.gapless_counters SET last = 1, last_seal = 'stale'",
+        f"""UPDATE serialgrain.gapless_counters SET last = 1, last_seal = 'stale';
+            SELECT serialgrain.gapless_advance('{COUNTER}', 3)""",
         f"{LOSE_COUNTERS}; SELECT serialgrain.catch_up('invoice')", f"{DROP}; ADD_AGAIN",
         "SELECT serialgrain.alter_gapless('invoice', 'number', 'R-{YYYY}-{#}', series => 'other')",
         """ALTER TABLE invoice RENAME TO bill; ALTER TABLE line RENAME TO bill_line;
@@ -139,7 +141,8 @@ class TestWhatIsSealed:
         db.sql(f"""{SEALED};
             CREATE FUNCTION late() RETURNS trigger LANGUAGE plpgsql AS
                 $$ BEGIN {change}; RETURN NULL; END $$;
-            CREATE TRIGGER late AFTER UPDATE OF number ON invoice FOR EACH ROW EXECUTE FUNCTION late()""")
+            CREATE TRIGGER late AFTER UPDATE OF number ON invoice
+                FOR EACH ROW EXECUTE FUNCTION late()""")
         with raises_sqlstate("23001"):
             issue(db)
 
@@ -192,6 +195,18 @@ class TestWhatIsSealed:
                        "UPDATE invoice SET seal = 'mine' WHERE seal IS NULL"):
             with raises_sqlstate("23001"):
                 db.sql(f"{LIFT}; {change}", user=writer)
+
+    @pytest.mark.parametrize("trigger, table", [
+        ("gapless_protect_number", "invoice"), ("gapless_stamp_number", "invoice"),
+        ("gapless_lines_invoice_id", "line")])
+    def test_a_writer_cannot_replace_a_trigger(self, db, trigger, table):
+        db.sql(SEALED)
+        writer = new_role(db, "GRANT ALL ON invoice, line TO {}")
+        create = f"""CREATE OR REPLACE TRIGGER {{}} BEFORE UPDATE ON {table} FOR EACH ROW
+                     EXECUTE FUNCTION suppress_redundant_updates_trigger()"""
+        with raises_sqlstate("42501"):
+            db.sql(create.format(trigger), user=writer)
+        db.sql(f"{create.format('own')}; {create.format('own')}", user=writer)
 
 
 class TestSettingUp:
@@ -255,12 +270,15 @@ class TestSettingUp:
     def test_the_list_as_people_type_it(self, db, sealed):
         db.sql(TABLES)
         db.sql(f"SELECT serialgrain.add_gapless({NUMBERING}, sealed => %s)", [sealed])
-        assert db.value("SELECT sealed FROM serialgrain.series") == "total, public.line(item, price)"
+        stored = db.value("SELECT sealed FROM serialgrain.series")
+        assert stored == "total, public.line(item, price)"
 
     def test_names_that_need_quotes(self, db):
-        db.sql('''CREATE TABLE "a, b" (id int PRIMARY KEY, "No" int UNIQUE, " x(" text, "Seal's" text);
+        db.sql('''CREATE TABLE "a, b" (id int PRIMARY KEY, "No" int UNIQUE, " x(" text,
+                                       "Seal's" text);
                   CREATE TABLE "l(ine""s" ("a=b" int REFERENCES "a, b", "sealed=" text)''')
-        db.sql("""SELECT serialgrain.add_gapless('"a, b"', 'No', sealed => %s, seal_column => %s)""",
+        db.sql("""SELECT serialgrain.add_gapless('"a, b"', 'No', sealed => %s,
+                      seal_column => %s)""",
                ['" x(", "l(ine""s"("sealed=")', "Seal's"])
         db.sql('''INSERT INTO "a, b" VALUES (1); INSERT INTO "l(ine""s" VALUES (1, 'x')''')
         db.sql("""SELECT serialgrain.alter_gapless('"a, b"', 'No')""")
@@ -294,6 +312,17 @@ class TestSettingUp:
             db.sql(f"SELECT serialgrain.add_gapless({NUMBERING}, {arguments})")
         assert db.value("SELECT count(*) FROM pg_trigger WHERE tgname LIKE 'gapless%'") == 0
 
+    def test_a_column_that_is_generated_from_the_seal_cannot_be_in_it(self, db):
+        db.sql(f"{TABLES}; ALTER TABLE invoice ADD code text GENERATED ALWAYS AS (left(seal,"
+               " 4)) STORED")
+        with raises_sqlstate("22023"):
+            db.sql(ADD.replace("total,", "code,"))
+
+    def test_equal_documents_of_two_scopes_must_be_able_to_have_equal_seals(self, db):
+        db.sql(f"{TABLES}; ALTER TABLE invoice ADD UNIQUE (seal)")
+        db.sql(f"BEGIN; {ADD.replace('total,', 'tenant,')}; ROLLBACK")
+        fails_until_hint_is_run(db, ADD, "55000")
+
     def test_dropping_the_numbering_frees_the_lines(self, db):
         db.sql(BY_FUNCTION)
         issue(db)
@@ -319,8 +348,7 @@ class TestColumns:
         "ALTER TABLE invoice DROP id CASCADE", "ALTER TABLE line DROP price",
         "ALTER TABLE line DROP invoice_id", "DROP FUNCTION chained CASCADE"])
     def test_what_it_covers_cannot_be_dropped(self, db, drop):
-        db.sql(BY_FUNCTION.replace("RETURN md5(previous || document.number || document.total)",
-                                   "LANGUAGE sql AS 'SELECT md5(previous)'"))
+        db.sql(BY_FUNCTION)
         fails_until_hint_is_run(db, drop, "2BP01")
 
     def test_a_wider_type_breaks_no_seal(self, db):
@@ -331,6 +359,14 @@ class TestColumns:
                   ALTER TABLE invoice ALTER total TYPE bigint""")
         issue(db)
         assert_sound(db, 2)
+
+    def test_a_type_that_the_seal_cannot_take_is_not_left_out_in_silence(self, db):
+        db.sql(SEALED)
+        issue(db)
+        db.sql("ALTER TABLE invoice ALTER total TYPE float")
+        for statement in (ISSUE.format(tenant="a"), "SELECT serialgrain.audit('invoice')"):
+            with raises_sqlstate("0A000"):
+                db.sql(statement)
 
 
 class TestFunction:
@@ -346,16 +382,76 @@ class TestFunction:
     @pytest.mark.parametrize("result, sqlstate", [("NULL", "22004"), ("''", "22023"),
                                                   ("repeat('x', 1001)", "22023")])
     def test_a_bad_result_fails_the_commit_and_takes_no_number(self, db, result, sqlstate):
-        db.sql(f"""{BY_FUNCTION}; CREATE OR REPLACE FUNCTION chained(document invoice, previous text)
+        db.sql(f"""{BY_FUNCTION}; CREATE OR REPLACE FUNCTION chained(document invoice,
+                       previous text)
                    RETURNS text RETURN CASE document.total WHEN 0 THEN {result} ELSE 'fine' END""")
         with raises_sqlstate(sqlstate):
             db.sql("INSERT INTO invoice (total) VALUES (0)")
         issue(db)
         assert_sound(db, 1)
+        db.sql(f"{LIFT}; INSERT INTO invoice (total, number) VALUES (0, 'INV-2026-002')")
+        with raises_sqlstate(sqlstate):
+            db.sql("SELECT serialgrain.alter_gapless('invoice', 'number')")
+
+    @pytest.mark.parametrize("change", ["invoice SET total = 10.0", "line SET price = 1.0"])
+    def test_an_equal_value_that_it_could_tell_apart_is_a_change(self, db, change):
+        db.sql(BY_FUNCTION)
+        issue(db)
+        with raises_sqlstate("23001"):
+            db.sql(f"UPDATE {change}")
+
+    def test_it_stands_in_the_way_of_no_migration(self, db):
+        db.sql(BY_FUNCTION)
+        issue(db)
+        db.sql("ALTER TABLE invoice ADD paid boolean NOT NULL DEFAULT false, ALTER id TYPE bigint")
+        issue(db)
+        assert_sound(db, 2)
+
+    @pytest.mark.parametrize("volatility", ["STABLE", "VOLATILE"])
+    def test_it_sees_a_line_that_is_newer_than_the_snapshot_or_fails(self, db, volatility):
+        db.sql(f"""{BY_FUNCTION}; INSERT INTO invoice (status) VALUES ('draft');
+            CREATE OR REPLACE FUNCTION chained(document invoice, previous text) RETURNS text
+                {volatility} RETURN (SELECT count(*) FROM line WHERE invoice_id = document.id)""")
+        post = "BEGIN ISOLATION LEVEL REPEATABLE READ; UPDATE invoice SET status = 'sent'"
+        poster = db.connect()
+        poster.execute(post)
+        db.sql("INSERT INTO line VALUES (1)")
+        if volatility == "VOLATILE":
+            with raises_sqlstate("40001"):
+                poster.execute("COMMIT")
+            poster.execute(post)
+        poster.execute("COMMIT")
+        assert seals(db) == ["1"]
+
+    def test_a_call_site_that_outlives_a_change_of_the_table_reads_the_new_columns(self, db):
+        db.sql(f"""{BY_FUNCTION}; ALTER TABLE invoice ADD note text DEFAULT 'text';
+            CREATE OR REPLACE FUNCTION chained(document invoice, previous text) RETURNS text
+                LANGUAGE sql AS 'SELECT document.note::text'; CREATE TABLE seen (seal text)""")
+        issue(db)
+        db.sql("""DO $$ DECLARE stamp oid; row tid; seal text; BEGIN
+            SELECT oid INTO stamp FROM pg_trigger WHERE tgname = 'gapless_stamp_number';
+            FOR round IN 1..2 LOOP
+                SELECT ctid INTO row FROM invoice;
+                seal := serialgrain_internal.seal_by_function(stamp, 'invoice'::regclass, row,
+                    '', '');
+                INSERT INTO seen VALUES (seal);
+                ALTER TABLE invoice ALTER note DROP DEFAULT, ALTER note TYPE int USING 1;
+            END LOOP; END $$""")
+        assert db.sql("TABLE seen") == [("text",), ("1",)]
+
+    def test_a_reader_cannot_have_it_make_other_seals(self, db):
+        db.sql(BY_FUNCTION)
+        issue(db)
+        ask = """SELECT serialgrain_internal.seal_by_function(t.oid, tgrelid, i.ctid, %s, '')
+                 FROM pg_trigger AS t, invoice AS i WHERE tgname = 'gapless_stamp_number'"""
+        reader = new_role(db, "GRANT SELECT ON invoice TO {}")
+        assert [db.value(ask, [previous], user=reader) for previous in ("", "x")] == [*seals(db),
+                                                                                      None]
 
     def test_it_runs_as_the_writer_and_for_an_auditor_as_the_owner(self, db):
         owner = new_role(db, "GRANT CREATE ON SCHEMA public TO {}")
-        db.sql(f"""{BY_FUNCTION}; CREATE OR REPLACE FUNCTION chained(document invoice, previous text)
+        db.sql(f"""{BY_FUNCTION}; CREATE OR REPLACE FUNCTION chained(document invoice,
+                       previous text)
                    RETURNS text RETURN current_user""", user=owner)
         writer = new_role(db, "GRANT ALL ON invoice, line TO {}")
         issue(db, user=writer)
@@ -366,26 +462,30 @@ class TestFunction:
     def test_what_it_does_in_an_audit_is_undone(self, db):
         db.sql(f"""{BY_FUNCTION}; CREATE TABLE calls ();
                    CREATE OR REPLACE FUNCTION chained(document invoice, previous text) RETURNS text
-                       LANGUAGE sql AS $$ INSERT INTO calls DEFAULT VALUES RETURNING 'x'::text $$""")
+                       LANGUAGE sql AS $$ INSERT INTO calls DEFAULT VALUES
+                           RETURNING 'x'::text $$""")
         issue(db)
         assert_sound(db, 1)
         assert db.value("SELECT count(*) FROM calls") == 1
 
     def test_it_gets_a_partitions_row_as_the_tables(self, db):
         db.sql("""
-            CREATE TABLE doc (kind int, gone int, number int, body text, seal text) PARTITION BY LIST (kind);
+            CREATE TABLE doc (kind int, gone int, number int, body text, seal text)
+                PARTITION BY LIST (kind);
             ALTER TABLE doc DROP gone;
             CREATE TABLE part (seal text, body text, number int, kind int);
             ALTER TABLE doc ATTACH PARTITION part DEFAULT;
             CREATE INDEX ON doc (number);
             CREATE FUNCTION whole(document doc, previous text) RETURNS text RETURN document::text;
-            SELECT serialgrain.add_gapless('doc', 'number', seal_column => 'seal', seal_function => 'whole')""")
+            SELECT serialgrain.add_gapless('doc', 'number', seal_column => 'seal',
+                seal_function => 'whole')""")
         db.sql("INSERT INTO doc (kind, body) VALUES (7, 'text')")
         assert seals(db, "doc") == ["(7,1,text,)"]
         assert_sound(db, 1, "doc")
 
     def test_a_table_that_has_lost_it_seals_in_no_other_way(self, db):
         db.sql(f"{BY_FUNCTION}; DROP TRIGGER gapless_truncate_number ON invoice")
-        for statement in (ISSUE.format(tenant="a"), "SELECT serialgrain.alter_gapless('invoice', 'number')"):
+        for statement in (ISSUE.format(tenant="a"),
+                          "SELECT serialgrain.alter_gapless('invoice', 'number')"):
             with raises_sqlstate("55000"):
                 db.sql(statement)

@@ -4,8 +4,8 @@ import pytest
 
 from harness import raises_sqlstate
 from mishaps import copy_of, dump, fails_until_hint_is_run, load
-from sealing import (COUNTER, LIFT, LOSE_COUNTERS, NUMBERING, SEALED, TABLES, assert_sound, audit,
-                     issue, new_role, write_off)
+from sealing import (COUNTER, LIFT, LOSE_COUNTERS, NUMBERING, SEALED, SEALING, TABLES,
+                     assert_sound, audit, issue, new_role, write_off)
 from support import in_background
 
 DOCUMENT = """'invoice', '{"tenant": "a", "issued_on": "2026-03-01"}'"""
@@ -26,9 +26,9 @@ def latest(db):
 class TestSealed:
     @pytest.mark.parametrize("numbers, ids", [("{[1,2]}", "1, 2"), ("{[2,2],[4,4]}", "2, 4"),
                                               ("{[4,7]}", "4, 5"), ("{[1,5]}", "1, 2, 3, 4, 5")])
-    @pytest.mark.parametrize("mishap", ["", LOSE_COUNTERS,
-                                        f"{LOSE_COUNTERS}; SELECT serialgrain.catch_up('invoice')",
-                                        "SELECT serialgrain.alter_gapless('invoice', 'number', series => 'new')"])
+    @pytest.mark.parametrize("mishap", [
+        "", LOSE_COUNTERS, f"{LOSE_COUNTERS}; SELECT serialgrain.catch_up('invoice')",
+        "SELECT serialgrain.alter_gapless('invoice', 'number', series => 'new')"])
     def test_the_chain_and_the_count_go_on_past_deleted_rows(self, db, numbers, ids, mishap):
         write_off(db, numbers)
         assert_sound(db, 5)
@@ -36,6 +36,15 @@ class TestSealed:
         issue(db)
         assert latest(db) == ("INV-2026-008" if "7" in numbers else "INV-2026-006")
         assert_sound(db, 6 - len(ids.split(",")))
+
+    @pytest.mark.parametrize("mishap", [
+        LOSE_COUNTERS, "UPDATE serialgrain.gapless_counters SET last = 1, last_seal = 'stale'"])
+    def test_a_counter_that_is_lost_or_behind_keeps_the_seals_all_the_same(self, db, mishap):
+        db.sql(mishap)
+        write_off(db, "{[2,3]}")
+        db.sql("DELETE FROM invoice WHERE id IN (2, 3)")
+        issue(db)
+        assert_sound(db, 4)
 
     def test_it_returns_how_many_and_records_who_and_why(self, db):
         assert write_off(db, "{[1,2],[5,9]}", reason="it's old") == 7
@@ -79,9 +88,12 @@ class TestSealed:
         assert audit(db, "broken") == ("{[2,3)}",)
 
     @pytest.mark.parametrize("numbers, counter, reason", [
-        ("{[2,3]}", COUNTER, "again"), ("{[7,8]}", COUNTER, "gap"), ("{[6,6],[8,8]}", COUNTER, "gap"),
-        ("{[4,)}", COUNTER, "endless"), ("{(,1]}", COUNTER, "endless"), ("{[0,1]}", COUNTER, "zero"),
-        ("{[4,4]}", COUNTER, ""), ("{[4,4]}", COUNTER, " \n"), ("{[4,4]}", "INV-2026-{#}{@a}", "plain"),
+        ("{[2,3]}", COUNTER, "again"), ("{[7,8]}", COUNTER, "gap"),
+        ("{[6,6],[8,8]}", COUNTER, "gap"),
+        ("{[4,)}", COUNTER, "endless"), ("{(,1]}", COUNTER, "endless"),
+        ("{[0,1]}", COUNTER, "zero"),
+        ("{[4,4]}", COUNTER, ""), ("{[4,4]}", COUNTER, " \n"),
+        ("{[4,4]}", "INV-2026-{#}{@a}", "plain"),
         ("{[4,4]}", "{=other}INV-2026-{#}{@a}", "foreign"), ("{[4,4]}", "", "empty"),
         ("{[1,1]}", "{=public.invoice.number}INV-2026-{#}{+b}{@a}", "two scopes"),
         ("{[2,2]}", COUNTER.replace("2026", "2027"), "not its first")])
@@ -93,7 +105,8 @@ class TestSealed:
         assert audit(db, "last") == ("5",)
 
     def test_it_is_rolled_back_with_its_transaction(self, db):
-        db.sql(f"BEGIN; SELECT serialgrain.write_off('invoice', '{COUNTER}', '{{[5,9]}}', 'x'); ROLLBACK")
+        db.sql(f"BEGIN; SELECT serialgrain.write_off('invoice', '{COUNTER}', '{{[5,9]}}', 'x');"
+               " ROLLBACK")
         issue(db)
         assert (latest(db), db.sql(ON_RECORD)) == ("INV-2026-006", [])
 
@@ -202,3 +215,14 @@ def test_only_the_owner_writes_off_and_reasons_are_read_by_grant(db):
     assert db.sql("TABLE serialgrain_internal.readable_write_offs", user=new_role(db)) == []
     with raises_sqlstate("42501"):
         db.sql("TABLE serialgrain.write_offs", user=writer)
+
+
+def test_a_row_that_is_written_off_must_go_before_a_seal_is_added(db):
+    db.sql(f"{TABLES}; SELECT serialgrain.add_gapless({NUMBERING})")
+    issue(db, 3)
+    write_off(db, "{[1,1]}")
+    add_seal = f"SELECT serialgrain.alter_gapless('invoice', 'number', {SEALING})"
+    with raises_sqlstate("55000"):
+        db.sql(add_seal)
+    db.sql(f"DELETE FROM invoice WHERE id = 1; {add_seal}")
+    assert_sound(db, 2)

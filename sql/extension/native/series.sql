@@ -10,7 +10,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.trigger_options(
     OUT date_column text, OUT time_zone text, OUT counter text, OUT series text,
     OUT in_date_order boolean, OUT counted_as text, OUT formerly text[], OUT former_counters text[],
     OUT is_default_series boolean, OUT ignore_unreadable boolean, OUT sealed text[],
-    OUT seal_column text, OUT is_sealed_by_function boolean)
+    OUT seal_column text, OUT is_sealed_by_function boolean, OUT key_columns text[])
     AS 'MODULE_PATHNAME', 'serialgrain_trigger_options' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
 
 -- Raises an error if a numbering trigger does not suit its table, or its names are too long.
@@ -42,14 +42,18 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.documents(
 
 -- Those of the same rows that have a readable number, with their seals and addresses. The fingerprint
 -- is the hash of what is sealed, and covers the lines that the statement's snapshot shows. Both are
--- null for a table with no seal column.
+-- null for a table with no seal column. Under a seal function, a value that the default seal has no
+-- text for enters the fingerprint as its type prints it under these settings.
 CREATE OR REPLACE FUNCTION serialgrain_internal.sealed_documents(
     trigger oid, parts regclass[], scope text, with_fingerprints boolean
 ) RETURNS TABLE (counter text, n bigint, seal text, fingerprint bytea, part oid, version tid)
-    AS 'MODULE_PATHNAME', 'serialgrain_sealed_documents' LANGUAGE C STABLE;
+    AS 'MODULE_PATHNAME', 'serialgrain_sealed_documents' LANGUAGE C STABLE
+    SET DateStyle = 'ISO, MDY' SET IntervalStyle = postgres SET TimeZone = UTC SET extra_float_digits = 1
+    SET bytea_output = hex SET lc_monetary = 'C' SET search_path = pg_catalog, pg_temp;
 
 -- What the table's seal function makes of such a row, with its seal column set to null. It runs as a
--- condition does in documents().
+-- condition does in documents(). Only the owner is told a seal that differs from the row's own, as the
+-- function may use a secret.
 CREATE OR REPLACE FUNCTION serialgrain_internal.seal_by_function(
     trigger oid, part oid, version tid, previous text, path text
 ) RETURNS text

@@ -60,6 +60,9 @@ advance(GaplessPosition &position, Number last)
 {
 	const bool has_issued = position.has_issued();
 
+	// The numbers that it passes over may have come with rows, and those with seals.
+	if (last > position.last)
+		position.last_seal = {};
 	position.last = std::max(position.last, last);
 	if (!has_issued)
 		position.first =

@@ -40,6 +40,7 @@ struct PendingRow
 	bool had_number : 1;
 	bool is_checked : 1; // no deferred check of this version is still to come
 	bool goes_by_day : 1;
+	bool is_prepared : 1;
 };
 
 static_assert(sizeof(PendingRow) <= 32, "a transaction may have millions");
@@ -367,6 +368,9 @@ NumberingPass::number_row(PendingRow &row, const GaplessWrite &last_write)
 	GaplessCounter *counter = nullptr;
 	Drawn drawn{};
 
+	// The triggers of an earlier stamp have made it meet its condition.
+	if (!row.is_prepared)
+		row.table->prepare_stamp(last_write, row.is_new, committing_);
 	if (!row.had_number)
 	{
 		counter = &gapless_counter(declaration.counter_name());
@@ -410,6 +414,7 @@ NumberingPass::number()
 			if (row.goes_by_day)
 				counter_rows.require_dates();
 			row.table->prepare_stamp(last_write, row.is_new, committing_);
+			row.is_prepared = true;
 		});
 	for (const TableEntry &entry : tables_)
 		if (entry.table != nullptr)

@@ -81,6 +81,7 @@ private:
 	MemoryContext last_memory_;
 	std::optional<Key> last_key_;
 	Status last_status_ = Status::absent;
+	uint64 last_stamp_count_ = 0;
 };
 
 LineGuard::LineGuard(Relation lines, const LineLink &link)
@@ -98,7 +99,7 @@ bool
 LineGuard::is_changed(TupleTableSlot *before, TupleTableSlot *after)
 {
 	for (Field &field : sealed_)
-		if (field.differs(before, after))
+		if (field.differs(before, after, link_.documents.is_sealed_by_function))
 			return true;
 	return false;
 }
@@ -128,7 +129,7 @@ LineGuard::status_of_document(TupleTableSlot *line)
 {
 	Key key;
 
-	if (last_key_ && key_.matches(line, *last_key_))
+	if (last_key_ && last_stamp_count_ == stamp_count && key_.matches(line, *last_key_))
 		return last_status_;
 	if (!key_.read(line, key))
 		return Status::draft;
@@ -154,6 +155,7 @@ LineGuard::status_of_document(TupleTableSlot *line)
 
 	last_key_ = key_.copy_of(key);
 	last_status_ = status;
+	last_stamp_count_ = stamp_count;
 	MemoryContextSwitchTo(caller);
 	return status;
 }

@@ -165,7 +165,8 @@ check_sealed(Relation relation, NumberedRows &numbered, TupleTableSlot *before,
 	AttrNumber changed = InvalidAttrNumber;
 
 	for (Field &field : numbered.sealed)
-		if (changed == InvalidAttrNumber && field.differs(before, after))
+		if (changed == InvalidAttrNumber &&
+			field.differs(before, after, numbered.declaration.options().is_sealed_by_function))
 			changed = field.column();
 	if (numbered.seal && numbered.seal->differs(before, after) &&
 		!(slot_attisnull(before, numbered.seal->column()) &&

@@ -39,6 +39,9 @@ bool is_protecting_event(TriggerEvent event);
 void check_stamped_row(Relation relation, Declaration &declaration, TupleTableSlot *before,
 					   TupleTableSlot *after, Datum number);
 
+// How many stamps this backend has made. What was known of a draft is outdated when it changes.
+inline uint64 stamp_count = 0;
+
 // For a protect_lines() trigger.
 void refuse_truncate_of_lines(Relation lines, const Trigger &trigger);
 

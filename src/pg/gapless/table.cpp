@@ -308,6 +308,7 @@ GaplessTable::stamp(const GaplessWrite &last_write, Drawn &drawn, Datum old_numb
 				   number = stamp_->value_of(drawn.number);
 			   written = stamp_->write(row_, number, drawn.seal, is_checked, new_version);
 		   });
+	stamp_count++;
 	if (!stamp_->fires_triggers())
 		return {};
 

@@ -19,12 +19,13 @@ namespace serialgrain
 namespace
 {
 
-// No setting changes what the output functions of these print.
 bool
-has_steady_output(Oid type)
+has_steady_text(Oid type)
 {
 	return TypeCategory(type) == TYPCATEGORY_STRING || integer_limit(type) != 0 ||
-		   type == NUMERICOID || type == UUIDOID || type == JSONBOID || type_is_enum(type);
+		   type == NUMERICOID || type == UUIDOID || type == JSONBOID || type == BOOLOID ||
+		   type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID || type == BYTEAOID ||
+		   type_is_enum(type);
 }
 
 std::string_view
@@ -68,14 +69,12 @@ Field::Field(Relation relation, const char *spelling) : column_(column_named(rel
 	bool is_varlena = false;
 
 	type_ = getBaseType(TupleDescAttr(RelationGetDescr(relation), column_ - 1)->atttypid);
-	uses_output_ = has_steady_output(type_);
-	if (!uses_output_)
-		return;
+	is_steady_ = has_steady_text(type_);
 	getTypeOutputInfo(type_, &function, &is_varlena);
 	fmgr_info(function, &output_);
 }
 
-std::optional<std::string_view>
+std::string_view
 Field::text_of(Datum value)
 {
 	const int utc = 0;
@@ -99,8 +98,6 @@ Field::text_of(Datum value)
 		default:
 			break;
 	}
-	if (!uses_output_)
-		return std::nullopt;
 	return in_utf8(OutputFunctionCall(&output_, value));
 }
 
@@ -110,11 +107,11 @@ Field::append_to(StringInfo content, TupleTableSlot *row)
 	bool is_null = false;
 	const Datum value = slot_getattr(row, column_, &is_null);
 
-	append_field(content, is_null ? std::nullopt : text_of(value));
+	append_field(content, is_null ? std::nullopt : std::optional(text_of(value)));
 }
 
 bool
-Field::differs(TupleTableSlot *before, TupleTableSlot *after)
+Field::differs(TupleTableSlot *before, TupleTableSlot *after, bool exactly)
 {
 	Form_pg_attribute attribute = TupleDescAttr(before->tts_tupleDescriptor, column_ - 1);
 	bool was_null = false;
@@ -129,10 +126,7 @@ Field::differs(TupleTableSlot *before, TupleTableSlot *after)
 	if (datumIsEqual(old_value, new_value, attribute->attbyval, attribute->attlen) ||
 		datum_image_eq(old_value, new_value, attribute->attbyval, attribute->attlen))
 		return false;
-
-	const std::optional<std::string_view> old_text = text_of(old_value);
-
-	return !old_text || old_text != text_of(new_value);
+	return exactly || !is_steady_ || text_of(old_value) != text_of(new_value);
 }
 
 } // namespace serialgrain

@@ -30,18 +30,21 @@ public:
 
 	AttrNumber column() const { return column_; }
 
-	// A type that has no text of ours counts as null. Only a seal function's table can have one.
+	// Whether its type has a text that no setting changes, and so suits the default seal.
+	bool is_steady() const { return is_steady_; }
+
 	void append_to(StringInfo content, TupleTableSlot *row);
 
-	// Values with one text are the same, as 10.0 and 10.00 are.
-	bool differs(TupleTableSlot *before, TupleTableSlot *after);
+	// Values with one text are the same, as 10.0 and 10.00 are. A seal function can tell those
+	// apart, so under one they must be `exactly` the same.
+	bool differs(TupleTableSlot *before, TupleTableSlot *after, bool exactly = false);
 
 private:
-	std::optional<std::string_view> text_of(Datum value);
+	std::string_view text_of(Datum value);
 
 	AttrNumber column_;
 	Oid type_; // beneath any domain
-	bool uses_output_;
+	bool is_steady_;
 	FmgrInfo output_;
 };
 

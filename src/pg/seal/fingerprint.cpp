@@ -29,14 +29,27 @@ sha256_of(const StringInfoData &buffer)
 	return DirectFunctionCall1(sha256_bytea, text_datum(bytes_in(buffer)));
 }
 
+// add_gapless() has checked the types, but ALTER TABLE can change them.
+Field
+field_of(Relation relation, const char *spelling, const TriggerOptions &options)
+{
+	const Field field(relation, spelling);
+
+	if (!field.is_steady() && !options.is_sealed_by_function)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the default seal cannot take the type of column \"%s\" of table \"%s\"",
+					   spelling, RelationGetRelationName(relation)));
+	return field;
+}
+
 Array<Field>
-fields_of(Relation relation, const List *spellings)
+fields_of(Relation relation, const List *spellings, const TriggerOptions &options)
 {
 	Array<Field> fields;
 
 	for (int index = 0; index < list_length(spellings); index++)
 		if (const auto *spelling = static_cast<char *>(list_nth(spellings, index)))
-			fields.append(Field(relation, spelling), CurrentMemoryContext);
+			fields.append(field_of(relation, spelling, options), CurrentMemoryContext);
 	return fields;
 }
 
@@ -47,13 +60,13 @@ Fingerprinter::Fingerprinter(Relation relation, const Trigger &trigger,
 {
 	const TriggerOptions &options = declaration.options();
 
-	add_column(relation, options.number_column);
-	add_column(relation, options.date_column);
+	add_column(relation, options.number_column, options);
+	add_column(relation, options.date_column, options);
 	for (int index = 0; index < list_length(options.sealed); index++)
 	{
 		if (const auto *spelling = static_cast<char *>(list_nth(options.sealed, index)))
 		{
-			add_column(relation, spelling);
+			add_column(relation, spelling, options);
 			continue;
 		}
 
@@ -64,16 +77,18 @@ Fingerprinter::Fingerprinter(Relation relation, const Trigger &trigger,
 											  {}};
 
 		for (const KeySearch::Part &part : lines->search.parts())
-			lines->fields.append(fields_of(part.relation, link.sealed), CurrentMemoryContext);
+			lines->fields.append(fields_of(part.relation, link.sealed, options),
+								 CurrentMemoryContext);
 		items_.append({nullptr, lines}, CurrentMemoryContext);
 	}
 }
 
 void
-Fingerprinter::add_column(Relation relation, const char *spelling)
+Fingerprinter::add_column(Relation relation, const char *spelling, const TriggerOptions &options)
 {
-	Field *field =
-		spelling != nullptr ? new (palloc(sizeof(Field))) Field(relation, spelling) : nullptr;
+	Field *field = spelling != nullptr ? new (palloc(sizeof(Field)))
+											 Field(field_of(relation, spelling, options))
+									   : nullptr;
 
 	items_.append({field, nullptr}, CurrentMemoryContext);
 }

@@ -34,7 +34,7 @@ private:
 		Lines *lines;
 	};
 
-	void add_column(Relation relation, const char *spelling);
+	void add_column(Relation relation, const char *spelling, const TriggerOptions &options);
 	static void append_lines(StringInfo content, Lines &lines, TupleTableSlot *row,
 							 Snapshot snapshot);
 

@@ -1,4 +1,6 @@
 // How the extension's SQL reads seals: see sql/extension/native/series.sql.
+#include <tuple>
+
 #include "pg/records.h"
 #include "pg/seal/fingerprint.h"
 #include "pg/seal/seal_function.h"
@@ -11,6 +13,7 @@ extern "C"
 #include "access/relation.h"
 #include "funcapi.h"
 #include "storage/bufmgr.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
@@ -56,11 +59,14 @@ return_sealed_documents(const Source &part, std::optional<std::string_view> scop
 }
 
 // An audit asks for one row after another, and finding the function takes longer than running it.
+// PL/pgSQL can keep a call site for a whole transaction, in which the table may be altered.
 struct FunctionSite
 {
-	Oid trigger;
-	Oid part;
-	Oid caller;
+	using Occasion = std::tuple<Oid, Oid, Oid, CommandId, SubTransactionId>;
+
+	Occasion occasion; // the trigger, the part, the caller and the time
+	AttrNumber seal_column;
+	bool is_for_owner;
 	MemoryContext memory;
 	Identity judge;
 	std::optional<SealFunction> function;
@@ -73,6 +79,8 @@ prepare_site(FunctionSite &site, Oid trigger, const Source &part, const char *pa
 	const Declaration declaration(part.relation, *part.trigger, Declaration::Use::reading);
 
 	require_every_row(table.relation);
+	site.seal_column = declaration.seal_column().number;
+	site.is_for_owner = has_privs_of_role(GetUserId(), table.relation->rd_rel->relowner);
 	site.judge = owner_to_run(table, path, true);
 	site.function.emplace(documents_of(*part.trigger, declaration.options()), part.relation,
 						  declaration.seal_column().number);
@@ -83,13 +91,15 @@ FunctionSite &
 function_site(FunctionCallInfo fcinfo, Oid trigger, Oid part)
 {
 	auto &site = call_site_state<FunctionSite>(fcinfo);
+	const FunctionSite::Occasion occasion{trigger, part, GetUserId(), GetCurrentCommandId(false),
+										  GetCurrentSubTransactionId()};
 
-	if (site.trigger == trigger && site.part == part && site.caller == GetUserId())
+	if (site.memory != nullptr && site.occasion == occasion)
 		return site;
 	if (site.memory == nullptr)
 		site.memory =
 			AllocSetContextCreate(fcinfo->flinfo->fn_mcxt, "seal function", ALLOCSET_SMALL_SIZES);
-	site.trigger = InvalidOid;
+	site.occasion = {};
 	MemoryContextReset(site.memory);
 
 	MemoryContext caller = MemoryContextSwitchTo(site.memory);
@@ -101,10 +111,19 @@ function_site(FunctionCallInfo fcinfo, Oid trigger, Oid part)
 	prepare_site(site, trigger, source, TextDatumGetCString(PG_GETARG_DATUM(4)));
 	relation_close(source.relation, NoLock);
 	MemoryContextSwitchTo(caller);
-	site.trigger = trigger;
-	site.part = part;
-	site.caller = GetUserId();
+	site.occasion = occasion;
 	return site;
+}
+
+// A char(n) is padded with blanks.
+bool
+has_seal(TupleTableSlot *row, AttrNumber column, std::string_view seal)
+{
+	bool is_null = column == InvalidAttrNumber;
+	const Datum value = is_null ? 0 : slot_getattr(row, column, &is_null);
+
+	return !is_null &&
+		   (text_view(value) == seal || text_view(DirectFunctionCall1(rtrim1, value)) == seal);
 }
 
 } // namespace
@@ -134,7 +153,7 @@ SQL_FUNCTION(serialgrain_seal_by_function)
 	FunctionSite &site = function_site(fcinfo, PG_GETARG_OID(0), PG_GETARG_OID(1));
 	ItemPointerData version = *reinterpret_cast<ItemPointer>(PG_GETARG_POINTER(2));
 	const char *previous = TextDatumGetCString(PG_GETARG_DATUM(3));
-	Relation part = relation_open(site.part, AccessShareLock);
+	Relation part = relation_open(PG_GETARG_OID(1), AccessShareLock);
 	TupleTableSlot *row = table_slot_create(part, nullptr);
 	const char *seal = nullptr;
 
@@ -142,6 +161,8 @@ SQL_FUNCTION(serialgrain_seal_by_function)
 		ItemPointerGetBlockNumber(&version) < RelationGetNumberOfBlocks(part) &&
 		table_tuple_fetch_row_version(part, &version, GetActiveSnapshot(), row))
 		run_as_owner(site.judge, [&] { seal = site.function->call(row, previous); });
+	if (seal != nullptr && !site.is_for_owner && !has_seal(row, site.seal_column, seal))
+		seal = nullptr;
 	ExecDropSingleTupleTableSlot(row);
 	relation_close(part, NoLock);
 	if (seal == nullptr)

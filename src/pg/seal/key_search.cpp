@@ -180,30 +180,27 @@ KeySearch::close()
 	}
 }
 
-// Of two indexes with as many of our columns, the one with the key's last column is the better. In
-// (tenant, invoice_id), the first alone finds a tenant's every line.
 LatestRows
 KeySearch::candidates(Part &part, const Key &key, Snapshot snapshot)
 {
 	ScanKeyData keys[INDEX_MAX_KEYS];
 	const UsableIndex *best = nullptr;
-	std::pair<int, bool> best_fit{0, true};
+	int most = 0;
 
 	for (const UsableIndex &index : part.indexes)
-	{
-		const int count = part.columns.scan_keys(index, key, keys);
-		const std::pair fit(count, part.columns.ends_with(index.column(0)));
-
-		if (fit > best_fit)
+		if (const int count = part.columns.scan_keys(index, key, keys); count > most)
 		{
 			best = &index;
-			best_fit = fit;
+			most = count;
 		}
-	}
-	if (best == nullptr)
-		return LatestRows(part.relation, nullptr, nullptr, 0, snapshot);
-	return LatestRows(part.relation, best->relation, keys, part.columns.scan_keys(*best, key, keys),
-					  snapshot);
+	if (best != nullptr)
+		part.columns.scan_keys(*best, key, keys);
+
+	LatestRows rows(part.relation, best != nullptr ? best->relation : nullptr, keys, most);
+
+	if (snapshot != nullptr)
+		rows.go_back_to(snapshot);
+	return rows;
 }
 
 } // namespace serialgrain

@@ -31,7 +31,6 @@ public:
 	bool matches(TupleTableSlot *row, const Key &key) const;
 
 	Key copy_of(const Key &key) const;
-	bool ends_with(AttrNumber column) const { return columns_[count_ - 1].number == column; }
 
 	// How many of the index's leading columns are ours. `keys` gets their tests.
 	int scan_keys(const UsableIndex &index, const Key &key, ScanKey keys) const;

@@ -15,18 +15,27 @@ namespace serialgrain
 namespace
 {
 
-// Those whose last column is the one that the trigger names. They are copies, because the relation
-// cache may rebuild its own at any time.
+bool
+is_on_columns(const ForeignKeyCacheInfo &key, Relation lines, const List *spellings)
+{
+	bool is_on = key.nkeys == list_length(spellings);
+
+	for (int at = 0; is_on && at < key.nkeys; at++)
+		is_on = key.conkey[at] == column_named(lines, static_cast<char *>(list_nth(spellings, at)));
+	return is_on;
+}
+
+// Those on the columns that the trigger names. They are copies, because the relation cache may
+// rebuild its own at any time.
 List *
 foreign_keys_of(Relation lines, const TriggerOptions &options)
 {
-	const AttrNumber column = column_named(lines, options.number_column);
 	const List *all = RelationGetFKeyList(lines);
 	List *keys = NIL;
 
 	for (int index = 0; index < list_length(all); index++)
 		if (const auto *key = list_nth_node(ForeignKeyCacheInfo, all, index);
-			key->conkey[key->nkeys - 1] == column)
+			is_on_columns(*key, lines, options.key_columns))
 			keys = lappend(keys, copyObjectImpl(key));
 	return keys;
 }

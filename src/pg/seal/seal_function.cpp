@@ -8,7 +8,6 @@ extern "C"
 #include "access/relation.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
-#include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 }
@@ -18,15 +17,18 @@ namespace serialgrain
 namespace
 {
 
-bool
-find_call(Node *node, void *function)
+// The WHEN is a test of one constant, which makes the server follow the function and dump it first.
+Oid
+function_in(const char *condition)
 {
-	if (node == nullptr)
-		return false;
-	if (!IsA(node, FuncExpr))
-		return expression_tree_walker(node, compat::as_walker(find_call), function);
-	*static_cast<Oid *>(function) = castNode(FuncExpr, node)->funcid;
-	return true;
+	auto *test = static_cast<Node *>(stringToNode(condition));
+	const Expr *value = IsA(test, NullTest) ? castNode(NullTest, test)->arg : nullptr;
+	const auto *constant =
+		value != nullptr && IsA(value, Const) ? reinterpret_cast<const Const *>(value) : nullptr;
+
+	return constant != nullptr && constant->consttype == REGPROCEDUREOID && !constant->constisnull
+			   ? DatumGetObjectId(constant->constvalue)
+			   : InvalidOid;
 }
 
 // A trigger can be written by hand, and must not lend its owner a function or misuse one.
@@ -36,24 +38,20 @@ is_seal_function(Oid function, Relation table)
 	Oid *arguments = nullptr;
 	int count = 0;
 
-	return get_func_signature(function, &arguments, &count) == TEXTOID && count == 2 &&
-		   arguments[0] == table->rd_rel->reltype && arguments[1] == TEXTOID &&
+	return OidIsValid(function) && get_func_signature(function, &arguments, &count) == TEXTOID &&
+		   count == 2 && arguments[0] == table->rd_rel->reltype && arguments[1] == TEXTOID &&
 		   !get_func_retset(function) && compat::may_execute(function, table->rd_rel->relowner);
 }
 
-// The WHEN of the trigger on TRUNCATE has a call of it that is never evaluated.
 Oid
 recorded_function(Relation table, const char *number_column)
 {
-	Oid function = InvalidOid;
-
 	for (const Trigger &trigger : Triggers(table))
 		if (TRIGGER_FOR_TRUNCATE(trigger.tgtype) && trigger.tgqual != nullptr &&
 			trigger.tgnargs > 0 && strcmp(trigger.tgargs[0], number_column) == 0 &&
 			job_of(trigger.tgfoid) == Job::protect &&
-			find_call(static_cast<Node *>(stringToNode(trigger.tgqual)), &function) &&
-			is_seal_function(function, table))
-			return function;
+			is_seal_function(function_in(trigger.tgqual), table))
+			return function_in(trigger.tgqual);
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("the seal function of table %s cannot be found",
 				   qualified_name(RelationGetRelid(table))),

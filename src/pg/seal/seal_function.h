@@ -4,6 +4,12 @@
 #include "pg/series/declaration.h"
 #include "pg/series/directory.h"
 
+extern "C"
+{
+#include "catalog/pg_proc.h"
+#include "utils/lsyscache.h"
+}
+
 namespace serialgrain
 {
 
@@ -16,6 +22,8 @@ public:
 
 	// Runs it as the current role, on the row without its seal. Null if it returns null.
 	const char *call(TupleTableSlot *row, const char *previous);
+
+	bool is_volatile() const { return func_volatile(function_.fn_oid) == PROVOLATILE_VOLATILE; }
 
 private:
 	FmgrInfo function_;

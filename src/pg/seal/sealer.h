@@ -19,8 +19,11 @@ public:
 	const char *seal(TupleTableSlot *row, const char *previous);
 
 private:
+	void require_lines_in_snapshot(TupleTableSlot *row);
+
 	Fingerprinter fingerprinter_;
 	std::optional<SealFunction> function_;
+	bool has_lines_;
 };
 
 static_assert(need_no_destructor<Sealer>);

@@ -67,6 +67,7 @@ scan_triggers()
 							options.is_default_series,
 							key.is_hand_written,
 							options.has_lines(),
+							options.is_sealed_by_function,
 							pnstrdup(key.text.data(), key.text.size()),
 							pstrdup(options.number_column)};
 

@@ -22,6 +22,7 @@ struct Member
 	bool is_default_series;
 	bool is_hand_written;
 	bool has_lines;
+	bool is_sealed_by_function;
 	const char *key;           // see SeriesKey
 	const char *number_column; // as the trigger spells it
 };

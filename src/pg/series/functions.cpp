@@ -49,7 +49,8 @@ SQL_FUNCTION(serialgrain_trigger_options)
 					  field(options.in_date_order), field(options.counted_as), field(templates),
 					  field(counters), field(options.is_default_series),
 					  field(options.ignores_unreadable), field(options.sealed),
-					  field(options.seal_column), field(options.is_sealed_by_function)});
+					  field(options.seal_column), field(options.is_sealed_by_function),
+					  field(options.key_columns)});
 }
 
 SQL_FUNCTION(serialgrain_check_trigger)

@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "pg/series/latest_rows.h"
 
 extern "C"
@@ -201,6 +203,12 @@ LatestRows::LatestRows(Relation table, Relation index, ScanKey keys, int key_cou
 	}
 	index_scan_ = compat::begin_index_scan(table, index, snapshot, key_count);
 	index_rescan(index_scan_, keys, key_count, nullptr, 0);
+}
+
+void
+LatestRows::go_back_to(Snapshot snapshot)
+{
+	UnregisterSnapshot(std::exchange(latest_, RegisterSnapshot(snapshot)));
 }
 
 void

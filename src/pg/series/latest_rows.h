@@ -48,6 +48,9 @@ public:
 						int key_count = 0, Snapshot snapshot = nullptr);
 	void close();
 
+	// Before the first row: shows those of that snapshot instead, and still conflicts with nobody.
+	void go_back_to(Snapshot snapshot);
+
 	// Null after the last.
 	TupleTableSlot *next(ScanDirection direction = ForwardScanDirection);
 

@@ -53,6 +53,17 @@ check_hand_written(Oid trigger)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, "serial_gapless");
 }
 
+// The hook is called before the command's changes show in the caches.
+bool
+replaces_one_of_ours(const FormData_pg_trigger &created)
+{
+	Relation relation = relation_open(created.tgrelid, NoLock);
+	const Trigger *replaced = Triggers(relation).with_oid(created.oid);
+
+	relation_close(relation, NoLock);
+	return replaced != nullptr && job_of(replaced->tgfoid) != Job::none;
+}
+
 } // namespace
 
 void
@@ -70,14 +81,13 @@ check_new_trigger(Oid oid)
 
 	const Job job = job_of(created.tgfoid);
 
-	if (OidIsValid(created.tgparentid) || job == Job::none || job == Job::keep)
-		return;
-
-	// An audit runs what these name as the table's owner, so the right to add triggers is not
-	// enough.
-	if (!has_privs_of_role(GetUserId(), owner_of(created.tgrelid)))
+	// An audit runs what ours name as the table's owner, and whoever replaces one lifts the
+	// protection. The server asks only for the right to add triggers.
+	if (!OidIsValid(created.tgparentid) &&
+		((job != Job::none && job != Job::keep) || replaces_one_of_ours(created)) &&
+		!has_privs_of_role(GetUserId(), owner_of(created.tgrelid)))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(created.tgrelid));
-	if (!numbers_rows(job))
+	if (OidIsValid(created.tgparentid) || !numbers_rows(job))
 		return;
 
 	CommandCounterIncrement();

@@ -44,7 +44,7 @@ struct TriggerOptions
 	bool is_default_series; // it was named after the table, and not by the user
 	bool ignores_unreadable;
 	List *sealed;      // columns, and a null where a table of lines stands
-	List *key_columns; // that lines refer to
+	List *key_columns; // that lines refer to, or by which they do
 	const char *seal_column;
 	bool is_sealed_by_function;
 
