@@ -36,7 +36,7 @@ public:
 	std::optional<Held> find_used(std::string_view counter, SeriesKey series);
 
 	// These collect numbers from rows that the caller knows of.
-	Held *add(const Document &document); // null if it has no number
+	Held *add(const Document &document);                     // null if it has no number
 	void add(Declaration &declaration, TupleTableSlot *row); // which has a number
 	void add_table(Relation relation, Declaration &declaration);
 
