@@ -3,30 +3,36 @@
 -- A multirange's operators take some 300 bytes for each range, even to subtract nothing.
 CREATE OR REPLACE FUNCTION serialgrain_internal.without_numbers(
     numbers int8multirange, others int8multirange
-) RETURNS int8multirange LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    RETURN CASE WHEN others IS NULL THEN numbers ELSE numbers - others END;
-END $$;
+) RETURNS int8multirange LANGUAGE sql IMMUTABLE PARALLEL SAFE
+    RETURN CASE WHEN others IS NULL THEN numbers ELSE numbers OPERATOR(pg_catalog.-) others END;
 
 -- Where rows bring their own templates, two counters of one scope can print the same text.
 CREATE OR REPLACE FUNCTION serialgrain_internal.texts_repeated(triggers oid[], scope text)
     RETURNS TABLE (counter text, numbers int8multirange)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-    WITH with_own_templates AS MATERIALIZED (
-        SELECT oid, tgrelid FROM pg_trigger, serialgrain_internal.trigger_options(tgargs)
-        WHERE oid = ANY (triggers) AND template_column IS NOT NULL AND series <> ''
-    ), printed_twice AS MATERIALIZED (
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+#variable_conflict use_column
+DECLARE
+    with_own_templates constant oid[] := ARRAY(
+        SELECT oid FROM pg_trigger, serialgrain_internal.trigger_options(tgargs)
+        WHERE oid = ANY (triggers) AND template_column IS NOT NULL AND series <> '');
+BEGIN
+    IF with_own_templates = '{}' THEN
+        RETURN;
+    END IF;
+    RETURN QUERY
+    WITH printed_twice AS MATERIALIZED (
         SELECT counter, n, printed
         FROM (SELECT d.*, min(d.counter) OVER same_text <> max(d.counter) OVER same_text AS is_shared
-              FROM with_own_templates AS t, serialgrain_internal.documents(
+              FROM pg_trigger AS t, serialgrain_internal.documents(
                   t.oid, serialgrain_internal.with_partitions(t.tgrelid), NULL, scope) AS d
-              WHERE n IS NOT NULL WINDOW same_text AS (PARTITION BY printed COLLATE "C")) AS texts
+              WHERE t.oid = ANY (with_own_templates) AND n IS NOT NULL
+              WINDOW same_text AS (PARTITION BY printed COLLATE "C")) AS texts
         WHERE is_shared)
     SELECT counter, range_agg(serialgrain_internal.numbers_between(n, n))
     FROM (SELECT counter, n, count(*) OVER (PARTITION BY series, scopes, printed) AS holders
           FROM printed_twice, serialgrain_internal.split_name(counter)) AS counted
-    WHERE holders > 1 GROUP BY counter
-$$;
+    WHERE holders > 1 GROUP BY counter;
+END $$;
 
 -- A query on a table shows the rows of its partitions and of the tables that inherit from it. No
 -- audit can vouch for those unless the series numbers them too.
@@ -68,11 +74,12 @@ END $$;
 
 -- This comes before the audit's snapshot, which at READ COMMITTED is then newer than the locks.
 CREATE OR REPLACE FUNCTION serialgrain_internal.prepare_audit(relation regclass) RETURNS void
-    LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT serialgrain_internal.lock_tables(array_agg(on_table), 'ACCESS SHARE')
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+    PERFORM serialgrain_internal.lock_tables(array_agg(on_table), 'ACCESS SHARE')
     FROM serialgrain_internal.triggers_sharing(relation, only_gapless => true);
-    SELECT serialgrain_internal.save_gapless_counters();
-$$;
+    PERFORM serialgrain_internal.save_gapless_counters();
+END $$;
 
 -- A transaction draws from the latest position of a counter, while an older snapshot hides the rows
 -- that took it there.
@@ -95,7 +102,10 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.audit_rows(
         ok boolean, scopes text[], first_number text, last_number text, first_date date,
         last_date date, written_off int8multirange, broken int8multirange, matches_digest boolean,
         unreadable_numbers text[], rebuilt_at timestamptz)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY
     WITH held AS (
         SELECT * FROM serialgrain_internal.numbers_held(triggers, path, only_scope)
         WHERE rows > 0 OR unnumbered > 0
@@ -146,8 +156,8 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.audit_rows(
             AS b (broken),
         LATERAL (SELECT CASE WHEN differs OR vouched && broken OR NOT deleted <@ written_off THEN false
                              WHEN isempty(deleted) THEN true END) AS m (matches_digest)
-    ORDER BY counter COLLATE "C"
-$$;
+    ORDER BY counter COLLATE "C";
+END $$;
 
 CREATE OR REPLACE FUNCTION serialgrain_internal.audit_table(
     relation regclass, only_scope text, digest jsonb, path text
@@ -157,15 +167,16 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.audit_table(
         ok boolean, scopes text[], first_number text, last_number text, first_date date,
         last_date date, written_off int8multirange, broken int8multirange, matches_digest boolean,
         unreadable_numbers text[], rebuilt_at timestamptz)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-    SELECT count(*) FROM serialgrain_internal.runs_in(digest);
-    SELECT serialgrain_internal.require_covered(relation);
-    SELECT line.*
-    FROM (SELECT array_agg(id) FROM serialgrain_internal.triggers_sharing(relation, only_gapless => true))
-            AS shared (triggers),
-        serialgrain_internal.audit_rows(
-            triggers, serialgrain_internal.scope_as_counted(triggers, only_scope), digest, path) AS line
-$$;
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    triggers oid[];
+BEGIN
+    PERFORM count(*) FROM serialgrain_internal.runs_in(digest);
+    PERFORM serialgrain_internal.require_covered(relation);
+    triggers := ARRAY(SELECT id FROM serialgrain_internal.triggers_sharing(relation, only_gapless => true));
+    only_scope := serialgrain_internal.scope_as_counted(triggers, only_scope);
+    RETURN QUERY SELECT * FROM serialgrain_internal.audit_rows(triggers, only_scope, digest, path);
+END $$;
 
 -- It sets no search_path, so as to hand the caller's on to the table's code. Every name is qualified.
 -- It is in SQL because PL/pgSQL does not let an argument and a column share a name.

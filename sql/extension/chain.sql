@@ -1,10 +1,11 @@
 -- A counter's chain of seals: checking it, and sealing rows that had their numbers before.
 
 CREATE OR REPLACE FUNCTION serialgrain_internal.sealing_triggers(triggers oid[]) RETURNS oid[]
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT ARRAY(SELECT oid FROM pg_trigger, serialgrain_internal.trigger_options(tgargs)
-                 WHERE oid = ANY (triggers) AND seal_column IS NOT NULL)
-$$;
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(SELECT oid FROM pg_trigger, serialgrain_internal.trigger_options(tgargs)
+                 WHERE oid = ANY (triggers) AND seal_column IS NOT NULL);
+END $$;
 
 CREATE OR REPLACE FUNCTION serialgrain_internal.default_seal(previous text, fingerprint bytea)
     RETURNS text LANGUAGE sql STABLE PARALLEL SAFE

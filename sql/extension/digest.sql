@@ -103,8 +103,14 @@ END $$;
 CREATE OR REPLACE FUNCTION serialgrain_internal.compare_with_digest(
     triggers oid[], scope text, digest jsonb
 ) RETURNS TABLE (counter text, vouched int8multirange, differs boolean)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
     SET enable_nestloop = off SET enable_mergejoin = off AS $$
+#variable_conflict use_column
+BEGIN
+    IF digest IS NULL THEN
+        RETURN;
+    END IF;
+    RETURN QUERY
     WITH runs AS MATERIALIZED (
         SELECT * FROM serialgrain_internal.runs_in(digest)
         WHERE scope IS NULL OR coalesce(serialgrain_internal.scope_of(counter), '') = scope
@@ -116,7 +122,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.compare_with_digest(
         FROM serialgrain_internal.links(triggers, scope, EXISTS (
             SELECT FROM pg_trigger, serialgrain_internal.trigger_options(tgargs)
             WHERE oid = ANY (triggers) AND is_sealed_by_function)) AS l
-        JOIN bounds USING (counter) WHERE digest IS NOT NULL
+        JOIN bounds USING (counter)
     ), today AS (
         SELECT counter, first, count(trigger_id) AS rows, every(seal IS NOT NULL) AS is_sealed,
                array_agg(seal) FILTER (WHERE n = last) AS seals,
@@ -127,5 +133,5 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.compare_with_digest(
            bool_or(seal IS NOT NULL AND (
                (seals IS NOT NULL AND (seal = ALL (seals)) IS NOT TRUE) OR is_sealed IS FALSE
                OR (rows > last - first AND today.content IS DISTINCT FROM runs.content) IS TRUE))
-    FROM runs LEFT JOIN today USING (counter, first) GROUP BY counter
-$$;
+    FROM runs LEFT JOIN today USING (counter, first) GROUP BY counter;
+END $$;

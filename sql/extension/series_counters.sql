@@ -34,7 +34,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.numbers_between(low bigint, high
         ELSE '{}'::pg_catalog.int8multirange END;
 
 -- Those that the caller may see. An empty series stands for the gapless counters that have none.
--- The bounds on the name are for the index: "~" follows the brace that ends a prefix.
+-- The tests of the name are those of without_prefix(): "~" follows the brace that ends a prefix.
 CREATE OR REPLACE FUNCTION serialgrain.list_counters(series text)
     RETURNS SETOF serialgrain_internal.readable_counters
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -52,10 +52,41 @@ BEGIN
                last_date, rebuilt_at, is_own_draw, last_seal
         FROM serialgrain_internal.readable_counters
         WHERE name >= prefix AND name < left(prefix, -1) || '~'
-            AND serialgrain_internal.without_prefix(name, prefix) IS NOT NULL;
+            AND NOT starts_with(name, prefix || '}');
     END IF;
 END $$;
 COMMENT ON FUNCTION serialgrain.list_counters IS 'internal: use serialgrain.gapless_status';
+
+-- Finds a tenant's gapless counters by index, once they have been saved.
+CREATE OR REPLACE VIEW serialgrain_internal.readable_scopes WITH (security_barrier) AS
+    SELECT name, serialgrain_internal.scope_of(name) AS scope
+    FROM serialgrain.gapless_counters WHERE serialgrain_internal.may_read_counter(name);
+GRANT SELECT ON serialgrain_internal.readable_scopes TO PUBLIC;
+
+-- As list_counters(), but given a `scope` only the gapless ones that have that first scope.
+CREATE OR REPLACE FUNCTION serialgrain_internal.counters_in_scope(series text, scope text)
+    RETURNS SETOF serialgrain_internal.readable_counters
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+    SET enable_seqscan = off AS $$
+DECLARE
+    prefix constant text := serialgrain_internal.series_prefix(series);
+    own text;
+BEGIN
+    IF scope IS NULL OR scope = '' THEN
+        RETURN QUERY
+        SELECT * FROM serialgrain.list_counters(series)
+        WHERE scope IS NULL OR is_gapless AND serialgrain_internal.scope_of(name) IS NULL;
+        RETURN;
+    END IF;
+    FOR own IN
+        SELECT DISTINCT name FROM serialgrain_internal.readable_scopes AS s
+        WHERE s.scope = counters_in_scope.scope AND CASE series
+            WHEN '' THEN NOT starts_with(name, '{=')
+            ELSE starts_with(name, prefix) AND NOT starts_with(name, prefix || '}') END
+    LOOP
+        RETURN QUERY SELECT * FROM serialgrain_internal.readable_counters WHERE is_gapless AND name = own;
+    END LOOP;
+END $$;
 
 -- Without a series in front, only the rows can say which counters are a trigger's: those `in_use`.
 CREATE OR REPLACE FUNCTION serialgrain_internal.counters_of(
@@ -63,17 +94,19 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.counters_of(
 ) RETURNS TABLE (
         name text, is_gapless boolean, first bigint, last bigint, last_date date,
         rebuilt_at timestamptz, is_own_draw boolean, last_seal text, in_date_order boolean)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY
     WITH declared AS MATERIALIZED (
         SELECT series, tgfoid = serialgrain_internal.gapless_function() AS is_gapless,
                bool_or(in_date_order) AS in_date_order
         FROM pg_trigger, serialgrain_internal.trigger_options(tgargs)
         WHERE oid = ANY (triggers) GROUP BY 1, 2)
     SELECT c.*, d.in_date_order
-    FROM declared AS d, serialgrain.list_counters(d.series) AS c
-    WHERE c.is_gapless = d.is_gapless AND (d.series <> '' OR c.name IN (SELECT unnest(in_use)))
-        AND (scope IS NULL OR coalesce(serialgrain_internal.scope_of(c.name), '') = scope)
-$$;
+    FROM declared AS d, serialgrain_internal.counters_in_scope(d.series, scope) AS c
+    WHERE c.is_gapless = d.is_gapless AND (d.series <> '' OR c.name IN (SELECT unnest(in_use)));
+END $$;
 
 -- A first scope as it is typed, and as counters' names have it: 007 is 7 in an integer column.
 CREATE OR REPLACE FUNCTION serialgrain_internal.scope_as_counted(triggers oid[], scope text)
