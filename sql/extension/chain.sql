@@ -33,7 +33,8 @@ BEGIN ATOMIC
 END;
 
 -- Each row is checked against the seal that is stored before it, and not against what that should
--- be. So a changed document breaks only its own link.
+-- be. So a changed document breaks only its own link. The collations are set beforehand, or the sort
+-- would carry those columns twice.
 CREATE OR REPLACE FUNCTION serialgrain_internal.checked_links(triggers oid[], scope text, path text)
     RETURNS TABLE (counter text, n bigint, seal text, content bytea, is_row boolean, is_head boolean,
                    is_broken boolean)
@@ -45,8 +46,11 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.checked_links(triggers oid[], sc
                 ELSE (seal = serialgrain_internal.default_seal(previous, fingerprint)) IS NOT TRUE END
     FROM (SELECT *, coalesce(lag(seal) OVER chain, '') AS previous, lag(n) OVER chain AS below,
                  lead(n) OVER chain IS NULL AS is_head
-          FROM serialgrain_internal.links(serialgrain_internal.sealing_triggers(triggers), scope, true)
-          WINDOW chain AS (PARTITION BY counter COLLATE "C" ORDER BY n, trigger_id, seal COLLATE "C"))
+          FROM (SELECT counter COLLATE "C", n, seal COLLATE "C", fingerprint, trigger_id, part, version,
+                       by_function
+                FROM serialgrain_internal.links(serialgrain_internal.sealing_triggers(triggers), scope, true)
+                OFFSET 0) AS links
+          WINDOW chain AS (PARTITION BY counter ORDER BY n, trigger_id, seal))
         AS sorted
 $$;
 

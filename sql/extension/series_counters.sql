@@ -63,11 +63,12 @@ CREATE OR REPLACE VIEW serialgrain_internal.readable_scopes WITH (security_barri
     FROM serialgrain.gapless_counters WHERE serialgrain_internal.may_read_counter(name);
 GRANT SELECT ON serialgrain_internal.readable_scopes TO PUBLIC;
 
--- As list_counters(), but given a `scope` only the gapless ones that have that first scope.
+-- As list_counters(), but given a `scope` only the gapless ones that have that first scope. A plan
+-- is kept, and may have been made while there were few counters.
 CREATE OR REPLACE FUNCTION serialgrain_internal.counters_in_scope(series text, scope text)
     RETURNS SETOF serialgrain_internal.readable_counters
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
-    SET enable_seqscan = off AS $$
+    SET enable_seqscan = off SET enable_indexonlyscan = off AS $$
 DECLARE
     prefix constant text := serialgrain_internal.series_prefix(series);
     own text;
@@ -78,11 +79,12 @@ BEGIN
         WHERE scope IS NULL OR is_gapless AND serialgrain_internal.scope_of(name) IS NULL;
         RETURN;
     END IF;
-    FOR own IN
-        SELECT DISTINCT name FROM serialgrain_internal.readable_scopes AS s
+    -- An old snapshot can show a row twice. A DISTINCT on the view would favour the primary key.
+    FOR own IN SELECT DISTINCT unnest(ARRAY(
+        SELECT name FROM serialgrain_internal.readable_scopes AS s
         WHERE s.scope = counters_in_scope.scope AND CASE series
             WHEN '' THEN NOT starts_with(name, '{=')
-            ELSE starts_with(name, prefix) AND NOT starts_with(name, prefix || '}') END
+            ELSE starts_with(name, prefix) AND NOT starts_with(name, prefix || '}') END))
     LOOP
         RETURN QUERY SELECT * FROM serialgrain_internal.readable_counters WHERE is_gapless AND name = own;
     END LOOP;

@@ -28,7 +28,8 @@ GRANT SELECT, INSERT ON serialgrain_internal.own_write_offs TO PUBLIC;
 
 CREATE OR REPLACE FUNCTION serialgrain_internal.write_offs_of(triggers oid[], scope text)
     RETURNS SETOF serialgrain_internal.readable_write_offs
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off
+    SET enable_seqscan = off AS $$
 DECLARE
     prefix text COLLATE "C";
 BEGIN
