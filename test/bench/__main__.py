@@ -10,14 +10,15 @@ from harness.system import run_main
 
 from . import (
     chart, counter_workloads, footprint, gapless_workloads, growth, page, portable_workloads,
-    renames, report,
+    renames, report, seal_growth,
 )
 from .measure import Bench
 from .workload import Sizer, Workload
 
 # Room for the clients, and neither a checkpoint nor a compilation in the middle of a round.
 SETTINGS = {"max_connections": 150, "max_wal_size": "4GB", "jit": False}
-PROBES = {**footprint.PROBES, **growth.PROBES, **portable_workloads.PROBES, **renames.PROBES}
+PROBES = {**footprint.PROBES, **growth.PROBES, **seal_growth.PROBES, **portable_workloads.PROBES,
+          **renames.PROBES}
 
 
 def workloads_by_section(size: Sizer) -> dict[str, list[Workload]]:
