@@ -106,7 +106,8 @@ def test_a_statement_within_another_has_a_column_of_its_own(db, session):
 def test_it_keeps_a_bounded_number_whatever_fails(db):
     db.sql("""CREATE TABLE t (part int, no int, UNIQUE (part, no)) PARTITION BY HASH (part);
               DO $$ BEGIN FOR i IN 0..79 LOOP EXECUTE format(
-                  'CREATE TABLE t%s PARTITION OF t FOR VALUES WITH (MODULUS 80, REMAINDER %1$s)', i);
+                  'CREATE TABLE t%s PARTITION OF t FOR VALUES WITH (MODULUS 80, REMAINDER %s)',
+                  i, i);
               END LOOP; END $$;
               SELECT serialgrain.add_serial('t', 'no', scope => 'part')""")
     session = db.connect()

@@ -341,7 +341,7 @@ Declaration::select_row(TupleTableSlot *row, pg_tz *zone)
 		source = text_of(template_, required_value(row, template_));
 	select_template(source, day_);
 	for (std::size_t index = 0; index < scope_count_; index++)
-		scope_values_[index] = scope_printers_[index].print(required_value(row, scopes_[index]));
+		scope_values_[index] = scope_printers_[index].view(required_value(row, scopes_[index]));
 }
 
 std::string_view

@@ -91,6 +91,7 @@ public:
 
 	// Reads the row that the next ones speak of. It was written while serialgrain.time_zone was
 	// `zone`. What they return lasts until the next call, within the current memory context.
+	// The row must stay in its slot for that long.
 	void select_row(TupleTableSlot *row, pg_tz *zone);
 	std::string_view counter_name();
 	DateADT day() const { return day_; }
