@@ -11,12 +11,14 @@ CREATE OR REPLACE VIEW serialgrain_internal.readable_write_offs WITH (security_b
     FROM serialgrain.write_offs WHERE serialgrain_internal.may_read_counter(counter);
 GRANT SELECT ON serialgrain_internal.readable_write_offs TO PUBLIC;
 
+-- A renamed table and its clone can both lack the series' name. It is then nobody's, until their owner
+-- gives one of them another, and that one must take the write-offs along.
 CREATE OR REPLACE FUNCTION serialgrain_internal.owns_counter(name text) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT EXISTS (
-        SELECT FROM serialgrain_internal.split_name(name), serialgrain_internal.carriers_of(series)
-        JOIN pg_class AS c ON c.oid = on_table
-        WHERE series <> '' AND pg_has_role(relowner, 'USAGE') AND serialgrain_internal.has_own_series(id))
+    SELECT (every(is_owner) OR bool_or(is_owner AND serialgrain_internal.has_own_series(id))) IS TRUE
+    FROM serialgrain_internal.split_name(name), serialgrain_internal.carriers_of(series)
+    JOIN pg_class AS c ON c.oid = on_table, pg_has_role(relowner, 'USAGE') AS is_owner
+    WHERE series <> ''
 $$;
 
 -- This spares a table's owner any grant, and leaves it no say in who wrote a row, or when.
