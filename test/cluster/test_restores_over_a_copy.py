@@ -31,6 +31,17 @@ def test_the_numbers_go_on_after_the_restored_rows(db, definition):
     assert numbers(copy)[:5] == numbers(db) and numbers(copy)[5] > 5
 
 
+def test_a_default_goes_on_after_a_partition_that_lacks_it(db):
+    db.sql("""CREATE TABLE doc (no int DEFAULT serial_next('doc')) PARTITION BY RANGE (no);
+              CREATE TABLE doc_1 (LIKE doc);
+              ALTER TABLE doc ATTACH PARTITION doc_1 DEFAULT""")
+    insert_rows(db, 2)
+    copy = copy_of(db)
+    insert_rows(db, 300)
+    restore_over(copy, db)
+    assert copy.value("SELECT serial_next('doc')") > 302
+
+
 def test_a_chain_goes_on_from_the_restored_documents(db):
     db.sql(sealing.SEALED)
     copy = copy_of(db)

@@ -14,6 +14,7 @@ extern "C"
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
+#include "catalog/partition.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_depend.h"
 #include "catalog/pg_inherits.h"
@@ -247,6 +248,31 @@ highest_with_partitions(Relation table, const DrawingColumn &listed)
 	return highest;
 }
 
+// For the columns of `table` that draw by a default of `holder`, which is itself or an ancestor.
+void
+add_highest_values(Relation table, Relation holder, Array<DrawnValue> &found)
+{
+	const Oid serial_next = our_function("serial_next");
+	const Oid id = RelationGetRelid(holder);
+
+	for (AttrNumber column = 1; column <= RelationGetNumberOfAttributes(holder); column++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(holder), column - 1);
+		const char *name = attribute->atthasdef
+							   ? name_drawn_by(build_column_default(holder, column), serial_next)
+							   : nullptr;
+
+		if (name == nullptr || !may_count(id) || !still_counts(holder, {name, id, column}))
+			continue;
+
+		const DrawingColumn own{name, RelationGetRelid(table),
+								column_named(table, NameStr(attribute->attname))};
+
+		if (holder == table || !still_counts(table, own))
+			found.append({name, highest_with_partitions(table, own)}, CurrentMemoryContext);
+	}
+}
+
 const DrawingColumn *
 first_from(std::string_view name)
 {
@@ -297,19 +323,18 @@ Array<DrawnValue>
 highest_values_in(Oid table)
 {
 	Relation relation = relation_open(table, AccessShareLock);
-	const Oid serial_next = our_function("serial_next");
+	const List *ancestors = relation->rd_rel->relispartition ? get_partition_ancestors(table) : NIL;
 	Array<DrawnValue> found;
 
-	for (AttrNumber column = 1; column <= RelationGetNumberOfAttributes(relation); column++)
-	{
-		const bool has_default = TupleDescAttr(RelationGetDescr(relation), column - 1)->atthasdef;
-		const char *name = has_default
-							   ? name_drawn_by(build_column_default(relation, column), serial_next)
-							   : nullptr;
+	add_highest_values(relation, relation, found);
 
-		if (name != nullptr && may_count(table) && still_counts(relation, {name, table, column}))
-			found.append({name, highest_with_partitions(relation, {name, table, column})},
-						 CurrentMemoryContext);
+	// A partition that was attached has no default of its own.
+	for (int index = 0; index < list_length(ancestors); index++)
+	{
+		Relation ancestor = relation_open(list_nth_oid(ancestors, index), AccessShareLock);
+
+		add_highest_values(relation, ancestor, found);
+		relation_close(ancestor, NoLock);
 	}
 	relation_close(relation, NoLock);
 	return found;
