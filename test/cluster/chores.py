@@ -7,7 +7,7 @@ import copy
 import tempfile
 
 from harness import raises_sqlstate, wait_until
-from office import DEFAULT_COUNTER, FORMATS, bounds_of
+from office import DEFAULT_COUNTER, FORMATS, bounds_of, multirange_of
 from series_model import Series
 
 LIFTED = {"PGOPTIONS": "-c serialgrain.protect=off"}
@@ -36,6 +36,8 @@ def do_chores(office):
     """Does each chore once, in a random order, with writes between them."""
     for table in office.tables * 4:
         office.write(table)
+    for table in office.tables_of("gapless"):
+        office.random.choice([archive, void_numbers])(office, table)
     for chore, suits in office.random.sample(CHORES, len(CHORES)):
         print(f"\n-- {chore.__name__}")
         if suits:
@@ -90,6 +92,17 @@ def lose_all_counters(office):
         table.series.counters.clear()
 
 
+def move_without_extension_data(office, db):
+    """Write-offs can be copied by themselves. Without them, archived documents are missing."""
+    if office.maybe(0.7):
+        load(office, db, dump(office, "--data-only", "--table=serialgrain.write_offs"))
+    else:
+        for table in office.tables:
+            table.series.write_offs.clear()
+    office.move_to(db)
+    lose_all_counters(office)
+
+
 def note_rows_loaded(office):
     for table in office.tables_of(*DECLARED):
         table.series.catch_up()
@@ -118,16 +131,14 @@ def restore_custom_format(office):
 
 @database_chore
 def restore_schemas(office):
-    office.move_to(restore(office, dump(office, *only_schemas(office)), True))
-    lose_all_counters(office)
+    move_without_extension_data(office, restore(office, dump(office, *only_schemas(office)), True))
 
 
 @database_chore
 def restore_tables(office):
     schemas = "".join(f"CREATE SCHEMA {schema};\n" for schema in office.schemas())
     script = dump(office, *(f"--table={schema}.*" for schema in office.schemas()))
-    office.move_to(restore(office, schemas + script, True))
-    lose_all_counters(office)
+    move_without_extension_data(office, restore(office, schemas + script, True))
 
 
 @database_chore
@@ -142,10 +153,17 @@ def restore_schemas_over_an_older_copy(office):
     for table, stale in zip(office.tables, counters):
         table.series.counters = stale
 
-    # Only a gapless table with a unique index finds out by itself.
+    # The restore raises those. Which absent ones it also starts depends on the partitions.
     for table in office.tables:
-        if table.kind != "gapless" or table.is_partitioned:
+        series = table.series
+        behind = [key for key, counter in series.counters.items()
+                  if counter.last < max(series.held(key), default=0)]
+        if table.kind != "gapless":
+            series.catch_up(behind)
+        elif table.is_partitioned:
             catch_up(office, table)
+        elif behind:
+            series.catch_up()
 
 
 @database_chore
@@ -157,6 +175,8 @@ def copy_definitions_then_data(office):
     load(office, db, data, *any_of(office, "--single-transaction"), environment=LIFTED)
     office.move_to(db)
     lose_all_counters(office)
+    for table in office.tables:
+        table.series.write_offs.clear()
     note_rows_loaded(office)
 
 
@@ -165,7 +185,7 @@ def truncate_and_reload_data(office):
     """The dump's counters meet those that are there."""
     data = dump(office, "--data-only", *any_of(office, "--inserts"))
     with office.transaction(lifted=True):
-        office.sql(f"TRUNCATE {', '.join(map(str, office.tables))}")
+        office.sql(f"TRUNCATE {', '.join(map(str, office.tables))} CASCADE")
     load(office, office.db, data, *any_of(office, "--single-transaction"), environment=LIFTED)
     note_rows_loaded(office)
 
@@ -194,7 +214,8 @@ def clone_schema(office):
             office.insert(other, [office.new_row(other)])
         office.sql(error.diag.message_hint)
         keeper.series.tables = [keeper.rows]
-        other.series, other.named_after = Series([other.rows]), other.column
+        other.series = Series([other.rows], write_offs=copy.deepcopy(keeper.series.write_offs))
+        other.named_after, other.digest = other.column, None
         other.series.catch_up(is_rebuilt=False)
 
 
@@ -214,6 +235,11 @@ def rename_table(office, table):
     name = office.new_name(table.name)
     office.sql(f"ALTER TABLE {table} RENAME TO {name}")
     table.name = name
+    if table.lines and office.maybe():
+        lines, item = office.new_name("line"), office.new_name("item")
+        office.sql(f"ALTER TABLE {table.schema}.{table.lines} RENAME TO {lines};"
+                   f" ALTER TABLE {table.schema}.{lines} RENAME {table.item} TO {item}")
+        table.lines, table.item = lines, item
 
 
 @table_chore(*ALL_KINDS)
@@ -232,6 +258,7 @@ def retype_scope_column(office, table):
 def move_rows_to_new_scope(office, table):
     old, new = table.scopes.pop(0), office.new_name("tenant")
     table.scopes.append(new)
+    table.digest = None  # it has the counters' old names
     office.sql(f"UPDATE {table} SET {table.scope} = %s WHERE {table.scope} = %s", new, old)
     for row in table.rows.values():
         row.scope = new if row.scope == old else row.scope
@@ -251,6 +278,9 @@ def rename_counters(office, table, old, new):
         merged = counters.setdefault(key._replace(scope=new), moved)
         merged.first, merged.last = min(merged.first, moved.first), max(merged.last, moved.last)
         merged.is_rebuilt = moved.is_rebuilt
+    write_offs = table.series.write_offs
+    for key in [key for key in write_offs if key.scope == old]:
+        write_offs[key._replace(scope=new)] = write_offs.pop(key)
 
 
 @table_chore(*DECLARED)
@@ -268,7 +298,14 @@ def rename_scope_and_its_counters_late_or_never(office, table):
     note_rows_moved(table, new)
     office.write(table)
     office.check(table)
-    if office.maybe(0.7):
+
+    # A counter whose rows were all gone has not been rebuilt under the new name, but started anew.
+    counters = table.series.counters
+    if any(key.scope == new and not counter.is_rebuilt and key._replace(scope=old) in counters
+           for key, counter in counters.items()):
+        with raises_sqlstate("42710"):
+            rename_counters(office, table, old, new)
+    elif office.maybe(0.7):
         rename_counters(office, table, old, new)
 
 
@@ -301,6 +338,11 @@ def note_arrivals(office, table, keys):
         catch_up(office, table)
     elif table.kind != "default":
         table.series.catch_up(keys)
+    if table.is_sealed:
+        office.sql("SELECT serialgrain.alter_gapless(%s, %s)", str(table), table.number)
+        table.series.catch_up()
+        for id in [id for id, row in table.rows.items() if row.number and not row.seal]:
+            table.seal(id)
 
 
 @table_chore(*ALL_KINDS)
@@ -324,10 +366,52 @@ def attach_partition(office, table):
 @table_chore(*ALL_KINDS)
 def delete_rows(office, table):
     """After this the rows no longer tell all that their counters know."""
+    if table.is_sealed:
+        return archive(office, table)  # test_tampering.py deletes documents off the record
     for id in {max(table.rows), office.random.choice(list(table.rows))} if table.rows else []:
         with office.transaction(lifted=True):
             office.sql(f"DELETE FROM {table} WHERE id = %s", id)
         del table.rows[id]
+
+
+# Write-offs
+
+
+def write_off(office, table, row, numbers):
+    if numbers := set(numbers) - set(table.series.write_offs.get(row.key, {})):
+        office.sql("SELECT serialgrain.write_off(%s, serialgrain.counter_of(%s, %s), %s, 'chore')",
+                   str(table), str(table), table.document(row), multirange_of(numbers))
+        table.series.write_off(row.key, numbers)
+    return numbers
+
+
+@table_chore("gapless")
+def archive(office, table):
+    for row in (office.new_row(table), office.new_row(table)):
+        held = sorted(table.series.held(row.key))
+        numbers = write_off(office, table, row, office.random.choice([held[:2], held[-2:], held]))
+        ids = [id for id, each in table.rows.items()
+               if each.key == row.key and each.number in numbers]
+        for name in filter(None, [table.lines, table.name]):
+            office.sql(f"DELETE FROM {table.schema}.{name} WHERE id = ANY (%s)", ids)
+        for id in ids:
+            del table.rows[id]
+
+
+@table_chore("gapless")
+def void_numbers(office, table):
+    for row in (office.new_row(table), office.new_row(table)):
+        last = table.series.last_known(row.key)
+        write_off(office, table, row, range(last + 1, last + office.random.randint(2, 4)))
+
+
+@table_chore("gapless")
+def explain_holes(office, table):
+    office.sql("SELECT serialgrain.write_off(%s, counter, missing, 'lost')"
+               " FROM serialgrain.audit(%s)", str(table), str(table))
+    for key in table.series.keys():
+        if missing := table.series.missing(key):
+            table.series.write_off(key, set(missing))
 
 
 # Counters
@@ -355,8 +439,9 @@ def delete_counter(office, table):
 def delete_scope(office, table):
     scope = office.random.choice(table.scopes)
     office.sql("SELECT serialgrain.delete_scope(%s, %s)", scope, str(table))
-    for key in [key for key in table.series.counters if key.scope == scope]:
-        del table.series.counters[key]
+    for key in [key for key in table.series.keys() if key.scope == scope]:
+        table.series.counters.pop(key, None)
+        table.series.write_offs.pop(key, None)
 
 
 @table_chore(*DECLARED)
@@ -364,7 +449,7 @@ def start_at(office, table):
     series = table.series
     for row in (office.new_row(table), office.new_row(table)):
         call = ("SELECT serialgrain.start_at(%s, %s, %s)", str(table), table.document(row))
-        highest = max(series.held(row.key), default=0)
+        highest = max(series.accounted_for(row.key), default=0)
         may_jump = table.kind == "serial" or not series.has_issued(row.key)
         limit = series.last_known(row.key) + (20 if may_jump else 1)
 
@@ -404,6 +489,11 @@ def change_restart_times(office, table):
 
 @table_chore(*DECLARED)
 def drop_and_add_again(office, table):
+    if any(map(table.series.broken, table.series.keys())):
+        with raises_sqlstate("22023"), office.connection.transaction():
+            office.sql("SELECT serialgrain.drop_gapless(%s, %s)", str(table), table.number)
+            office.add_series(table)
+        return
     with office.transaction():
         office.sql(f"SELECT serialgrain.drop_{table.kind}(%s, %s)", str(table), table.number)
         if office.maybe():

@@ -34,6 +34,10 @@ class Table:
     rows: dict[int, Row] = field(default_factory=dict)
     series: Series | None = None
     named_after: str = ""  # the column whose name its series has
+    is_sealed: bool = False
+    lines: str | None = None  # the name of the table of its sealed lines
+    item: str = "item"  # their column
+    digest: str | None = None  # as of the last check
 
     def __str__(self):
         return f"{self.schema}.{self.name}"
@@ -49,6 +53,17 @@ class Table:
     def document(self, row):
         return json.dumps({self.scope: row.scope, self.day: str(row.day)})
 
+    def seal(self, id):
+        if self.is_sealed:
+            lines = [(item + 1,) for item in range(id % 3)]
+            self.series.seal(self.rows[id], [id, lines] if self.lines else [id])
+
+    def number_row(self, id):
+        row = self.rows[id]
+        row.format = self.format
+        row.number = self.series.take(row.key)
+        self.seal(id)
+
 
 class Office:
     """`new_database(with_serialgrain)` makes an empty database, which `user` owns."""
@@ -61,9 +76,10 @@ class Office:
         self.db = None
         self.move_to(new_database(True))
         self.sql("CREATE SCHEMA shop")
+        is_sealed = seed % 2 == 0
         self.tables = [
-            self.create_table("gapless", "invoice", False),
-            self.create_table("gapless", "receipt", True),
+            self.create_table("gapless", "invoice", False, is_sealed),
+            self.create_table("gapless", "receipt", True, is_sealed),
             self.create_table("serial", "ticket", self.maybe()),
             self.create_table("default", "orders", self.maybe()),
         ]
@@ -117,25 +133,34 @@ class Office:
 
     # Tables
 
-    def create_table(self, kind, name, is_partitioned):
+    def create_table(self, kind, name, is_partitioned, is_sealed=False):
         table = Table(kind, "shop", name, is_partitioned,
-                      [None if kind == "default" else self.random.choice(FORMATS)])
+                      [None if kind == "default" else self.random.choice(FORMATS)],
+                      is_sealed=is_sealed)
         table.series, table.named_after = Series([table.rows]), table.column
         number = f"bigint DEFAULT serial_next('{DEFAULT_COUNTER}')" if kind == "default" else "text"
         self.sql(f"CREATE TABLE {table} (id int, tenant text, issued_on date, posted boolean,"
-                 f" no {number}) {'PARTITION BY RANGE (issued_on)' if is_partitioned else ''}")
+                 f" no {number}, seal text)"
+                 f" {'PARTITION BY RANGE (issued_on)' if is_partitioned else ''}")
         for year in table.years if is_partitioned else []:
             self.sql(f"CREATE TABLE {table}_{year} PARTITION OF {table} {bounds_of(year)}")
         self.sql(f"CREATE {'' if is_partitioned else 'UNIQUE'} INDEX ON {table}"
                  f" ({'no' if kind == 'default' else 'tenant, no'})")
+        if is_sealed and not is_partitioned:
+            table.lines = f"{name}_line"
+            self.sql(f"ALTER TABLE {table} ADD PRIMARY KEY (id);"
+                     f" CREATE TABLE shop.{table.lines} (id int REFERENCES {table}, item int)")
         if kind != "default":
             self.add_series(table)
         return table
 
     def add_series(self, table):
-        condition = ", condition => 'NEW.posted'" if table.kind == "gapless" else ""
+        more = ", condition => 'NEW.posted'" if table.kind == "gapless" else ""
+        if table.is_sealed:
+            lines = f", {table.lines}({table.item})" if table.lines else ""
+            more += f", sealed => 'id{lines}', seal_column => 'seal'"
         self.sql(f"SELECT serialgrain.add_{table.kind}(%s, %s, %s, scope => %s, date_column => %s,"
-                 f" formerly => %s{condition})", str(table), table.number, table.format.template,
+                 f" formerly => %s{more})", str(table), table.number, table.format.template,
                  table.scope, table.day, [earlier.template for earlier in table.formats[:-1]])
 
     # Writes
@@ -145,8 +170,13 @@ class Office:
         by_id = {next(self.ids): row for row in rows}
         values = [value for id, row in by_id.items()
                   for value in (id, row.scope, row.day, posted, row.text) if value is not None]
-        self.sql(f"INSERT INTO {into or table} VALUES " + ", ".join(
-            f"(%s, %s, %s, %s, {'%s' if row.text else 'DEFAULT'})" for row in rows), *values)
+        statement = f"INSERT INTO {into or table} VALUES " + ", ".join(
+            f"(%s, %s, %s, %s, {'%s' if row.text else 'DEFAULT'})" for row in rows)
+        if table.lines:
+            statement = (f"WITH new AS ({statement} RETURNING id)"
+                         f" INSERT INTO {table.schema}.{table.lines}"
+                         " SELECT id, generate_series(1, mod(id, 3)) FROM new")
+        self.sql(statement, *values)
         return by_id
 
     def write(self, table):
@@ -162,9 +192,7 @@ class Office:
             table.rows.update(self.insert(table, rows[:1], posted=False))
         elif drafts and self.maybe(0.3):
             self.sql(f"UPDATE {table} SET posted = true WHERE id = %s", drafts[0])
-            draft = table.rows[drafts[0]]
-            draft.format = table.format
-            draft.number = table.series.take(draft.key)
+            table.number_row(drafts[0])
         elif self.maybe(0.15):
             with self.transaction(ending="ROLLBACK"):
                 self.insert(table, rows)
@@ -172,17 +200,18 @@ class Office:
                 table.series.take(row.key)
         else:
             for id, row in self.insert(table, rows).items():
-                row.number = table.series.take(row.key)
                 table.rows[id] = row
+                table.number_row(id)
 
     # Checks
 
     def check_rows(self, table):
         held = self.connection.execute(
-            f"SELECT id, {table.scope}, {table.number}::text FROM {table} ORDER BY id").fetchall()
-        numbers = [(scope if table.format else "", text) for _, scope, text in held if text]
+            f"SELECT id, {table.scope}, {table.number}::text, seal FROM {table} ORDER BY id"
+        ).fetchall()
+        numbers = [(scope if table.format else "", text) for _, scope, text, _ in held if text]
         assert len(set(numbers)) == len(numbers), f"{table} holds a number twice: {held}"
-        expected = sorted((id, row.scope, row.text) for id, row in table.rows.items())
+        expected = sorted((id, row.scope, row.text, row.seal) for id, row in table.rows.items())
         assert held == expected, f"{table} {differences(held, expected)}"
 
         # Two formats print one number differently, so the texts alone do not tell.
@@ -192,14 +221,19 @@ class Office:
 
     def check_audit(self, table):
         lines = self.connection.execute("""
-            SELECT scope, first, last, rows, missing, ok, rebuilt_at IS NOT NULL,
+            SELECT scope, first, last, rows, missing, written_off, broken, ok,
+                rebuilt_at IS NOT NULL,
                 isempty(repeated) AND unreadable = 0 AND unnumbered = 0
-            FROM serialgrain.audit(%s)""", [str(table)]).fetchall()
+                    AND (matches_digest IS NOT FALSE OR NOT isempty(broken))
+            FROM serialgrain.audit(%s, digest => %s)""", [str(table), table.digest]).fetchall()
         assert all(line[-1] for line in lines), f"the audit of {table} is {lines}"
-        found = sorted((AuditLine(*line[:4], numbers_in(line[4]), *line[5:7]) for line in lines),
-                       key=repr)
+        found = sorted((AuditLine(*line[:4], *map(numbers_in, line[4:7]), *line[7:9])
+                        for line in lines), key=repr)
         expected = sorted(table.series.audit(), key=repr)
         assert found == expected, f"the audit of {table} {differences(found, expected)}"
+        if table.is_sealed:
+            [(table.digest,)] = self.connection.execute(
+                "SELECT serialgrain.digest(%s)::text", [str(table)])
 
     def check(self, table):
         self.check_rows(table)
