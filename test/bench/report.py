@@ -47,7 +47,7 @@ def targets(results: Sequence[Result]) -> str:
     def row(result: Result, target: Target) -> list[str]:
         ratio = result.advantage(target.peer, target.latency)
         verdicts = [
-            "" if goal is None else verdict(f"{goal:.2g}x", ratio >= goal)
+            "" if goal is None else verdict(f"{goal:.3g}x", ratio >= goal)
             for goal in (target.must, target.aim)
         ]
         peer = f"{target.peer}, p99 latency" if target.latency else target.peer
