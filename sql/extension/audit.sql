@@ -105,7 +105,10 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.audit_rows(
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 #variable_conflict use_column
 BEGIN
-    RETURN QUERY
+    -- RETURN QUERY would put the whole query into the context of every error.
+    FOR counter, scope, first, last, rows, missing, repeated, out_of_order, unreadable, unnumbered, ok,
+        scopes, first_number, last_number, first_date, last_date, written_off, broken, matches_digest,
+        unreadable_numbers, rebuilt_at IN
     WITH held AS (
         SELECT * FROM serialgrain_internal.numbers_held(triggers, path, only_scope)
         WHERE rows > 0 OR unnumbered > 0
@@ -156,7 +159,10 @@ BEGIN
             AS b (broken),
         LATERAL (SELECT CASE WHEN differs OR vouched && broken OR NOT deleted <@ written_off THEN false
                              WHEN isempty(deleted) THEN true END) AS m (matches_digest)
-    ORDER BY counter COLLATE "C";
+    ORDER BY counter COLLATE "C"
+    LOOP
+        RETURN NEXT;
+    END LOOP;
 END $$;
 
 CREATE OR REPLACE FUNCTION serialgrain_internal.audit_table(
