@@ -32,21 +32,14 @@ END $$;
 CREATE FUNCTION serialgrain_portable.session_role() RETURNS name LANGUAGE sql STABLE
     RETURN coalesce(nullif(current_setting('role'), 'none')::name, session_user);
 
--- Goes through the server's own setting, which is how the extension reads a zone's name.
-CREATE FUNCTION serialgrain_portable.date_by_setting(instant timestamptz, zone text) RETURNS date
+-- Goes through the server's own setting, which is how the extension reads a zone's name. AT TIME
+-- ZONE would take CET for an abbreviation that has no summer time.
+CREATE FUNCTION serialgrain_portable.date_in(instant timestamptz, zone text) RETURNS date
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET timezone = 'UTC' AS $$
 BEGIN
     PERFORM set_config('timezone', zone, true);
     RETURN instant::date;
 END $$;
-
--- AT TIME ZONE is much faster, but it would take CET for an abbreviation that has no summer time.
-CREATE FUNCTION serialgrain_portable.date_in(instant timestamptz, zone text) RETURNS date
-    LANGUAGE sql STABLE
-    RETURN CASE WHEN (zone = 'UTC' OR strpos(zone COLLATE "C", '/') > 0)
-                    AND instant BETWEEN '0001-01-01Z' AND '9999-12-31Z'
-                THEN (instant AT TIME ZONE zone)::date
-                ELSE serialgrain_portable.date_by_setting(instant, zone) END;
 
 -- Without the library, only a superuser may give serialgrain.time_zone a default. So the database's
 -- zone is the body of a function, which only this edition's owner can replace.
@@ -58,12 +51,16 @@ BEGIN
                     LANGUAGE sql STABLE PARALLEL SAFE RETURN %L', zone);
 END $$;
 
-CREATE OR REPLACE FUNCTION serialgrain.time_zone() RETURNS text
-    LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
+SELECT serialgrain_portable.set_time_zone('UTC');
+
+-- A commit has this one inlined. The public one must not depend on a schema that an update drops.
+CREATE FUNCTION serialgrain_portable.time_zone() RETURNS text LANGUAGE sql STABLE PARALLEL SAFE
     RETURN coalesce(nullif(current_setting('serialgrain.time_zone', true), ''),
                     serialgrain_portable.default_time_zone());
-END $$;
+
+CREATE OR REPLACE FUNCTION serialgrain.time_zone() RETURNS text
+    LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp
+    AS $$ BEGIN RETURN serialgrain_portable.time_zone(); END $$;
 
 CREATE OR REPLACE FUNCTION serialgrain.today() RETURNS date
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp

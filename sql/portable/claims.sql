@@ -16,7 +16,7 @@ BEGIN
     WITH candidate AS MATERIALIZED (
         SELECT oid, tgrelid, tgfoid, tgargs FROM pg_trigger
         WHERE tgfoid IN (gapless, 'serialgrain.fill_number()'::regprocedure) AND tgparentid = 0
-            AND CASE series WHEN '' THEN position('\000series='::bytea IN tgargs) = 0
+            AND CASE series WHEN '' THEN NOT serialgrain_portable.names_series(tgargs)
                             ELSE position(bytes IN tgargs) > 0 END
     ), claim AS (
         SELECT t.oid, tgrelid, tgfoid, relowner, pg_get_userbyid(relowner) AS owner_name,

@@ -110,7 +110,7 @@ DECLARE
     queue record;
 BEGIN
     filled := 0;
-    FOR pass IN 0..100 LOOP
+    FOR pass IN 1..100 LOOP
         queue := serialgrain_portable.queue();
 
         -- From PostgreSQL 18 each writer's event runs as that writer. The session's role has an
@@ -130,12 +130,17 @@ BEGIN
         END LOOP;
         CONTINUE WHEN queue.arrivals > 0;
         BEGIN
-            filled := filled + serialgrain_portable.stamp_all(
-                queue.ids, queue.writers, queue.by_definers, 'stamp');
+            filled := filled + CASE WHEN queue.writers = ARRAY[current_user]
+                THEN serialgrain_portable.serve(queue.ids[1], 'stamp')::integer
+                ELSE serialgrain_portable.stamp_all(queue.ids, queue.writers, queue.by_definers, 'stamp')
+            END;
         EXCEPTION WHEN unique_violation THEN
             filled := filled + serialgrain_portable.recount_all(
                 queue.ids, queue.writers, queue.by_definers);
         END;
+        IF serialgrain_portable.finish() THEN
+            RETURN;
+        END IF;
     END LOOP;
     RAISE statement_too_complex USING MESSAGE = 'gapless numbering did not end after 100 passes',
         HINT = 'Look for an UPDATE trigger that adds a row to be numbered whenever one is.';

@@ -13,6 +13,8 @@ CREATE UNLOGGED TABLE serialgrain_portable.declarations (
     types oid[] NOT NULL,  -- of the declaration's columns, in the order of their names
     declaration serialgrain_portable.declaration NOT NULL
 );
+ALTER TABLE serialgrain_portable.declarations ALTER declaration SET STORAGE EXTERNAL,
+    SET (toast_tuple_target = 8160);
 CREATE INDEX ON serialgrain_portable.declarations (trigger_id);
 
 -- Null if the trigger is gone.

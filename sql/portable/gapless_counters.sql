@@ -97,22 +97,6 @@ BEGIN
     RETURN counter;
 END $$;
 
--- One statement does for the usual draw: a transaction's first, from a counter that is in use. It
--- returns null for any other.
-CREATE FUNCTION serialgrain_portable.take_quickly(draw serialgrain_portable.draw, OUT n bigint)
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
-DECLARE
-    setting text := serialgrain_portable.version_setting('gapless', draw.counter);
-BEGIN
-    IF current_setting(setting, true) <> '' IS NOT TRUE THEN
-        UPDATE serialgrain.gapless_counters
-        SET last = last + 1, last_date = greatest(last_date, draw.day)
-        WHERE name = draw.counter AND last >= greatest(draw.lowest - 1, 1) AND last < draw.highest
-            AND (draw.in_date_order AND draw.day < last_date) IS NOT TRUE
-        RETURNING last, set_config(setting, ctid::text, true) INTO n, setting;
-    END IF;
-END $$;
-
 -- Takes n numbers from a counter that is held, for documents of `day` if that is known. Returns the
 -- last of them.
 CREATE FUNCTION serialgrain_portable.take(

@@ -86,8 +86,19 @@ BEGIN
         END IF;
     END LOOP;
     IF ids IS NULL THEN
-        DELETE FROM serialgrain_portable.pending WHERE xact = pg_current_xact_id();
+        PERFORM serialgrain_portable.finish();
     END IF;
+END $$;
+
+-- Clears the entries away if all are done, and returns whether they were.
+CREATE FUNCTION serialgrain_portable.finish() RETURNS boolean
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+AS $$
+BEGIN
+    DELETE FROM serialgrain_portable.pending WHERE xact = pg_current_xact_id() AND NOT EXISTS (
+        SELECT FROM serialgrain_portable.pending
+        WHERE xact = pg_current_xact_id() AND NOT is_done AND is_probe IS NULL);
+    RETURN FOUND;
 END $$;
 
 -- One trigger event serves all the entries of one writer.
@@ -138,6 +149,7 @@ END $$;
 CREATE OR REPLACE FUNCTION @extschema@.serial_gapless() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     id pg_catalog.oid;
+    version pg_catalog.tid;
     old_row pg_catalog.text;
     old_number pg_catalog.text;
 BEGIN
@@ -146,7 +158,18 @@ BEGIN
     THEN
         RAISE trigger_protocol_violated USING
             MESSAGE = 'serial_gapless() is only for the triggers that add_gapless() creates';
-    ELSIF NOT serialgrain_portable.is_null(NEW, TG_RELID, TG_ARGV[0]) THEN
+    END IF;
+    version := NEW.ctid;
+
+    -- One statement does for the usual row, whose trigger's WHEN has seen that it lacks a number.
+    INSERT INTO serialgrain_portable.pending (trigger_id, relation, file, version, zone, path)
+    SELECT t.oid, TG_RELID, pg_catalog.pg_relation_filenode(TG_RELID), version,
+           serialgrain_portable.time_zone(), pg_catalog.current_setting('search_path')
+    FROM pg_catalog.pg_trigger AS t
+    WHERE tgrelid OPERATOR(pg_catalog.=) TG_RELID AND tgname OPERATOR(pg_catalog.=) TG_NAME
+        AND TG_OP OPERATOR(pg_catalog.=) 'INSERT' AND t.xmax OPERATOR(pg_catalog.=) 0
+        AND serialgrain_portable.names_series(tgargs);
+    IF FOUND OR NOT serialgrain_portable.is_null(NEW, TG_RELID, TG_ARGV[0]) THEN
         RETURN NULL;
     END IF;
     id := serialgrain_portable.fired(TG_RELID, TG_NAME);
@@ -159,7 +182,7 @@ BEGIN
     END IF;
     INSERT INTO serialgrain_portable.pending
         (trigger_id, relation, file, version, zone, path, old_row, old_number)
-    VALUES (id, TG_RELID, pg_catalog.pg_relation_filenode(TG_RELID), NEW.ctid,
+    VALUES (id, TG_RELID, pg_catalog.pg_relation_filenode(TG_RELID), version,
             serialgrain.time_zone(), pg_catalog.current_setting('search_path'), old_row, old_number);
     RETURN NULL;
 END $$;

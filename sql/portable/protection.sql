@@ -83,7 +83,9 @@ BEGIN
                 NEW, d, stamp.previous, stamp.path, is_stored => false)));
         END IF;
     END IF;
-    IF NOT serialgrain_portable.is_null(NEW, TG_RELID, TG_ARGV[0]) THEN
+    IF NEW *<> jsonb_populate_record(NEW, jsonb_build_object(TG_ARGV[0], NULL))
+        OR NOT serialgrain_portable.is_null(NEW, TG_RELID, TG_ARGV[0])
+    THEN
         RETURN NEW;
     ELSIF TG_NARGS > 1 THEN
         RETURN jsonb_populate_record(NEW, jsonb_build_object(TG_ARGV[0],
@@ -118,95 +120,90 @@ BEGIN
     END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION serialgrain.protect() RETURNS trigger
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- Raises an error if that write is not allowed, and otherwise notes a number that has arrived.
+CREATE FUNCTION serialgrain_portable.judge(
+    relation regclass, trigger_name name, old anyelement, new anyelement, version tid, is_stamp boolean
+) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
 DECLARE
-    stamp serialgrain_portable.own_pending;
-    id oid;
-    d serialgrain_portable.declaration;
-    is_stamp boolean := false;
+    id oid := serialgrain_portable.fired(relation, trigger_name);
+    d serialgrain_portable.declaration := serialgrain_portable.compiled(id);
+    is_delete boolean := version IS NULL;
     query text;
     before record;
     after record;
     is_moved boolean;
 BEGIN
-    IF TG_OP = 'INSERT' THEN
-        IF pg_partition_root(TG_RELID) IS NOT NULL AND serialgrain_portable.lacks_guard(TG_RELID) THEN
-            PERFORM serialgrain_portable.guard_new_partition(TG_RELID);
-        END IF;
-        IF serialgrain_portable.is_null(NEW, TG_RELID, TG_ARGV[0]) THEN
-            id := serialgrain_portable.numbering_trigger(TG_RELID, TG_ARGV[0]);
-            IF strpos(array_to_string(TG_ARGV, ' '), ' seal=') = 0 THEN
-                RETURN NULL;
-            END IF;
-        END IF;
-    ELSIF TG_OP = 'UPDATE' THEN
-        -- A BEFORE trigger can change what a stamp writes. So the stamp is judged like an update of
-        -- a row that has the drawn number already, spelled as the column stores it.
-        stamp := serialgrain_portable.being_stamped();
-        is_stamp := (stamp.relation = TG_RELID AND stamp.version = OLD.ctid
-                     AND stamp.number_column = TG_ARGV[0]) IS TRUE;
-        IF is_stamp THEN
-            OLD := jsonb_populate_record(OLD, jsonb_build_object(TG_ARGV[0], stamp.number));
-            IF OLD *= NEW THEN
-                RETURN NULL;
-            END IF;
-        END IF;
-    ELSIF TG_OP = 'TRUNCATE' THEN
-        PERFORM serialgrain_portable.check_truncate(TG_RELID, TG_ARGV[0]);
-        RETURN NULL;
-    END IF;
-
-    id := serialgrain_portable.fired(TG_RELID, TG_NAME);
-    d := serialgrain_portable.compiled(id);
     query := format('SELECT %s AS number, %s AS document, %s AS seal, %s AS frozen
                      FROM (SELECT ($2).*) AS new', d.number_sql, d.document_sql,
                     coalesce(d.seal_sql, 'NULL::text'), coalesce(d.frozen_sql, 'ROW()'));
-    EXECUTE query INTO before USING serialgrain.time_zone(), OLD;
-    EXECUTE query INTO after USING serialgrain.time_zone(), NEW;
+    EXECUTE query INTO before USING serialgrain.time_zone(), old;
+    EXECUTE query INTO after USING serialgrain.time_zone(), new;
     is_moved := before.number IS DISTINCT FROM after.number
         OR before.number IS NOT NULL AND before.document <> after.document;
 
     IF before.number IS NULL THEN
         PERFORM serialgrain_portable.refuse_unless_lifted(
-            TG_RELID, '428C9', 'cannot write a number or a seal into a gapless column of table %s')
+            relation, '428C9', 'cannot write a number or a seal into a gapless column of table %s')
         WHERE is_moved OR before.seal IS NULL AND after.seal IS NOT NULL;
-    ELSIF TG_OP = 'DELETE' AND serialgrain_portable.is_written_off(d, before.document, before.number)
+    ELSIF is_delete AND serialgrain_portable.is_written_off(d, before.document, before.number)
         OR is_stamp AND after.number IS NULL
     THEN
-        RETURN NULL;
+        RETURN;
     ELSIF is_moved THEN
-        PERFORM serialgrain_portable.refuse_unless_lifted(TG_RELID, '23001',
+        PERFORM serialgrain_portable.refuse_unless_lifted(relation, '23001',
             'cannot remove a numbered row of table %s, or change its number, scope, day or template');
     ELSIF d.frozen_sql IS NOT NULL AND NOT is_stamp THEN
         -- The owner may fill a seal that is lacking, as add_gapless() does for the rows that it finds.
         PERFORM serialgrain_portable.refuse_unless_lifted(
-            TG_RELID, '23001', 'cannot change a sealed column of a numbered row of table %s')
-        FROM pg_class WHERE oid = TG_RELID AND (before.frozen *<> after.frozen
+            relation, '23001', 'cannot change a sealed column of a numbered row of table %s')
+        FROM pg_class WHERE oid = relation AND (before.frozen *<> after.frozen
             OR before.seal IS DISTINCT FROM after.seal
                 AND NOT (before.seal IS NULL AND pg_has_role(relowner, 'USAGE')));
     END IF;
 
     IF is_moved AND after.number IS NOT NULL THEN
         INSERT INTO serialgrain_portable.pending (is_arrival, trigger_id, relation, file, version, path)
-        VALUES (true, id, TG_RELID, pg_relation_filenode(TG_RELID), NEW.ctid, 'pg_catalog, pg_temp');
+        VALUES (true, id, relation, pg_relation_filenode(relation), version, 'pg_catalog, pg_temp');
     END IF;
-    RETURN NULL;
 END $$;
 
--- For tables that were set up by an older copy, or by the extension. They get their partitions'
--- guards, and a hand-written trigger's owner the grant that it needs here.
-CREATE FUNCTION serialgrain_portable.adopt_tables() RETURNS void
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- What every commit passes through is settled here, without a query that would have to be planned.
+CREATE OR REPLACE FUNCTION serialgrain.protect() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
 DECLARE
-    role name;
+    drawn text;
+    written tid;
 BEGIN
-    PERFORM serialgrain_portable.guard_partition(oid) FROM pg_class
-    WHERE relispartition AND has_table_privilege(oid, 'TRIGGER')
-        AND has_schema_privilege(relnamespace, 'USAGE');
-    FOR role IN SELECT DISTINCT pg_get_userbyid(owner) FROM serialgrain_portable.claims_on('') LOOP
-        CONTINUE WHEN serialgrain_portable.may_write_by_hand(role);
-        EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO %I',
-                       serialgrain_internal.gapless_function(), role);
-    END LOOP;
+    IF TG_OP = 'UPDATE' THEN
+        -- A BEFORE trigger can change what a stamp writes. So the stamp is judged like an update of
+        -- a row that has the drawn number already, spelled as the column stores it.
+        SELECT number INTO drawn FROM serialgrain_portable.own_pending
+        WHERE id = nullif(current_setting('serialgrain_portable.stamping', true), '')::bigint
+            AND relation = TG_RELID AND version = OLD.ctid AND number_column = TG_ARGV[0];
+        IF drawn IS NOT NULL THEN
+            OLD := jsonb_populate_record(OLD, jsonb_build_object(TG_ARGV[0], drawn));
+            IF OLD *= NEW THEN
+                RETURN NULL;
+            END IF;
+        END IF;
+    ELSIF TG_OP = 'INSERT' THEN
+        IF pg_partition_root(TG_RELID) IS NOT NULL AND serialgrain_portable.lacks_guard(TG_RELID) THEN
+            PERFORM serialgrain_portable.guard_new_partition(TG_RELID);
+        END IF;
+        IF serialgrain_portable.is_null(NEW, TG_RELID, TG_ARGV[0])
+            AND serialgrain_portable.numbering_trigger(TG_RELID, TG_ARGV[0]) IS NOT NULL
+            AND strpos(array_to_string(TG_ARGV, ' '), ' seal=') = 0
+        THEN
+            RETURN NULL;
+        END IF;
+    ELSIF TG_OP = 'TRUNCATE' THEN
+        PERFORM serialgrain_portable.check_truncate(TG_RELID, TG_ARGV[0]);
+        RETURN NULL;
+    END IF;
+
+    IF TG_OP <> 'DELETE' THEN
+        written := NEW.ctid;
+    END IF;
+    PERFORM serialgrain_portable.judge(TG_RELID, TG_NAME, OLD, NEW, written, drawn IS NOT NULL);
+    RETURN NULL;
 END $$;

@@ -23,6 +23,7 @@ CREATE TYPE serialgrain_portable.declaration AS (
     pattern text,          -- what names the counters in place of the template, or ''
     parsed_template serialgrain_portable.template,
     parsed_pattern serialgrain_portable.template,
+    form serialgrain_portable.form,  -- the template's, if it prints no date
     integer_limit bigint,  -- null for a text column
     has_domain boolean,    -- the number's column
     number_sql text,       -- the number of a row called "new", as text
@@ -109,7 +110,9 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.trigger_options(
     FROM serialgrain_portable.read_arguments(tgargs)
 $$;
 
--- These two are quicker than reading all the arguments. The second passes over the first argument.
+-- These are quicker than reading all the arguments. The last passes over the first argument.
+CREATE FUNCTION serialgrain_portable.names_series(tgargs bytea) RETURNS boolean LANGUAGE sql IMMUTABLE
+    RETURN position(E'\\000series='::bytea IN tgargs) > 0;
 CREATE FUNCTION serialgrain_portable.begins_with(tgargs bytea, argument text) RETURNS boolean
     LANGUAGE sql STABLE
     RETURN position(convert_to(argument, getdatabaseencoding()) || E'\\000'::bytea IN tgargs) = 1;
@@ -253,6 +256,7 @@ DECLARE
     c record;
     scopes text[];
     template text;
+    is_dated boolean;
     day text := 'serialgrain_portable.date_in(now(), %2$s)';
 BEGIN
     SELECT * INTO STRICT t FROM pg_trigger WHERE oid = trigger_id;
@@ -275,22 +279,30 @@ BEGIN
         d.scope_tests[place] := c.test;
         scopes[place] := c.sql;
     END LOOP;
+    d.pattern := coalesce(nullif(d.counted_as, ''), d.counter);
+    d.parsed_template := serialgrain_portable.parse(d.template);
+    d.parsed_pattern := serialgrain_portable.parse(nullif(d.pattern, ''), 'counter');
+    is_dated := ((d.parsed_template).has_date OR (d.parsed_pattern).has_date) IS TRUE;
     IF d.date_column IS NOT NULL THEN
         c := serialgrain_portable.read_column(d.relation, d.date_column, 'date');
         d.date_column := c.name;
-        day := CASE c.type WHEN 'timestamptz'::regtype THEN 'serialgrain_portable.date_in(%s, %s)'
-                           ELSE '%s::date' END;
+        -- AT TIME ZONE is much faster, and reads a name such as Europe/Berlin in the same way.
+        day := CASE WHEN c.type <> 'timestamptz'::regtype THEN '%s::date'
+                    WHEN d.time_zone !~ '^UTC$|/' IS NOT FALSE THEN 'serialgrain_portable.date_in(%s, %s)'
+                    ELSE 'CASE WHEN %1$s BETWEEN ''0001-01-01Z'' AND ''9999-12-31Z''
+                               THEN (%1$s AT TIME ZONE %2$s)::date
+                               ELSE serialgrain_portable.date_in(%1$s, %2$s) END' END;
+    ELSIF NOT is_dated AND d.template_column IS NULL AND d.formerly = '{}' THEN
+        day := 'CURRENT_DATE';  -- any will do
+    END IF;
+    IF NOT is_dated AND d.template_column IS NULL THEN
+        d.form := serialgrain_portable.fill(d.parsed_template, NULL);
     END IF;
     d.document_sql := format('(%s, ARRAY[%s]::text[], %s)::serialgrain_portable.document', template,
         array_to_string(scopes, ', '), format(day, c.sql, coalesce(quote_literal(d.time_zone), '$1')));
     d.columns := array_remove(
         d.scope_columns || ARRAY[d.number_column, d.date_column, d.template_column], NULL);
-
-    d.pattern := coalesce(nullif(d.counted_as, ''), d.counter);
-    d.parsed_template := serialgrain_portable.parse(d.template);
-    d.parsed_pattern := serialgrain_portable.parse(nullif(d.pattern, ''), 'counter');
-    d.is_traceable := (d.date_column IS NOT NULL
-            OR ((d.parsed_template).has_date OR (d.parsed_pattern).has_date) IS NOT TRUE)
+    d.is_traceable := (d.date_column IS NOT NULL OR NOT is_dated)
         AND (d.template_column IS NULL OR d.series <> '' OR d.counter <> '');
     IF d.sealed <> '{}' OR d.seal_column IS NOT NULL THEN
         d := serialgrain_portable.with_seal(d);
@@ -323,18 +335,25 @@ BEGIN
     IF array_position(document.scopes, NULL) IS NOT NULL THEN
         RAISE null_value_not_allowed USING MESSAGE = 'cannot number a row whose scope is null';
     END IF;
-    form := serialgrain_portable.form_of(
-        document.template COLLATE "C", cardinality(document.scopes), document.day, d.pattern,
-        CASE WHEN d.template_column IS NULL THEN d.parsed_template END, d.parsed_pattern);
-    IF d.template_column IS NOT NULL OR d.series = '' THEN
-        PERFORM serialgrain_portable.check_template(d, document.template COLLATE "C", form);
+    IF d.template_column IS NULL AND d.series <> '' AND d.pattern = ''
+        AND serialgrain_portable.is_printable(document.day)
+        AND (d.parsed_template).scopes_needed <= cardinality(document.scopes)
+    THEN
+        form := coalesce(d.form, serialgrain_portable.fill(d.parsed_template, document.day));
+    ELSE
+        form := serialgrain_portable.form_of(
+            document.template COLLATE "C", cardinality(document.scopes), document.day, d.pattern,
+            CASE WHEN d.template_column IS NULL THEN d.parsed_template END, d.parsed_pattern);
+        IF d.template_column IS NOT NULL OR d.series = '' THEN
+            PERFORM serialgrain_portable.check_template(d, document.template COLLATE "C", form);
+        END IF;
     END IF;
     RETURN (serialgrain_portable.name_counter(d.series, form.stem, document.scopes), form,
             document.scopes, greatest(form.lowest, 1), least(form.highest, d.integer_limit),
             CASE WHEN d.date_column IS NOT NULL THEN document.day END, d.in_date_order);
 END $$;
 
--- add_gapless() calls this for its table and each partition, so it is also where those get their guard.
+-- add_gapless() calls this for its table and each partition, so it is also where those get their guards.
 CREATE OR REPLACE FUNCTION serialgrain_internal.check_trigger(trigger oid) RETURNS void
     LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -368,6 +387,7 @@ BEGIN
         WHERE d.integer_limit IS NOT NULL AND d.formerly[place] !~ '^\{#[^{}]*\}$';
     END LOOP;
     PERFORM serialgrain_portable.refuse_foreign_domain(d) WHERE d.job = 'fill' AND d.has_domain;
+    PERFORM serialgrain_portable.guard_condition(trigger) WHERE d.relation = d.root AND d.job = 'stamp';
     PERFORM serialgrain_portable.guard_partition(d.relation);
     PERFORM serialgrain_portable.guard_partition(relid)
     FROM unnest(serialgrain_portable.links_of(d)), pg_partition_tree(lines) WHERE d.relation = d.root;

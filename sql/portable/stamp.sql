@@ -134,7 +134,10 @@ BEGIN
     ELSIF NOT d.bears_name THEN
         PERFORM serialgrain_portable.require_right_to_draw(d);
     END IF;
-    target := serialgrain_portable.target(d.relation, d.number_column);
+    target := CASE WHEN d.relation = d.root AND NOT row_security_active(d.root)
+                       AND has_table_privilege(d.root, 'SELECT')
+                       AND has_column_privilege(d.root, d.number_column, 'UPDATE')
+                   THEN d.root ELSE serialgrain_portable.target(d.relation, d.number_column) END;
     NEW.number_column := d.number_column;
     NEW.stamp_table := CASE target WHEN d.relation THEN 'ONLY ' ELSE '' END
         || (pg_identify_object('pg_class'::regclass, target, 0)).identity;
@@ -222,76 +225,101 @@ END $$;
 
 -- It leaves `step` set only if the row is now to be stamped. Otherwise, unless the entry is done, its
 -- writer must look at the rows before the counter can go on.
-CREATE FUNCTION serialgrain_portable.draw_pending() RETURNS trigger
-    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = on
-AS $$
+CREATE FUNCTION serialgrain_portable.take_step(p serialgrain_portable.pending)
+    RETURNS serialgrain_portable.pending
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
 DECLARE
-    draw serialgrain_portable.draw := NEW.draw;
-    step text := NEW.step;
+    draw serialgrain_portable.draw := p.draw;
+    step text := p.step;
     n bigint;
     counter serialgrain.gapless_counters;
     d serialgrain_portable.declaration;
     triggers oid[];
     used serialgrain_portable.held;
 BEGIN
-    NEW.step := NULL;
-    IF NEW.seal IS NOT NULL THEN
+    p.step := NULL;
+    IF p.seal IS NOT NULL THEN
         counter := serialgrain_portable.hold(draw.counter);
-        counter.last_seal := CASE counter.last_seal WHEN '' THEN NEW.seal END;
+        counter.last_seal := CASE counter.last_seal WHEN '' THEN p.seal END;
         n := serialgrain_portable.save(counter);
-        NEW.previous := NULL;
-        RETURN NEW;
-    ELSIF NEW.is_done OR (step IN ('stamp', 'hold', 'recount')) IS NOT TRUE THEN
-        RETURN NEW;
-    ELSIF NEW.old_number IS NULL AND step = 'stamp' AND NOT NEW.is_sealed THEN
-        n := serialgrain_portable.take_quickly(draw);
+        p.previous := NULL;
+        RETURN p;
+    ELSIF p.is_done OR (step IN ('stamp', 'hold', 'recount')) IS NOT TRUE THEN
+        RETURN p;
+    ELSIF p.old_number IS NOT NULL THEN
+        p.step := step;
+        p.is_done := true;
+        RETURN p;
     END IF;
 
-    IF NEW.old_number IS NULL AND n IS NULL THEN
-        counter := serialgrain_portable.hold(draw.counter);
-        IF step = 'recount' THEN
-            used := serialgrain_portable.with_write_offs(draw.counter, NEW.held);
-            IF used.highest > counter.last THEN
+    counter := serialgrain_portable.hold(draw.counter);
+    IF step = 'recount' THEN
+        used := serialgrain_portable.with_write_offs(draw.counter, p.held);
+        IF used.highest > counter.last THEN
+            counter := serialgrain_portable.covering(counter, used, is_rebuilt => true);
+        END IF;
+        IF p.free - 1 > counter.last THEN
+            -- A counter that has yet to begin has missed nothing by stepping over those.
+            counter.first := CASE WHEN counter.last = 0 OR counter.first > counter.last
+                                  THEN p.free ELSE counter.first END;
+            counter.last := p.free - 1;
+        END IF;
+    END IF;
+    p.must_read := false;
+    IF step <> 'recount' AND serialgrain_portable.is_blank(counter)
+        OR p.is_sealed AND counter.last_seal IS NULL
+    THEN
+        d := serialgrain_portable.compiled(p.trigger_id);
+        triggers := serialgrain_portable.fellows_of(d.series, d.root_trigger);
+        p.must_read := NOT serialgrain_portable.may_read_all_safely(triggers);
+        IF NOT p.must_read THEN
+            used := serialgrain_portable.used_by(triggers, draw.counter);
+            IF serialgrain_portable.is_blank(counter) THEN
                 counter := serialgrain_portable.covering(counter, used, is_rebuilt => true);
             END IF;
-            IF NEW.free - 1 > counter.last THEN
-                -- A counter that has yet to begin has missed nothing by stepping over those.
-                counter.first := CASE WHEN counter.last = 0 OR counter.first > counter.last
-                                      THEN NEW.free ELSE counter.first END;
-                counter.last := NEW.free - 1;
-            END IF;
         END IF;
-        NEW.must_read := false;
-        IF step <> 'recount' AND serialgrain_portable.is_blank(counter)
-            OR NEW.is_sealed AND counter.last_seal IS NULL
-        THEN
-            d := serialgrain_portable.compiled(NEW.trigger_id);
-            triggers := serialgrain_portable.fellows_of(d.series, d.root_trigger);
-            NEW.must_read := NOT serialgrain_portable.may_read_all_safely(triggers);
-            IF NOT NEW.must_read THEN
-                used := serialgrain_portable.used_by(triggers, draw.counter);
-                IF serialgrain_portable.is_blank(counter) THEN
-                    counter := serialgrain_portable.covering(counter, used, is_rebuilt => true);
-                END IF;
-            END IF;
-        END IF;
-        IF step = 'hold' OR step = 'stamp' AND NEW.must_read THEN
-            NEW.last := CASE WHEN NOT (NEW.must_read AND serialgrain_portable.is_blank(counter))
-                             THEN serialgrain_portable.save(counter) END;
-            RETURN NEW;
-        ELSIF NEW.is_sealed THEN
-            NEW.previous := serialgrain_portable.previous_seal(
-                counter, used, NOT NEW.must_read, NEW.trigger_id);
-            counter.last_seal := '';
-        END IF;
-        n := serialgrain_portable.take(
-            counter, 1, draw.lowest, draw.highest, draw.day, draw.in_date_order);
     END IF;
-    NEW.number := CASE WHEN n IS NOT NULL
-        THEN serialgrain_portable.print(draw.form, draw.scopes, n) END;
-    NEW.step := step;
-    NEW.is_done := true;
-    RETURN NEW;
+    IF step = 'hold' OR step = 'stamp' AND p.must_read THEN
+        p.last := CASE WHEN NOT (p.must_read AND serialgrain_portable.is_blank(counter))
+                         THEN serialgrain_portable.save(counter) END;
+        RETURN p;
+    ELSIF p.is_sealed THEN
+        p.previous := serialgrain_portable.previous_seal(
+            counter, used, NOT p.must_read, p.trigger_id);
+        counter.last_seal := '';
+    END IF;
+    n := serialgrain_portable.take(
+        counter, 1, draw.lowest, draw.highest, draw.day, draw.in_date_order);
+    p.number := serialgrain_portable.text_for(draw.form, draw.scopes, n);
+    p.step := step;
+    p.is_done := true;
+    RETURN p;
+END $$;
+
+-- One statement does for the usual draw: a transaction's first, from a counter that is in use.
+CREATE FUNCTION serialgrain_portable.draw_pending() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+AS $$
+DECLARE
+    draw serialgrain_portable.draw := NEW.draw;
+    setting text := serialgrain_portable.version_setting('gapless', draw.counter);
+BEGIN
+    IF NEW.step = 'stamp' AND NOT NEW.is_done AND NOT NEW.is_sealed AND NEW.old_number IS NULL
+        AND current_setting(setting, true) <> '' IS NOT TRUE
+    THEN
+        UPDATE serialgrain.gapless_counters
+        SET last = last + 1, last_date = greatest(last_date, draw.day)
+        WHERE name = draw.counter AND last >= greatest(draw.lowest - 1, 1) AND last < draw.highest
+            AND (draw.in_date_order AND draw.day < last_date) IS NOT TRUE
+        RETURNING serialgrain_portable.text_for(draw.form, draw.scopes, last),
+                  set_config(setting, ctid::text, true)
+        INTO NEW.number, setting;
+        IF FOUND THEN
+            NEW.is_done := true;
+            RETURN NEW;
+        END IF;
+    END IF;
+    RETURN serialgrain_portable.take_step(NEW);
 END $$;
 
 CREATE FUNCTION serialgrain_portable.chain(entry bigint) RETURNS void

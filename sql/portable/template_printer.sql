@@ -100,6 +100,14 @@ BEGIN
     RETURN name;
 END $$;
 
+-- For a number that is known to be in range.
+CREATE FUNCTION serialgrain_portable.text_for(
+    form serialgrain_portable.form, scopes text[], number bigint
+) RETURNS text LANGUAGE sql STABLE PARALLEL SAFE
+    RETURN concat(format((form).before, VARIADIC scopes),
+                  repeat('0', (form).width - length(number::text)), number,
+                  format((form).after, VARIADIC scopes));
+
 CREATE FUNCTION serialgrain_portable.print(
     form serialgrain_portable.form, scopes text[], number bigint
 ) RETURNS text LANGUAGE plpgsql STABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
@@ -108,9 +116,7 @@ BEGIN
         RAISE sequence_generator_limit_exceeded USING
             MESSAGE = format('number %s does not fit its template', number);
     END IF;
-    RETURN concat(format(form.before, VARIADIC scopes),
-                  repeat('0', form.width - length(number::text)), number,
-                  format(form.after, VARIADIC scopes));
+    RETURN serialgrain_portable.text_for(form, scopes, number);
 END $$;
 
 CREATE OR REPLACE FUNCTION serialgrain.counter_name(

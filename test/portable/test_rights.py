@@ -61,8 +61,8 @@ def test_what_runs_as_the_owner_has_a_pinned_path_and_little_of_it_is_public(por
     # These act only on the pending rows of the caller's transaction, read the catalog, or add a
     # partition's guard. The last is a trigger.
     assert {name for name, _, is_public in definers if is_public} == {
-        "queue", "is_first", "follow_in_partition", "hold_counters", "compiled", "serve_as_owner",
-        "guard_new_partition", "fill_number"}
+        "queue", "finish", "is_first", "follow_in_partition", "hold_counters", "compiled",
+        "serve_as_owner", "guard_new_partition", "fill_number"}
 
 
 @pytest.mark.parametrize("statement", [
@@ -73,6 +73,8 @@ def test_what_runs_as_the_owner_has_a_pinned_path_and_little_of_it_is_public(por
     "INSERT INTO serialgrain_portable.pending (writer) VALUES ('owner')",
     "INSERT INTO serialgrain_portable.pending (number) VALUES ('7')",
     "UPDATE serialgrain_portable.own_pending SET number = '7'",
+    "INSERT INTO serialgrain_portable.pending (seal) VALUES ('mine')",
+    "UPDATE serialgrain_portable.own_pending SET previous = 'mine'",
     "DELETE FROM serialgrain_portable.own_pending",
     "TABLE serialgrain_portable.pending",
     "BEGIN; LOCK serialgrain_portable.pending",

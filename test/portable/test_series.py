@@ -144,8 +144,10 @@ def test_a_renamed_column_is_cured_by_the_hint(portable, set_up, column):
     assert portable.value("SELECT condition FROM serialgrain.series") in (None, "new.posted")
 
 
-def test_no_row_goes_unnumbered_after_a_cascade_took_the_trigger(portable):
-    portable.sql(INVOICES + INSERT, user=OWNER)
+@pytest.mark.parametrize("protect", [True, False])
+def test_no_row_goes_unnumbered_after_a_cascade_took_the_trigger(portable, protect):
+    portable.sql(f"""{INVOICES} {INSERT};
+        SELECT serialgrain.alter_gapless('invoice', 'number', protect => {protect})""", user=OWNER)
     portable.sql("ALTER TABLE invoice DROP posted CASCADE", user=OWNER)
     with raises_sqlstate("55000") as error:
         portable.sql(INSERT, user=OWNER)
