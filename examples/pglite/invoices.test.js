@@ -8,27 +8,20 @@ after(() => db.close());
 
 await db.exec(readFileSync("serialgrain-portable.sql", "utf8"));
 await db.exec(`
-  CREATE TABLE invoice (tenant text, issued_on date, number text, UNIQUE (tenant, number));
-  SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{YYYY}-{#####}',
-                                 scope => 'tenant', date_column => 'issued_on')`);
-
-const issue = (client, tenant) =>
-  client.query("INSERT INTO invoice VALUES ($1, '2026-03-01')", [tenant]);
+  CREATE TABLE invoice (total numeric, number text UNIQUE, seal text);
+  SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{###}',
+                                 sealed => 'total', seal_column => 'seal')`);
 
 test("a rollback leaves no gap", async () => {
-  await issue(db, "acme");
-  await db.transaction(async (tx) => {
-    await issue(tx, "acme");
-    await tx.rollback();
-  });
-  await issue(db, "acme");
+  await db.exec("BEGIN; INSERT INTO invoice VALUES (5); ROLLBACK");
+  await db.exec("INSERT INTO invoice VALUES (10)");
 
-  const { rows } = await db.query("SELECT number FROM invoice WHERE tenant = 'acme' ORDER BY 1");
-  assert.deepEqual(rows, [{ number: "INV-2026-00001" }, { number: "INV-2026-00002" }]);
+  const { rows } = await db.query("SELECT last_number, ok FROM serialgrain.audit('invoice')");
+  assert.deepEqual(rows, [{ last_number: "INV-001", ok: true }]);
 });
 
-test("an issued invoice cannot be deleted", async () => {
-  await issue(db, "globex");
+test("an issued invoice cannot be changed", async () => {
+  await db.exec("INSERT INTO invoice VALUES (20)");
 
-  await assert.rejects(db.query("DELETE FROM invoice"), { code: "23001" });
+  await assert.rejects(db.exec("UPDATE invoice SET total = 0"), { code: "23001" });
 });

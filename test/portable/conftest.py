@@ -48,12 +48,21 @@ def extension_server(installation):
         yield server
 
 
+@pytest.fixture(scope="session")
+def template(stock_server, script):
+    """The name of a database in which a superuser has installed the edition."""
+    stock_server.create_database("installed", extension=False)
+    stock_server.run("psql", "-X", "-v", "ON_ERROR_STOP=1", "-f", script, "installed")
+    return "installed"
+
+
 @pytest.fixture
 def new_database(request):
     """Makes empty databases, which are dropped after the test."""
 
-    def create(server):
-        database = server.create_database(f"test_{next(numbers)}", extension=False, owner=OWNER)
+    def create(server, options=""):
+        database = server.create_database(
+            f"test_{next(numbers)}", extension=False, owner=OWNER, options=options)
         request.addfinalizer(server.check_log)
         request.addfinalizer(database.drop)
         return database

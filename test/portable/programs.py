@@ -26,8 +26,10 @@ FAULTS = ["{", "}", "{}", "{X}", "{#", "{#:}", "{#:..}", "{#:0..}", "{#:3..2}", 
           "{ıw}", "{#!!}", "x" * 512]
 LEVELS = ["READ COMMITTED"] * 3 + ["REPEATABLE READ"]
 
-AUDIT = """SELECT counter, scope, first, last, rows, missing, repeated, out_of_order, unreadable,
-                  unnumbered, ok, rebuilt_at IS NULL FROM serialgrain.audit('%s')"""
+AUDIT_COLUMNS = """counter, scope, first, last, rows, missing, repeated, out_of_order, unreadable,
+    unnumbered, ok, scopes, first_number, last_number, first_date, last_date, written_off, broken,
+    matches_digest, unreadable_numbers, rebuilt_at IS NULL"""
+AUDIT = f"SELECT {AUDIT_COLUMNS} FROM serialgrain.audit('%s')"
 COUNTERS = [
     "SELECT name, last_issued, scope FROM serialgrain.status ORDER BY name",
     """SELECT name, scope, first, last, last_date, rebuilt_at IS NULL

@@ -17,6 +17,12 @@ ATTACHED = """CREATE TABLE invoice (id int, number int) PARTITION BY RANGE (id);
 DEFINER = f"""GRANT {WRITE} ON invoice TO app, other;
     CREATE FUNCTION bill() RETURNS void SECURITY DEFINER LANGUAGE sql AS '{INSERT}';
     ALTER FUNCTION bill OWNER TO other"""
+LINES = INVOICES + """ALTER TABLE invoice ADD UNIQUE (id), ADD seal text;
+    CREATE TABLE line (id int REFERENCES invoice (id), price int); GRANT ALL ON invoice, line TO app;
+    SELECT serialgrain.alter_gapless('invoice', 'number', sealed => 'note, line(price)',
+                                     seal_column => 'seal');"""
+DRAFT = "INSERT INTO invoice (id, posted) VALUES (1, false)"
+ADD_LINE = "INSERT INTO line VALUES (1)"
 
 # The steps, each a session and its statements, and how the last ends with the extension and
 # without. A session is named for its role, and a digit tells two of one role apart. A topic's
@@ -26,7 +32,7 @@ DIFFERENCES = {
     "Waiting": (
         [(OWNER, f"BEGIN; {DRAW}"), ("owner2", f"SET lock_timeout = '1ms'; {DRAW}")],
         ["2"], "55P03"),
-    "Saves": (
+    "Waiting: saves": (
         [(OWNER, f"""{INVOICES} ALTER TABLE invoice ADD UNIQUE (id);
             CREATE TABLE line (invoice int REFERENCES invoice (id)); {INSERT}"""),
          (OWNER, "BEGIN; INSERT INTO line VALUES (1)"),
@@ -101,9 +107,31 @@ DIFFERENCES = {
             SELECT serialgrain.add_gapless('invoice', 'number', condition => 'ready(NEW.id)');
             """ + INSERT),
          ("app", "SELECT ok FROM serialgrain.audit('invoice')")], ["t"], "42501"),
-    "Truncating": (
+    "Deleting": (
         [(OWNER, INVOICES + "INSERT INTO invoice (posted) VALUES (false)"),
          (OWNER, "BEGIN ISOLATION LEVEL REPEATABLE READ; TRUNCATE invoice")], [], "23001"),
+    "Deleting: a row that is written off": (
+        [(OWNER, INVOICES + f"GRANT DELETE ON invoice TO app; {INSERT}"),
+         (OWNER, """SELECT serialgrain.write_off('invoice', counter, '{[1,2]}', 'old')
+                    FROM serialgrain.audit('invoice')"""),
+         ("app", "DELETE FROM invoice")], [], "23001"),
+    "Sealed lines": (
+        [(OWNER, LINES), (OWNER, OLD_SNAPSHOT), (OWNER, f"{INSERT}; COMMIT")], [], "0A000"),
+    "Sealed lines: a line above READ COMMITTED": (
+        [(OWNER, LINES + DRAFT), (OWNER, OLD_SNAPSHOT), (OWNER, ADD_LINE)], [], "0A000"),
+    "Sealed lines: a policy on the lines": (
+        [(OWNER, LINES + "ALTER TABLE line ENABLE ROW LEVEL SECURITY"), ("app", INSERT)], [], "42501"),
+    "Sealed lines: a policy on the documents": (
+        [(OWNER, f"{LINES} {INSERT}; {ADD_LINE}; ALTER TABLE invoice ENABLE ROW LEVEL SECURITY"),
+         ("app", "DELETE FROM line")], "23001", "42501"),
+    "Sealed lines: grants": (
+        [(OWNER, f"{LINES} {DRAFT}; REVOKE UPDATE ON invoice FROM app"), ("app", ADD_LINE)],
+        [], "42501"),
+    "The stamp: a trigger after the seal's": (
+        [(OWNER, LINES + """CREATE FUNCTION edit() RETURNS trigger LANGUAGE plpgsql
+                AS 'BEGIN NEW.note := 1; RETURN NEW; END';
+            CREATE TRIGGER zzz BEFORE UPDATE ON invoice FOR EACH ROW EXECUTE FUNCTION edit()"""),
+         (OWNER, INSERT)], [], "09000"),
     "Partitions": ([(OWNER, ATTACHED), (OWNER, "TRUNCATE part")], "23001", []),
     "Partitions: their numbers": (
         [(OWNER, ATTACHED), (OWNER, "SELECT last FROM serialgrain.gapless_status")], ["1"], []),

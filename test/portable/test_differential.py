@@ -8,9 +8,11 @@ import os
 import pytest
 
 import programs
+import sealed_programs
 from editions import OWNER, outcome
 
-SEEDS = {programs.templates: 4, programs.draws: 4, programs.tables: 12, programs.series: 8}
+SEEDS = {programs.templates: 4, programs.draws: 4, programs.tables: 12, programs.series: 8,
+         sealed_programs.books: 8, sealed_programs.types: 4}
 
 
 def session(db):

@@ -11,9 +11,9 @@ DEFAULTS = "".join(f"ALTER DEFAULT PRIVILEGES {where} GRANT ALL ON {kind} TO ano
 
 TENANTS = """
     CREATE TABLE invoice (tenant text DEFAULT current_setting('app.tenant'), posted boolean,
-                          number text, UNIQUE (tenant, number));
+                          number text, seal text, UNIQUE (tenant, number));
     SELECT serialgrain.add_gapless('invoice', 'number', 'INV-{###}', scope => 'tenant',
-                                   condition => 'NEW.posted');
+                                   condition => 'NEW.posted', seal_column => 'seal');
     ALTER TABLE invoice ENABLE ROW LEVEL SECURITY;
     CREATE POLICY own ON invoice TO app USING (tenant = current_setting('app.tenant'))"""
 
@@ -62,6 +62,12 @@ def test_the_anonymous_role_gains_nothing(host):
         "TABLE serialgrain.gapless_counters",
         "TABLE serialgrain.gapless_status",
         "TRUNCATE serialgrain.counters",
+        "TABLE serialgrain.write_offs",
+        "TRUNCATE serialgrain.write_offs",
+        "DELETE FROM serialgrain_internal.own_write_offs",
+        "DELETE FROM serialgrain_internal.readable_write_offs",
+        "SELECT serialgrain.write_off('invoice', 'a', '{[1,1]}', 'mine')",
+        "SELECT serialgrain.digest('invoice')",
         "SELECT serialgrain.audit('invoice')",
         "SELECT serialgrain.delete_scope('a')",
         "SELECT serialgrain.drop_gapless('invoice', 'number')",

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from editions import CATALOG, OWNER, dump
+from editions import CATALOG, OWNER, dump, outcome
 from harness import CHECKOUT
 from shop import SHOP, sell_and_check
 
@@ -18,6 +18,23 @@ RIGHTS = """SELECT oid::regclass::text, relowner::regrole::text, relacl::text FR
             WHERE relnamespace = 'public'::regnamespace
             UNION ALL SELECT nspname, '', nspacl::text FROM pg_namespace WHERE nspname = 'public'
             ORDER BY 1"""
+BOOKS = """
+    CREATE TABLE bill (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, at timestamptz, total numeric,
+                       number text UNIQUE, seal text);
+    CREATE TABLE line (bill int REFERENCES bill ON DELETE CASCADE, item text);
+    SELECT serialgrain.add_gapless('bill', 'number', '{YYYY}-{#}', date_column => 'at',
+        time_zone => 'Asia/Tokyo', sealed => 'total, line(item)', seal_column => 'seal');
+    CREATE TABLE entry (number int UNIQUE, seal text);
+    CREATE FUNCTION link(document entry, previous text) RETURNS text
+        RETURN md5(previous || document.number);
+    SELECT serialgrain.add_gapless('entry', 'number', seal_column => 'seal', seal_function => 'link');
+    CREATE TABLE slip (posted boolean, number int UNIQUE);
+    SELECT serialgrain.add_gapless('slip', 'number', condition => 'NEW.posted', protect => false);
+    GRANT ALL ON bill, line, entry TO app"""
+ISSUE = """
+    WITH new AS (INSERT INTO bill (at, total) VALUES ('2026-12-31 20:00Z', 9.90) RETURNING id)
+    INSERT INTO line SELECT id, 'bolt' FROM new;
+    INSERT INTO entry DEFAULT VALUES"""
 
 
 def move(old, new, user=MOVER):
@@ -57,6 +74,36 @@ def test_a_database_moves_out_and_back_in(extension, new_database, stock_server,
     assert away.sql(languages) == [("plpgsql", OWNER)]
     assert back.sql(languages) == [("c", "postgres")]
     assert back.value("SELECT to_regnamespace('serialgrain_portable')") is None
+
+
+def test_chains_and_write_offs_move_out_and_back_in(extension, new_database, stock_server):
+    """The first database stays behind, and shows what the others should have."""
+    away, back = new_database(stock_server), new_database(extension.server)
+    extension.sql(BOOKS, user=OWNER)
+    extension.sql(f"""ALTER DATABASE {extension.name} SET serialgrain.time_zone = 'Asia/Tokyo';
+                      ALTER TABLE bill OWNER TO other; ALTER TABLE line OWNER TO other""")
+    for _ in range(3):
+        extension.sql(ISSUE, user="app")
+    extension.sql("""
+        SELECT serialgrain.write_off('bill', counter, '{[1,1],[3,5]}', 'archived')
+        FROM serialgrain.audit('bill');
+        DELETE FROM bill WHERE id <> 2""", user="other")
+    digest = extension.value("SELECT serialgrain.digest('bill')::text")
+
+    for old, new in ((extension, away), (away, back)):
+        assert move(old, new).stderr == ""
+
+        for db in (extension, new):
+            db.sql(ISSUE, user="app")
+        for query in ("TABLE bill ORDER BY id", "TABLE entry ORDER BY number",
+                      "TABLE serialgrain.write_offs", "TABLE serialgrain.gapless_counters ORDER BY 1"):
+            assert new.sql(query) == extension.sql(query), query
+        assert new.sql("SELECT matches_digest, ok FROM serialgrain.audit('bill', NULL, %s)",
+                       [digest], user="other") == [(True, True)]
+        assert new.value("SELECT ok FROM serialgrain.audit('entry')", user=OWNER)
+        for change in ("UPDATE bill SET total = 0", "DELETE FROM line"):
+            assert outcome(new.connect("app"), change) == "23001"
+    assert back.value("SELECT max(number) FROM bill") == "2027-7"
 
 
 def test_the_functions_keep_their_schema_and_a_namesake_comes_along(

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import programs
+import sealed_programs
 from editions import OWNER, ROLES, outcome
 from harness import CHECKOUT, run
 
@@ -31,9 +32,13 @@ def test_the_manuals_example_passes(project):
     assert (EXAMPLE / "invoices.test.js").read_text() in (CHECKOUT / "docs/portable.md").read_text()
 
 
-def test_it_agrees_with_the_extension(project, script, extension):
-    statements = [statement for kind in (programs.draws, programs.tables, programs.series)
-                  for statement in kind(programs.Values(0))]
+@pytest.mark.parametrize("kinds", [
+    (programs.draws, programs.tables, programs.series),
+    (sealed_programs.books, sealed_programs.types)], ids=["numbers", "seals"])
+def test_it_agrees_with_the_extension(project, script, extension, kinds):
+    # Its version of PostgreSQL no longer lets that setting be turned off.
+    statements = [statement for kind in kinds for statement in kind(programs.Values(0))
+                  if "standard_conforming_strings" not in statement]
     session = extension.connect(prepare_threshold=None)
     session.execute(f"SET ROLE {OWNER}")
     set_up = [f"{ROLES}; ALTER DATABASE postgres OWNER TO {OWNER}; SET ROLE {OWNER}",
