@@ -2,7 +2,8 @@
 
 -- The triggers that name a series, or with '' the hand-written ones. A copy of a table carries its
 -- triggers too. So the series is that of `holder`: the table that bears its name, or else the oldest.
--- A hand-written one is foreign if its owner may not have one.
+-- A hand-written one is foreign if its owner may not have one. So is one whose series is named after
+-- another owner's table, as that table's triggers may be gone for the length of a migration.
 CREATE FUNCTION serialgrain_portable.claims_on(series text) RETURNS TABLE (
     id oid, relation regclass, owner oid, number_column text, is_gapless boolean, holder regclass,
     is_clone boolean, is_foreign boolean
@@ -11,6 +12,13 @@ CREATE FUNCTION serialgrain_portable.claims_on(series text) RETURNS TABLE (
 DECLARE
     bytes bytea := convert_to(series, getdatabaseencoding());
     gapless oid := serialgrain_internal.gapless_function();
+    names text[] := ARRAY(
+        SELECT replace(coalesce(part[1], part[2]), '""', '"')
+        FROM regexp_matches(series COLLATE "C", '(?:"((?:[^"]|"")+)"|([^".]+))[.]', 'g') AS part);
+    namesakes_owner oid := (
+        SELECT relowner FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace
+        WHERE nspname = names[1]::name AND relname = names[2]::name AND cardinality(names) = 2
+            AND serialgrain_portable.bears_name(c.oid, series));
 BEGIN
     RETURN QUERY
     WITH candidate AS MATERIALIZED (
@@ -21,7 +29,7 @@ BEGIN
     ), claim AS (
         SELECT t.oid, tgrelid, tgfoid, relowner, pg_get_userbyid(relowner) AS owner_name,
                o.number_column, o.is_default_series,
-               serialgrain_portable.bears_name(tgrelid, o.number_column, series) AS is_bearer
+               serialgrain_portable.bears_name(tgrelid, series) AS is_bearer
         FROM candidate AS t JOIN pg_class AS c ON c.oid = tgrelid,
             serialgrain_portable.read_arguments(tgargs) AS o
         WHERE o.series = series COLLATE "C" AND (series = '' OR relpersistence <> 't'))
@@ -29,16 +37,19 @@ BEGIN
            first_value(tgrelid::regclass) OVER ranked,
            is_default_series AND NOT is_bearer AND sum(is_default_series::integer) OVER () > 1,
            CASE series WHEN '' THEN NOT serialgrain_portable.may_write_by_hand(owner_name)
-                       ELSE relowner <> first_value(relowner) OVER ranked END
+                       ELSE relowner <> first_value(relowner) OVER ranked
+                           OR relowner <> coalesce(namesakes_owner, relowner)
+                               AND NOT serialgrain_portable.owns_database(owner_name) END
     FROM claim AS c WINDOW ranked AS (ORDER BY is_bearer DESC, c.oid);
 END $$;
 
-CREATE FUNCTION serialgrain_portable.bears_name(relation regclass, number_column text, series text)
+-- The column's name follows the table's, and may have changed since.
+CREATE FUNCTION serialgrain_portable.bears_name(relation regclass, series text)
     RETURNS boolean LANGUAGE plpgsql STABLE
     SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
 BEGIN
-    RETURN series = concat((pg_identify_object('pg_class'::regclass, relation, 0)).identity, '.',
-                           quote_ident(number_column)) COLLATE "C";
+    RETURN series COLLATE "C"
+        ^@ concat((pg_identify_object('pg_class'::regclass, relation, 0)).identity, '.');
 END $$;
 
 -- Those of the triggers that have a right to the series.

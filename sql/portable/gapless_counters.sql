@@ -181,6 +181,9 @@ BEGIN
     IF counter.last = 0 OR counter.first > counter.last THEN
         counter.first := nullif(last, 9223372036854775807) + 1;
     END IF;
+
+    -- The numbers that it passes over may have come with rows, and those with seals.
+    counter.last_seal := CASE last WHEN counter.last THEN counter.last_seal END;
     counter.last := last;
     RETURN serialgrain_portable.save(counter);
 END $$;

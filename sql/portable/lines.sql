@@ -6,7 +6,7 @@
 
 -- From a table of lines, by its foreign key, to the trigger that numbers its documents.
 CREATE TYPE serialgrain_portable.link AS (
-    lines regclass, place text, columns name[], key oid, documents regclass, stamp oid
+    lines regclass, place text, keys name[], columns name[], key oid, documents regclass, stamp oid
 );
 
 -- Null if that trigger on lines has nothing to guard.
@@ -14,12 +14,14 @@ CREATE FUNCTION serialgrain_portable.link_of(guard oid, OUT link serialgrain_por
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     g record;
-    key_column name;
+    keys name[];
     key record;
 BEGIN
-    SELECT tgrelid::regclass AS lines, o.number_column AS key, o.template AS place, o.series, o.sealed
+    SELECT tgrelid::regclass AS lines, o.key_columns, o.template AS place, o.series, o.sealed
     INTO STRICT g FROM pg_trigger, serialgrain_portable.read_arguments(tgargs) AS o WHERE oid = guard;
-    key_column := serialgrain_internal.column_named(g.lines, g.key);
+
+    -- A column that has been renamed stands for any, so that the error can name the documents.
+    keys := ARRAY(SELECT serialgrain_internal.column_named(g.lines, unnest(g.key_columns)));
     FOR key IN
         SELECT c.oid, confrelid, (
             SELECT min(t.oid) FROM pg_trigger AS t
@@ -27,14 +29,16 @@ BEGIN
                 AND tgparentid = 0 AND serialgrain_portable.has_argument(tgargs, 'series=' || g.series)
                 AND serialgrain_portable.has_argument(tgargs, 'lines=' || g.place)) AS stamp
         FROM pg_constraint AS c
-        JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[cardinality(conkey)]
-        WHERE conrelid = g.lines AND contype = 'f' AND attname = coalesce(key_column, attname)
+        WHERE conrelid = g.lines AND contype = 'f' AND cardinality(conkey) = cardinality(keys)
+            AND NOT EXISTS (SELECT FROM unnest(conkey, keys) AS k (number, name) JOIN pg_attribute
+                            ON attrelid = g.lines AND attnum = number WHERE attname <> name)
     LOOP
         CONTINUE WHEN key.stamp IS NULL;
-        link := (g.lines, g.place, ARRAY(
+        link := (g.lines, g.place, keys, ARRAY(
                      SELECT serialgrain_portable.column_of(g.lines, spelling, key.confrelid)
-                     FROM unnest(g.key || g.sealed) AS spelling), key.oid, key.confrelid, key.stamp);
-        link.columns := link.columns[2:];
+                     FROM unnest(g.key_columns || g.sealed) AS spelling),
+                 key.oid, key.confrelid, key.stamp);
+        link.columns := link.columns[cardinality(keys) + 1:];
         RETURN;
     END LOOP;
 
@@ -120,7 +124,7 @@ END $$;
 -- Locks a line's document, and returns whether that is absent, a draft, numbered or written off. A
 -- line whose key has a null belongs to no document, which is as good as to a draft.
 CREATE FUNCTION serialgrain_portable.status_of_document(
-    line anyelement, link serialgrain_portable.link, keys text
+    line anyelement, link serialgrain_portable.link
 ) RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     d serialgrain_portable.declaration := serialgrain_portable.compiled(link.stamp);
@@ -144,8 +148,8 @@ BEGIN
         RAISE serialization_failure USING
             MESSAGE = format('a row of %s was replaced while its line was written', d.root);
     ELSIF seen.is_there IS NULL THEN
-        EXECUTE format('SELECT num_nulls(%s) > 0 AS is_there FROM (SELECT ($1).*) AS line', keys)
-            INTO seen USING line;
+        EXECUTE format('SELECT num_nulls(%s) > 0 AS is_there FROM (SELECT ($1).*) AS line',
+                       serialgrain_internal.column_list(link.keys)) INTO seen USING line;
     END IF;
     RETURN CASE WHEN seen.is_there THEN 'draft' ELSE 'absent' END;
 END $$;
@@ -169,8 +173,6 @@ CREATE OR REPLACE FUNCTION serialgrain.protect_lines() RETURNS trigger
 DECLARE
     guard oid := serialgrain_portable.fired(TG_RELID, TG_NAME);
     link serialgrain_portable.link;
-    keys name[];
-    key_list text;
     is_changed boolean;
     before text;
     after text;
@@ -188,15 +190,12 @@ BEGIN
         RETURN NULL;
     END IF;
 
-    SELECT array_agg(attname), string_agg(format('line.%I', attname), ', ') INTO keys, key_list
-    FROM pg_constraint AS c JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
-    WHERE c.oid = link.key;
     IF TG_OP = 'UPDATE' THEN
         EXECUTE (SELECT format(
             'SELECT (SELECT ROW(%1$s) FROM (SELECT ($1).*) AS line)
                 *<> (SELECT ROW(%1$s) FROM (SELECT ($2).*) AS line)', string_agg(frozen, ', '))
-            FROM unnest(keys || link.columns) AS name,
-                serialgrain_portable.sealed_column(link.lines, name, 'line'))
+            FROM serialgrain_portable.compiled(link.stamp) AS d, unnest(link.keys || link.columns) AS name,
+                serialgrain_portable.sealed_column(d, link.lines, name, 'line'))
             INTO is_changed USING OLD, NEW;
         IF NOT is_changed THEN
             RETURN NULL;
@@ -206,10 +205,10 @@ BEGIN
     -- A document that is gone has been judged by its own trigger. A deferred foreign key would let a
     -- new line wait for a document that another transaction is sealing.
     IF TG_OP <> 'INSERT' THEN
-        before := serialgrain_portable.status_of_document(OLD, link, key_list);
+        before := serialgrain_portable.status_of_document(OLD, link);
     END IF;
     IF TG_OP <> 'DELETE' THEN
-        after := serialgrain_portable.status_of_document(NEW, link, key_list);
+        after := serialgrain_portable.status_of_document(NEW, link);
     END IF;
     IF 'numbered' IN (before, after) OR 'written off' IN (before, after) AND TG_OP <> 'DELETE' THEN
         PERFORM serialgrain_portable.refuse_unless_lifted(

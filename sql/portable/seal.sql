@@ -1,12 +1,14 @@
 -- Making a row's seal. This is the counterpart of src/pg/seal, and must give the same bytes.
 
--- SQL for a column of the row called `alias`. `field` gives its text in UTF-8, or null for a type
--- that has none, and `frozen` is what a change is judged by. No setting has a say in either.
+-- SQL for a column of the row called `alias`. `field` gives its text in UTF-8, and `frozen` is what a
+-- change is judged by. A seal function can take any type, and tell equal values apart.
 CREATE FUNCTION serialgrain_portable.sealed_column(
-    relation regclass, name name, alias text, OUT field text, OUT frozen text
+    d serialgrain_portable.declaration, relation regclass, name name, alias text,
+    OUT field text, OUT frozen text
 ) LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     t record;
+    is_steady boolean;
     value text := format('%s.%I', alias, name);
 BEGIN
     SELECT t0.oid::regtype AS type, typtype, typcategory INTO t
@@ -15,16 +17,30 @@ BEGIN
     IF t.typtype = 'd' THEN
         t.type := serialgrain_internal.base_type(relation, name);
     END IF;
-    field := format('CASE WHEN %s IS NOT NULL THEN convert_to(', value) || format(CASE
+    field := CASE
         WHEN t.type = 'bpchar'::regtype THEN 'rtrim(concat(%s))'
         WHEN t.type = 'numeric'::regtype THEN 'trim_scale(%s)::text'
         WHEN t.type = 'bytea'::regtype THEN 'concat(chr(92), ''x'', encode(%s, ''hex''))'
         WHEN t.type = 'timestamptz'::regtype THEN 'serialgrain_portable.in_utc(%s)'
         WHEN t.type = ANY ('{boolean, date, timestamp}'::regtype[]) THEN 'to_jsonb(%s) ->> 0'
         WHEN t.type = ANY ('{int2, int4, int8, uuid, jsonb}'::regtype[]) OR t.typcategory IN ('S', 'E')
-            THEN 'concat(%s)' END, value) || ', ''UTF8'') END';
-    frozen := coalesce(field, value);
-    field := coalesce(field, 'NULL::bytea');
+            THEN 'concat(%s)' END;
+    is_steady := field IS NOT NULL;
+    field := format('CASE WHEN num_nulls(%s) = 0 THEN convert_to(%s, ''UTF8'') END',
+                    value, format(coalesce(field, 'concat(%s)'), value));
+    frozen := CASE WHEN is_steady AND NOT d.is_sealed_by_function THEN field ELSE value END;
+
+    -- add_gapless() has checked the types, but ALTER TABLE can change them.
+    IF NOT is_steady AND NOT d.is_sealed_by_function THEN
+        field := format('serialgrain_portable.refuse_type(%L)', name);
+    END IF;
+END $$;
+
+CREATE FUNCTION serialgrain_portable.refuse_type(name name) RETURNS bytea
+    LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE feature_not_supported USING
+        MESSAGE = format('the default seal cannot take the type of column "%s"', name);
 END $$;
 
 CREATE FUNCTION serialgrain_portable.in_utc(instant timestamptz) RETURNS text
@@ -70,7 +86,7 @@ BEGIN
         IF name IS NULL THEN
             d.fields := array_append(d.fields, NULL);
         ELSE
-            c := serialgrain_portable.sealed_column(d.relation, name, 'new');
+            c := serialgrain_portable.sealed_column(d, d.relation, name, 'new');
             d.fields := d.fields || c.field;
             d.columns := d.columns || name;
             frozen := frozen || c.frozen;
@@ -95,7 +111,7 @@ BEGIN
                     FROM %s AS line WHERE %s OFFSET 0) AS lines)',
             (SELECT string_agg(field, ', ' ORDER BY place)
              FROM unnest(link.columns) WITH ORDINALITY AS c (name, place),
-                 serialgrain_portable.sealed_column(link.lines, name, 'line')),
+                 serialgrain_portable.sealed_column(d, link.lines, name, 'line')),
             serialgrain_portable.rows_of(link.lines), serialgrain_portable.key_test(link, 'line'));
     END LOOP;
     RETURN format('sha256(serialgrain_portable.joined(ARRAY[%s]))',
@@ -120,7 +136,7 @@ BEGIN
 END $$;
 
 -- SQL that calls the table's seal function on a row called "new", with $1 as the previous seal. The
--- WHEN of the trigger on TRUNCATE has a call of it that is never evaluated.
+-- WHEN of the trigger on TRUNCATE has it as a constant.
 CREATE FUNCTION serialgrain_portable.function_sql(root regclass, number_column text, OUT sql text)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -169,10 +185,13 @@ BEGIN
     END IF;
 END $$;
 
+-- The settings are for the values that only a seal function can take.
 CREATE OR REPLACE FUNCTION serialgrain_internal.sealed_documents(
     trigger oid, parts regclass[], scope text, with_fingerprints boolean
 ) RETURNS TABLE (counter text, n bigint, seal text, fingerprint bytea, part oid, version tid)
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp
+    SET DateStyle = 'ISO, MDY' SET IntervalStyle = postgres SET TimeZone = UTC SET extra_float_digits = 1
+    SET bytea_output = hex SET lc_monetary = 'C' AS $$
 DECLARE
     d serialgrain_portable.declaration := serialgrain_portable.readable(trigger, NULL);
 BEGIN

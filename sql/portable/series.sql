@@ -230,7 +230,7 @@ BEGIN
     d.reads_old := strpos(t.tgqual::text COLLATE "C", '{VAR :varno 1 ') > 0 IS TRUE;
     d.calls_code := t.tgqual::text COLLATE "C" ~ 'FUNCEXPR|COERCE|funcid \d{5}' IS TRUE;
     d.bears_name := t.tgparentid = 0
-        AND serialgrain_portable.bears_name(d.relation, d.number_column, d.series);
+        AND serialgrain_portable.bears_name(d.relation, d.series);
     IF NOT d.is_well_formed OR d.in_date_order AND d.date_column IS NULL THEN
         PERFORM serialgrain_portable.refuse(d.relation, '22023', CASE WHEN d.is_well_formed
             THEN 'date order needs a date column' ELSE 'its trigger has wrong arguments' END);

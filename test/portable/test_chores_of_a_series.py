@@ -14,6 +14,8 @@ DIFFERENT = {
     "test_a_number_that_is_held_cannot_be_given_again_whatever_the_snapshot",
     # A trigger is checked at its first use. test_series.py tries the same attempts.
     "test_another_owner_cannot_move_a_protected_series_whatever_its_grants",
+    # A renamed column needs alter_gapless first.
+    "test_a_copy_does_not_stop_an_original_whose_number_column_was_renamed",
     # It starts servers with the extension.
     "test_a_gapless_table_continues_after_a_cut_over_without_its_counters",
 }

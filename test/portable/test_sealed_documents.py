@@ -16,11 +16,14 @@ DIFFERENT = {
     "test_concurrent_writers_form_one_chain_with_no_failure",
     "test_neither_policies_nor_grants_hide_lines_or_documents",
     "test_serializable_writers_of_different_documents_do_not_conflict_over_their_lines",
+    "test_it_sees_a_line_that_is_newer_than_the_snapshot_or_fails",
     # Plain SQL is not told of a new trigger, or of a column that is renamed or dropped.
     "test_another_role_cannot_pass_its_table_off_as_the_lines",
+    "test_a_writer_cannot_replace_a_trigger",
     "test_the_seal_follows_renamed_ones",
     "test_what_it_covers_cannot_be_dropped",
     # Only the owner audits a seal function, which then runs as in any query of the owner's.
+    "test_a_reader_cannot_have_it_make_other_seals",
     "test_it_runs_as_the_writer_and_for_an_auditor_as_the_owner",
     "test_what_it_does_in_an_audit_is_undone",
 }

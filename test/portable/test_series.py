@@ -204,6 +204,14 @@ def test_only_a_tables_owner_decides_which_series_it_recalls(either):
     assert either.sql("TABLE serialgrain.dropped_series") == remembered != []
 
 
+def test_a_series_stays_its_tables_during_a_migration(shared):
+    shared.sql(f"{INVOICES} {THREE}", user=OWNER)
+    shared.sql("SELECT serialgrain.drop_gapless('invoice', 'number')", user=OWNER)
+
+    assert outcome(shared.connect("app"),
+                   STRANGERS_TRIGGER + "INSERT INTO mine DEFAULT VALUES") == "42501"
+
+
 STRANGERS_TRIGGER = """
     CREATE TABLE mine (tenant text DEFAULT 'a', number int) PARTITION BY LIST (tenant);
     CREATE TABLE part PARTITION OF mine DEFAULT;
