@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <thread>
 
 #include "pg/waiting.h"
 
@@ -60,6 +61,20 @@ void
 wake_process(std::uint32_t proc_number)
 {
 	SetLatch(&GetPGProcByNumber(proc_number)->procLatch);
+}
+
+bool
+spin_until(bool (*ready)())
+{
+	const Microseconds deadline = clock_now() + spin_time;
+
+	while (!ready())
+	{
+		if (clock_now() >= deadline)
+			return false;
+		std::this_thread::yield();
+	}
+	return true;
 }
 
 } // namespace serialgrain

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <thread>
 
 #include "core/limits.h"
 
@@ -35,19 +34,6 @@ void sleep_until(Microseconds deadline, WaitFor reason);
 void wake_process(std::uint32_t proc_number);
 
 // Polls for up to spin_time, and lets anyone else who wants this CPU have it.
-template <typename Test>
-bool
-spin_until(Test ready)
-{
-	const Microseconds deadline = clock_now() + spin_time;
-
-	while (!ready())
-	{
-		if (clock_now() >= deadline)
-			return false;
-		std::this_thread::yield();
-	}
-	return true;
-}
+bool spin_until(bool (*ready)());
 
 } // namespace serialgrain

@@ -25,18 +25,17 @@ set_obstacles(Scheduler &scheduler, Obstacle obstacle)
 		task.obstacle = obstacle;
 }
 
-// A caller that is too slow is told that its counter is unknown, and asks again.
+// The clearance is a microsecond or two away, so the CPU is not given up for it: on a busy machine
+// that could take milliseconds. A slower caller is told that its counter is unknown, and asks
+// again.
 bool
 is_cleared(const Task &task)
 {
+	const Microseconds deadline = clock_now() + spin_time;
 	Clearance clearance = Clearance::pending;
 
-	spin_until(
-		[&]
-		{
-			clearance = actor_table.actor(task.actor).clearance(actor_table.requests());
-			return clearance != Clearance::pending;
-		});
+	while (clearance == Clearance::pending && clock_now() < deadline)
+		clearance = actor_table.actor(task.actor).clearance(actor_table.requests());
 	return clearance == Clearance::granted;
 }
 
