@@ -68,7 +68,7 @@ def audit_lines(count: int) -> Job:
 PROBES = {
     f"{name}-growth": at_two_sizes(title, job, 100_000, must_stay_under=100)
     for name, title, job in [
-        ("sealed-commit", "Writing and sealing {} documents of one line, in one transaction", commit),
+        ("sealed-commit", "Writing and sealing {} one-line documents in one transaction", commit),
         ("sealed-audit", "An audit of {} such documents", audit),
         ("digest", "`digest` of {} such documents", digest),
         ("write-off", "`write_off` of every tenth of {} such documents", write_off),

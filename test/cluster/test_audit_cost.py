@@ -24,7 +24,8 @@ def test_other_tenants_rows_counters_and_write_offs_are_not_read(db):
         assert value(session, audit)
     db.sql("INSERT INTO invoice (tenant) SELECT generate_series(1, 1000)")
     db.sql("""INSERT INTO serialgrain.write_offs (counter, numbers, reason)
-              SELECT name, '{[1,2)}', 'archived' FROM serialgrain.gapless_status WHERE scope <> 'a'""")
+              SELECT name, '{[1,2)}', 'archived' FROM serialgrain.gapless_status
+              WHERE scope <> 'a'""")
 
     with session.transaction():
         before = value(session, ROWS_READ)
@@ -40,7 +41,7 @@ def test_no_query_is_compiled(db):
     issue(db, 3)
     for call in [
         "audit('invoice')", "audit('invoice', 'a', serialgrain.digest('invoice', 'a'))",
-        "write_off('invoice', (SELECT name FROM serialgrain.gapless_status), '{[2,3)}', 'archived')",
+        "write_off('invoice', (SELECT name FROM serialgrain.gapless_status), '{[2,3)}', 'lost')",
         "catch_up('invoice')", "alter_gapless('invoice', 'number', in_date_order => true)",
     ]:
         session.execute(f"SELECT * FROM serialgrain.{call}")

@@ -30,7 +30,8 @@ TABLES = """
     SELECT serialgrain.add_gapless(relation, 'number', 'INV-{{YYYY}}-{{###}}', scope => 'tenant',
         date_column => 'day', condition => 'NEW.posted', series => 'sales',
         formerly => ARRAY['{{YY}}/{{#}}'], ignore_unreadable => ignores)
-    FROM (VALUES ('invoice'::regclass, {ignores[0]}), ('refund', {ignores[1]})) AS t (relation, ignores);
+    FROM (VALUES ('invoice'::regclass, {ignores[0]}), ('refund', {ignores[1]}))
+        AS t (relation, ignores);
     DROP INDEX refund_key"""
 
 HELD = """
@@ -44,7 +45,8 @@ def messy_row(rng, tenants):
     year = rng.choice([2025, 2026])
     day = f"{year}-03-{rng.randint(1, 4):02}"
     if rng.random() < 0.1:
-        day = rng.choice([None, "infinity", "-infinity", "0044-03-15 BC", "10000-01-01", "2024-12-31"])
+        day = rng.choice(
+            [None, "infinity", "-infinity", "0044-03-15 BC", "10000-01-01", "2024-12-31"])
     # Some tenants have mostly repeats, and others mostly holes.
     n = rng.randint(0, rng.choice([5, 60, 3000]) if tenant in tenants[::2] else 400)
     if rng.random() < 0.02:
@@ -67,7 +69,7 @@ def test_messy_rows_are_summed_up_alike(db, seed):
         for table in "invoice", "refund":
             with session.cursor().copy(f"COPY {table} FROM STDIN") as copy:
                 # The second lot has counters of a row or two, some with drafts alone.
-                for tenants, count in (["-1", "1", "2"], 6000), (list(map(str, range(3, 200))), 300):
+                for tenants, count in (["-1", "1", "2"], 6000), (range(3, 200), 300):
                     for _ in range(count):
                         copy.write_row(messy_row(rng, tenants))
 
