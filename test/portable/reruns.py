@@ -11,7 +11,7 @@ sys.path.append(str(CHECKOUT / "test/cluster"))
 
 
 def tests_of(modules: list[str], different: set[str]) -> dict[str, object]:
-    """For a test module's globals: their tests but those that are `different`, and the fixture db."""
+    """For a test module's globals: their tests less the `different` ones, and the fixture db."""
     mishaps = importlib.import_module("mishaps")
     tests = {}
     for module in map(importlib.import_module, modules):
@@ -28,7 +28,7 @@ def tests_of(modules: list[str], different: set[str]) -> dict[str, object]:
 
         def copy_of(db, *options):
             copy = installed() if options[:1] in (("-n",), ("-t",)) else new_database(stock_server)
-            # A dump of the schema that the edition is in has its functions too, which exist already.
+            # A dump of the schema that the edition is in has its functions, which exist already.
             errors = db.server.run("psql", "-X", copy.name, input=mishaps.dump(db, *options)).stderr
             assert all("already exists" in line for line in errors.splitlines())
             return copy

@@ -47,13 +47,15 @@ def types(v: Values) -> Iterator[str]:
         return "E" + literal(v.choice(VALUES[kind])).replace("\\", "\\\\")
 
     def settings() -> str:
-        return "; ".join(f"SET {name} = {literal(v.choice(each))}" for name, each in SETTINGS.items())
+        return "; ".join(f"SET {name} = {literal(v.choice(each))}"
+                         for name, each in SETTINGS.items())
 
     for paper in range(12):
         yield settings()
         yield f"SET standard_conforming_strings = {v.choice(['on', 'off'])}"
-        yield "; ".join(f"INSERT INTO public.{table} VALUES ({paper}, {', '.join(map(value, VALUES))})"
-                        for table in ["paper"] + ["item"] * v.randrange(4))
+        yield "; ".join(
+            f"INSERT INTO public.{table} VALUES ({paper}, {', '.join(map(value, VALUES))})"
+            for table in ["paper"] + ["item"] * v.randrange(4))
         yield settings()
         for name, kind in v.sample(list(zip(names, VALUES)), 4):
             yield (f"UPDATE public.{v.choice(['paper', 'item'])} "
@@ -77,12 +79,12 @@ def books(v: Values) -> Iterator[str]:
             RETURN md5(previous || document.number || trim_scale(document.total));
         GRANT SELECT, INSERT, UPDATE, DELETE, TRUNCATE ON sale, line, kept TO app"""
     # Only the owner's own session may audit a seal function, so this one has definers for that.
-    yield f"""CREATE FUNCTION as_owner(query text) RETURNS SETOF text SECURITY DEFINER
+    yield """CREATE FUNCTION as_owner(query text) RETURNS SETOF text SECURITY DEFINER
                   LANGUAGE plpgsql AS $$ BEGIN RETURN QUERY EXECUTE
                       format('SELECT r::text FROM (%s) AS r', query); END $$;
               CREATE FUNCTION own_digest() RETURNS jsonb SECURITY DEFINER
                   RETURN serialgrain.digest('sale');
-              SELECT serialgrain.add_gapless('sale', 'number', 'S-{{YYYY}}-{{##}}', 'firm', 'day',
+              SELECT serialgrain.add_gapless('sale', 'number', 'S-{YYYY}-{##}', 'firm', 'day',
                                              'NEW.posted')"""
     sealing = v.choice([", seal_column => 'seal'"] * 3
                        + [", seal_column => 'seal', seal_function => 'chained'"] * 2 + [""])
@@ -97,14 +99,16 @@ def books(v: Values) -> Iterator[str]:
         return f"WHERE {column} = {v.randint(max(ids[-1] - 6, 0), ids[-1])}"
 
     def audit() -> str:
-        return as_owner(f"SELECT {AUDIT_COLUMNS} FROM kept, "
-                        f"serialgrain.audit('sale', {literal(v.choice([None, None, *'abc']))}, digest)")
+        scope = literal(v.choice([None, None, *"abc"]))
+        return as_owner(
+            f"SELECT {AUDIT_COLUMNS} FROM kept, serialgrain.audit('sale', {scope}, digest)")
 
     def insert() -> str:
         ids.append(ids[-1] + 1)
         firm, day = v.choice("aab"), v.choice(["2026-03-01"] * 5 + ["2027-01-01"])
         return (f"INSERT INTO sale VALUES {call('', ids[-1], firm, day, v.random() < 0.7, 5)}"
-                + f"; INSERT INTO line VALUES {call('', firm, ids[-1], v.randrange(3))}" * v.randrange(3))
+                + f"; INSERT INTO line VALUES {call('', firm, ids[-1], v.randrange(3))}"
+                * v.randrange(3))
 
     def write() -> str:
         return v.choices(*zip(
@@ -114,7 +118,8 @@ def books(v: Values) -> Iterator[str]:
             (f"UPDATE sale SET note = 'paid', number = NULL, seal = NULL {some()}", 1),
             (f"UPDATE sale SET seal = 'mine' {some()}", 0.5),
             (f"INSERT INTO line SELECT firm, id, 9 FROM sale {some()}", 1),
-            (f"UPDATE line SET {v.choice(['price = 1.0', 'note = 1', 'sale = NULL'])} {some('sale')}", 2),
+            (f"UPDATE line SET {v.choice(['price = 1.0', 'note = 1', 'sale = NULL'])} "
+             + some("sale"), 2),
             (f"DELETE FROM line {some('sale')}", 1),
             (f"DELETE FROM sale {some()}", 2),
             (f"TRUNCATE {v.choice(['line', 'sale, line'])}", 0.3),
@@ -143,7 +148,8 @@ def books(v: Values) -> Iterator[str]:
             ("SELECT " + call("serialgrain.preview", "sale", document), 1),
             ("SELECT " + call("serialgrain.rename_scope", *v.sample("abc", 2),
                               v.choice(["sale", None])), 0.5),
-            ("SELECT " + call("serialgrain.delete_scope", v.choice("abc"), v.choice(["sale", None])), 0.5),
+            ("SELECT " + call("serialgrain.delete_scope", v.choice("abc"),
+                              v.choice(["sale", None])), 0.5),
         ))[0]
 
     yield from (insert(), insert(), alter)

@@ -18,7 +18,8 @@ DEFINER = f"""GRANT {WRITE} ON invoice TO app, other;
     CREATE FUNCTION bill() RETURNS void SECURITY DEFINER LANGUAGE sql AS '{INSERT}';
     ALTER FUNCTION bill OWNER TO other"""
 LINES = INVOICES + """ALTER TABLE invoice ADD UNIQUE (id), ADD seal text;
-    CREATE TABLE line (id int REFERENCES invoice (id), price int); GRANT ALL ON invoice, line TO app;
+    CREATE TABLE line (id int REFERENCES invoice (id), price int);
+    GRANT ALL ON invoice, line TO app;
     SELECT serialgrain.alter_gapless('invoice', 'number', sealed => 'note, line(price)',
                                      seal_column => 'seal');"""
 DRAFT = "INSERT INTO invoice (id, posted) VALUES (1, false)"
@@ -120,7 +121,8 @@ DIFFERENCES = {
     "Sealed lines: a line above READ COMMITTED": (
         [(OWNER, LINES + DRAFT), (OWNER, OLD_SNAPSHOT), (OWNER, ADD_LINE)], [], "0A000"),
     "Sealed lines: a policy on the lines": (
-        [(OWNER, LINES + "ALTER TABLE line ENABLE ROW LEVEL SECURITY"), ("app", INSERT)], [], "42501"),
+        [(OWNER, LINES + "ALTER TABLE line ENABLE ROW LEVEL SECURITY"), ("app", INSERT)],
+        [], "42501"),
     "Sealed lines: a policy on the documents": (
         [(OWNER, f"{LINES} {INSERT}; {ADD_LINE}; ALTER TABLE invoice ENABLE ROW LEVEL SECURITY"),
          ("app", "DELETE FROM line")], "23001", "42501"),

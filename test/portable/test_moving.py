@@ -19,15 +19,16 @@ RIGHTS = """SELECT oid::regclass::text, relowner::regrole::text, relacl::text FR
             UNION ALL SELECT nspname, '', nspacl::text FROM pg_namespace WHERE nspname = 'public'
             ORDER BY 1"""
 BOOKS = """
-    CREATE TABLE bill (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, at timestamptz, total numeric,
-                       number text UNIQUE, seal text);
+    CREATE TABLE bill (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, at timestamptz,
+                       total numeric, number text UNIQUE, seal text);
     CREATE TABLE line (bill int REFERENCES bill ON DELETE CASCADE, item text);
     SELECT serialgrain.add_gapless('bill', 'number', '{YYYY}-{#}', date_column => 'at',
         time_zone => 'Asia/Tokyo', sealed => 'total, line(item)', seal_column => 'seal');
     CREATE TABLE entry (number int UNIQUE, seal text);
     CREATE FUNCTION link(document entry, previous text) RETURNS text
         RETURN md5(previous || document.number);
-    SELECT serialgrain.add_gapless('entry', 'number', seal_column => 'seal', seal_function => 'link');
+    SELECT serialgrain.add_gapless('entry', 'number', seal_column => 'seal',
+                                   seal_function => 'link');
     CREATE TABLE slip (posted boolean, number int UNIQUE);
     SELECT serialgrain.add_gapless('slip', 'number', condition => 'NEW.posted', protect => false);
     GRANT ALL ON bill, line, entry TO app"""
@@ -96,7 +97,8 @@ def test_chains_and_write_offs_move_out_and_back_in(extension, new_database, sto
         for db in (extension, new):
             db.sql(ISSUE, user="app")
         for query in ("TABLE bill ORDER BY id", "TABLE entry ORDER BY number",
-                      "TABLE serialgrain.write_offs", "TABLE serialgrain.gapless_counters ORDER BY 1"):
+                      "TABLE serialgrain.write_offs",
+                      "TABLE serialgrain.gapless_counters ORDER BY 1"):
             assert new.sql(query) == extension.sql(query), query
         assert new.sql("SELECT matches_digest, ok FROM serialgrain.audit('bill', NULL, %s)",
                        [digest], user="other") == [(True, True)]

@@ -47,7 +47,8 @@ def test_concurrent_writers_form_one_chain(portable, level):
 
 @pytest.mark.parametrize("change", [
     on_stamp("zzz", "NEW.total := 2"), on_stamp("zzz", "NEW.seal := 'mine'"),
-    "ALTER TABLE invoice DISABLE TRIGGER zz_gapless_seal_number"], ids=["column", "seal", "disabled"])
+    "ALTER TABLE invoice DISABLE TRIGGER zz_gapless_seal_number",
+], ids=["column", "seal", "disabled"])
 def test_a_row_that_is_not_stored_as_it_was_sealed_fails_the_commit(portable, change):
     portable.sql(SEALED + change, user=OWNER)
 
@@ -62,7 +63,8 @@ def test_a_writer_cannot_pass_an_update_off_as_a_stamp(portable):
 
     assert outcome(app, f"{INSERT}; {pose}; UPDATE invoice SET seal = 'mine'") == "428C9"
     for change in ("seal = 'mine'", "total = 2"):
-        assert outcome(app, f"{INSERT}; {STEP % 'stamp'}; {pose}; UPDATE invoice SET {change}") == "23001"
+        assert outcome(
+            app, f"{INSERT}; {STEP % 'stamp'}; {pose}; UPDATE invoice SET {change}") == "23001"
 
 
 @pytest.mark.parametrize("steps", ["chain", "stamp chain", "recount chain", "hold chain recount"])
@@ -114,7 +116,8 @@ def test_but_not_if_a_policy_hides_it(others):
 
 def test_a_writer_who_cannot_read_the_write_offs_goes_on_after_them(others):
     others.sql("""SELECT serialgrain.write_off('invoice', counter, '{[3,5]}', 'void')
-                  FROM serialgrain.audit('invoice'); DELETE FROM invoice WHERE id = 3""", user="other")
+                  FROM serialgrain.audit('invoice');
+                  DELETE FROM invoice WHERE id = 3""", user="other")
     others.sql("DELETE FROM serialgrain.gapless_counters")
 
     others.sql(INSERT, user="app")
@@ -145,7 +148,8 @@ def test_another_roles_table_is_not_taken_for_the_lines(portable):
     portable.sql("""
         CREATE TABLE mine (invoice int REFERENCES invoice, price int);
         CREATE TRIGGER a AFTER INSERT ON mine FOR EACH ROW EXECUTE FUNCTION
-            serialgrain.protect_lines('invoice', '2', 'series=public.invoice.number', 'sealed=price')
+            serialgrain.protect_lines('invoice', '2', 'series=public.invoice.number',
+                                      'key=invoice', 'sealed=price')
         """, user="other")
     portable.sql("DROP TABLE line", user=OWNER)
 
