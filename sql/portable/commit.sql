@@ -101,7 +101,8 @@ EXCEPTION WHEN unique_violation THEN
 END $$;
 
 -- Stamps may write further rows, which the next pass numbers. `safe_path` is for the deferred
--- triggers of stamps that ran as another role than the session's, and null if there were none.
+-- triggers of stamps that ran as another role than the session's, and null if there were none. Before
+-- PostgreSQL 18 those run as the session's role, and keep its path.
 CREATE FUNCTION serialgrain_portable.number_rows(
     is_commit boolean, OUT filled bigint, OUT safe_path text
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -119,7 +120,7 @@ BEGIN
             OR is_commit AND current_user <> session_role AND session_role = ANY (queue.writers)
         THEN
             RETURN;
-        ELSIF queue.paths IS NOT NULL THEN
+        ELSIF queue.paths IS NOT NULL AND current_setting('server_version_num')::integer >= 180000 THEN
             safe_path := CASE WHEN queue.paths = ARRAY[coalesce(safe_path, queue.paths[1])]
                               THEN queue.paths[1] ELSE 'pg_catalog, pg_temp' END;
         END IF;

@@ -194,7 +194,8 @@ BEGIN
         EXECUTE (SELECT format(
             'SELECT (SELECT ROW(%1$s) FROM (SELECT ($1).*) AS line)
                 *<> (SELECT ROW(%1$s) FROM (SELECT ($2).*) AS line)', string_agg(frozen, ', '))
-            FROM serialgrain_portable.compiled(link.stamp) AS d, unnest(link.keys || link.columns) AS name,
+            FROM serialgrain_portable.compiled(link.stamp) AS d,
+                unnest(link.keys || link.columns) AS name,
                 serialgrain_portable.sealed_column(d, link.lines, name, 'line'))
             INTO is_changed USING OLD, NEW;
         IF NOT is_changed THEN

@@ -65,7 +65,8 @@ def test_a_counter_that_has_issued_numbers_does_not_just_go_up(db):
     issue(db)
     fails_until_hint_is_run(db, start_at(5), "22023")
     issue(db)
-    assert faults(db) == [{"scope": "acme", "missing": "{[2,5)}"}]
+    assert db.sql("SELECT written_off::text, last, ok FROM serialgrain.audit('invoice')") == [
+        ("{[2,5)}", 5, True)]
 
 
 @pytest.mark.parametrize("number", [0, -1, 9, 2**31])

@@ -192,8 +192,9 @@ def test_a_definers_stamp_has_its_path_and_needs_no_grant_of_the_caller(either):
     either.sql("CREATE TEMP TABLE history (role text); GRANT ALL ON history TO PUBLIC;"
                "SELECT bill(1)", user="app")
 
-    assert either.sql("TABLE public.history")[0] == (OWNER,)
-    assert either.value("SELECT count(*) FROM public.history") == 2
+    # Before PostgreSQL 18 the deferred trigger runs as the caller, and finds the caller's table.
+    keeps_role = either.value("SELECT current_setting('server_version_num')::int >= 180000")
+    assert either.sql("TABLE public.history") == [(OWNER,)] * (1 + keeps_role)
 
 
 def test_another_owners_table_gets_numbers_and_none_of_the_database_owners_rights(either):
