@@ -2,7 +2,9 @@
 
 import shutil
 
-from editions import CATALOG, OWNER, install_portable
+import pytest
+
+from editions import CATALOG, OWNER, install_portable, outcome
 from harness import CHECKOUT, raises_sqlstate, run
 
 OBJECT_COUNT = """SELECT (SELECT count(*) FROM pg_proc) + (SELECT count(*) FROM pg_class)
@@ -123,3 +125,17 @@ def test_the_owner_sets_the_time_zone_and_a_session_overrides_it(portable):
         portable.sql("SELECT serialgrain_portable.set_time_zone('Nowhere')", user=OWNER)
     with raises_sqlstate("42501"):
         portable.sql("SELECT serialgrain_portable.set_time_zone('UTC')", user="app")
+
+
+def test_backslashes_in_its_functions_mean_the_same_in_every_session(portable):
+    session = portable.connect(OWNER)
+    if outcome(session, "SET standard_conforming_strings = off") != []:
+        pytest.skip("this version of PostgreSQL has only conforming strings")
+
+    session.execute("""
+        CREATE TABLE t (a text, b text, sum int, number text, UNIQUE (a, b, number));
+        SELECT serialgrain.add_gapless('t', 'number', 'T{{{#}', 'a, b', sealed => 'sum');
+        INSERT INTO t VALUES ('x', '{y}')""")
+
+    assert portable.sql("SELECT number, name FROM t, serialgrain.gapless_status") == [
+        ("T{1", "{=public.t.number}T{{{#}{+{{y}}}{@x}")]
