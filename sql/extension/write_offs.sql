@@ -59,12 +59,11 @@ END $$;
 CREATE OR REPLACE FUNCTION serialgrain_internal.write_offs_to_take(old_series text, new_series text)
     RETURNS SETOF serialgrain_internal.own_write_offs
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT serialgrain_internal.with_prefix(
-               serialgrain_internal.without_prefix(counter, serialgrain_internal.series_prefix(old_series)),
-               serialgrain_internal.series_prefix(new_series)),
+    SELECT serialgrain_internal.with_prefix(stem, serialgrain_internal.series_prefix(new_series)),
            numbers, reason, sealed_numbers, seals
-    FROM serialgrain_internal.own_write_offs
-    WHERE counter = ANY (ARRAY(
-        SELECT w.counter FROM serialgrain_internal.write_offs_of(
-            ARRAY(SELECT id FROM serialgrain_internal.carriers_of(old_series)), NULL) AS w))
+    FROM serialgrain_internal.own_write_offs, serialgrain_internal.without_prefix(
+        counter, serialgrain_internal.series_prefix(old_series)) AS stem
+    WHERE old_series <> '' AND stem IS NOT NULL
+        AND counter >= serialgrain_internal.series_prefix(old_series)
+        AND counter < left(serialgrain_internal.series_prefix(old_series), -1) || '~'
 $$;

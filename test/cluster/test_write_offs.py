@@ -226,3 +226,18 @@ def test_a_row_that_is_written_off_must_go_before_a_seal_is_added(db):
         db.sql(add_seal)
     db.sql(f"DELETE FROM invoice WHERE id = 1; {add_seal}")
     assert_sound(db, 2)
+
+
+def test_a_table_that_has_lost_its_series_to_a_clone_takes_them_to_its_new_one(db):
+    owner = new_role(db, "GRANT CREATE ON SCHEMA public TO {}")
+    db.sql(SEALED, user=owner)
+    issue(db, 3, user=owner)
+    write_off(db, "{[1,1],[4,4]}", user=owner)
+    stamp = db.value("SELECT pg_get_triggerdef(oid)"
+                     " FROM pg_trigger WHERE tgname ~ '^gapless_stamp'")
+    db.sql(f"""DELETE FROM invoice WHERE id = 1; ALTER TABLE invoice RENAME TO bill;
+               CREATE TABLE twin (LIKE bill); {stamp.replace('ON public.invoice', 'ON twin')}""",
+           user=owner)
+    fails_until_hint_is_run(db, "INSERT INTO bill DEFAULT VALUES", "55000", user=owner)
+    assert db.value("SELECT max(number) FROM bill") == "INV-2026-005"
+    assert_sound(db, 3, "bill")
