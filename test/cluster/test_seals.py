@@ -208,6 +208,16 @@ class TestWhatIsSealed:
             db.sql(create.format(trigger), user=writer)
         db.sql(f"{create.format('own')}; {create.format('own')}", user=writer)
 
+    def test_a_writer_cannot_replace_a_trigger_through_a_parent(self, db):
+        db.sql("""CREATE TABLE doc (year int, no int) PARTITION BY LIST (year);
+                  CREATE TABLE doc_1 (year int, no int UNIQUE);
+                  SELECT serialgrain.add_gapless('doc_1', 'no');
+                  ALTER TABLE doc ATTACH PARTITION doc_1 DEFAULT""")
+        writer = new_role(db, "GRANT ALL ON doc, doc_1 TO {}")
+        with raises_sqlstate("42501"):
+            db.sql("""CREATE OR REPLACE TRIGGER gapless_protect_no BEFORE UPDATE ON doc FOR EACH ROW
+                      EXECUTE FUNCTION suppress_redundant_updates_trigger()""", user=writer)
+
 
 class TestSettingUp:
     @pytest.mark.parametrize("function", ["", ", seal_function => 'chained'"])

@@ -20,6 +20,7 @@ DIFFERENT = {
     # Plain SQL is not told of a new trigger, or of a column that is renamed or dropped.
     "test_another_role_cannot_pass_its_table_off_as_the_lines",
     "test_a_writer_cannot_replace_a_trigger",
+    "test_a_writer_cannot_replace_a_trigger_through_a_parent",
     "test_the_seal_follows_renamed_ones",
     "test_what_it_covers_cannot_be_dropped",
     # Only the owner audits a seal function, which then runs as in any query of the owner's.

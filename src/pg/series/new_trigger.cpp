@@ -53,7 +53,8 @@ check_hand_written(Oid trigger)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, "serial_gapless");
 }
 
-// The hook is called before the command's changes show in the caches.
+// The hook is called before the command's changes show in the caches. A clone has been judged on
+// its parent, but a partition's own trigger is replaced by any of the parent's that has its name.
 bool
 replaces_one_of_ours(const FormData_pg_trigger &created)
 {
@@ -61,7 +62,7 @@ replaces_one_of_ours(const FormData_pg_trigger &created)
 	const Trigger *replaced = Triggers(relation).with_oid(created.oid);
 
 	relation_close(relation, NoLock);
-	return replaced != nullptr && job_of(replaced->tgfoid) != Job::none;
+	return replaced != nullptr && !replaced->tgisclone && job_of(replaced->tgfoid) != Job::none;
 }
 
 } // namespace
@@ -80,14 +81,14 @@ check_new_trigger(Oid oid)
 	announce_catalog_change();
 
 	const Job job = job_of(created.tgfoid);
+	const bool is_clone = OidIsValid(created.tgparentid);
 
 	// An audit runs what ours name as the table's owner, and whoever replaces one lifts the
 	// protection. The server asks only for the right to add triggers.
-	if (!OidIsValid(created.tgparentid) &&
-		((job != Job::none && job != Job::keep) || replaces_one_of_ours(created)) &&
+	if (((!is_clone && job != Job::none && job != Job::keep) || replaces_one_of_ours(created)) &&
 		!has_privs_of_role(GetUserId(), owner_of(created.tgrelid)))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(created.tgrelid));
-	if (OidIsValid(created.tgparentid) || !numbers_rows(job))
+	if (is_clone || !numbers_rows(job))
 		return;
 
 	CommandCounterIncrement();
