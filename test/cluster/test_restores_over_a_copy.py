@@ -1,5 +1,6 @@
 """A dump of one table, restored over an older copy, finds counters that are behind its rows."""
 
+import psycopg
 import pytest
 
 import sealing
@@ -67,3 +68,24 @@ def test_a_writer_cannot_move_a_counter_by_posing_as_a_restore(db):
         with session.cursor().copy("COPY doc (no) FROM STDIN") as rows:
             rows.write_row([1000])
     assert db.value("SELECT serial_next('doc')") == 2
+
+
+def test_a_default_raises_a_counter_only_for_a_role_that_may_advance_it(db):
+    db.sql("SELECT serial_next('orders')")
+    role = sealing.new_role(db, "GRANT CREATE ON SCHEMA public TO {}; "
+                                "GRANT EXECUTE ON FUNCTION serial_next TO {}")
+    db.sql("CREATE TABLE own (no bigint DEFAULT serial_next('orders'))", user=role)
+
+    def restore(number):
+        with db.connect(role) as session:
+            session.execute("SET check_function_bodies = off")
+            with session.cursor().copy("COPY own FROM STDIN") as rows:
+                rows.write_row([number])
+
+    restore(1)
+    with pytest.raises(psycopg.errors.InsufficientPrivilege) as refusal:
+        restore(1000)
+    assert db.value("SELECT serial_next('orders')") == 2
+    db.sql(refusal.value.diag.message_hint)
+    restore(1000)
+    assert db.value("SELECT serial_next('orders')") == 1001

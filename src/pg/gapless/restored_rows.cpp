@@ -14,6 +14,7 @@ extern "C"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
+#include "utils/builtins.h"
 #include "utils/lsyscache.h"
 }
 
@@ -22,11 +23,26 @@ namespace serialgrain
 namespace
 {
 
-void
-raise_if_behind(std::string_view name, Number highest)
+bool
+is_behind(std::string_view name, Number highest)
 {
-	if (const Counter counter = peek(name); counter.exists && counter.position < highest)
-		note_import(name, highest);
+	const Counter counter = peek(name);
+
+	return counter.exists && counter.position < highest;
+}
+
+// A default can name any counter, so owning its table is not enough: a role that may only draw
+// could exhaust the counter of another.
+void
+raise_to_default(const DrawnValue &drawn)
+{
+	if (!may_call("advance"))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to raise counter \"%s\"", drawn.counter),
+				errdetail("It is behind the restored rows, and would issue their numbers again."),
+				errhint("GRANT EXECUTE ON FUNCTION serialgrain.advance TO %s;",
+						quote_identifier(GetUserNameFromId(GetUserId(), false))));
+	note_import(drawn.counter, drawn.highest);
 }
 
 // The older copy may have come as far with other documents, and then has another seal.
@@ -53,8 +69,8 @@ note_rows_of(Relation part, const Trigger &trigger)
 		{
 			if (declaration.is_gapless())
 				has_arrived = has_arrived || is_behind(counter, rows);
-			else
-				raise_if_behind(counter, rows.highest);
+			else if (is_behind(counter, rows.highest))
+				note_import(counter, rows.highest);
 		});
 	if (has_arrived)
 		queue_arrival(part, trigger.tgoid, ItemPointerData{});
@@ -115,8 +131,9 @@ note_restored_rows(const Node *statement)
 	if (copy == nullptr)
 		return note_new_trigger(table, create->trigname);
 	for (const DrawnValue &drawn : highest_values_in(table))
-		if (drawn.highest > 0 && strlen(drawn.counter) <= max_name_bytes)
-			raise_if_behind(drawn.counter, drawn.highest);
+		if (drawn.highest > 0 && strlen(drawn.counter) <= max_name_bytes &&
+			is_behind(drawn.counter, drawn.highest))
+			raise_to_default(drawn);
 }
 
 } // namespace serialgrain
