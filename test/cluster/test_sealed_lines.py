@@ -169,8 +169,8 @@ def test_the_lines_get_an_index_if_they_have_none_and_do_without_it(db):
 
 @pytest.mark.parametrize("loss",
                          ["DROP TABLE line", "DROP TRIGGER gapless_lines_invoice_id ON line",
-                                  "ALTER TABLE line DROP CONSTRAINT line_invoice_id_fkey",
-                                  "ALTER TABLE line OWNER TO pg_monitor"])
+                          "ALTER TABLE line DROP CONSTRAINT line_invoice_id_fkey",
+                          "ALTER TABLE line OWNER TO pg_monitor"])
 def test_no_document_is_sealed_or_vouched_for_without_its_lines(db, loss):
     db.sql(SEALED)
     issue(db)
