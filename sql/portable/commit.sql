@@ -78,7 +78,7 @@ BEGIN
     FROM serialgrain_portable.hold_counters();
 END $$;
 
--- The unique index has told of a counter that is behind its rows.
+-- The unique index has told of a counter that is behind its rows, or a stamp has missed its row.
 CREATE FUNCTION serialgrain_portable.recount_all(ids bigint[], writers name[], by_definers boolean[])
     RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -135,7 +135,7 @@ BEGIN
                 THEN serialgrain_portable.serve(queue.ids[1], 'stamp')::integer
                 ELSE serialgrain_portable.stamp_all(queue.ids, queue.writers, queue.by_definers, 'stamp')
             END;
-        EXCEPTION WHEN unique_violation THEN
+        EXCEPTION WHEN unique_violation OR no_data_found THEN
             filled := filled + serialgrain_portable.recount_all(
                 queue.ids, queue.writers, queue.by_definers);
         END;

@@ -10,6 +10,7 @@ CREATE UNLOGGED TABLE serialgrain_portable.pending (
     by_definer boolean NOT NULL DEFAULT current_user <> serialgrain_portable.session_role(),
     is_probe boolean,  -- null, except in an entry that only queues at_commit again
     is_arrival boolean NOT NULL DEFAULT false,  -- if so, the row came with a number
+    is_unseen boolean NOT NULL DEFAULT false,   -- the row is new, and has not been looked at
     trigger_id oid,
     relation regclass,
     file oid,          -- the table's, which TRUNCATE and a rewrite replace
@@ -35,13 +36,13 @@ CREATE UNLOGGED TABLE serialgrain_portable.pending (
 );
 CREATE VIEW serialgrain_portable.own_pending WITH (security_barrier) AS
     SELECT id, step, is_done, is_arrival, trigger_id, relation, file, version, number_column, number,
-           previous, path
+           previous, path, is_unseen
     FROM serialgrain_portable.pending
     WHERE xact = pg_current_xact_id_if_assigned() AND writer = current_user;
 
 -- No grant is on a whole table or view, except SELECT, as any other lets its holder lock that.
 GRANT INSERT (is_probe, is_arrival, trigger_id, relation, file, version, old_row, old_number,
-              zone, path)
+              zone, path, is_unseen)
     ON serialgrain_portable.pending TO PUBLIC;
 GRANT SELECT, UPDATE (step) ON serialgrain_portable.own_pending TO PUBLIC;
 
@@ -162,8 +163,8 @@ BEGIN
     version := NEW.ctid;
 
     -- One statement does for the usual row, whose trigger's WHEN has seen that it lacks a number.
-    INSERT INTO serialgrain_portable.pending (trigger_id, relation, file, version, zone, path)
-    SELECT t.oid, TG_RELID, pg_catalog.pg_relation_filenode(TG_RELID), version,
+    INSERT INTO serialgrain_portable.pending (trigger_id, relation, file, version, is_unseen, zone, path)
+    SELECT t.oid, TG_RELID, pg_catalog.pg_relation_filenode(TG_RELID), version, true,
            serialgrain_portable.time_zone(), pg_catalog.current_setting('search_path')
     FROM pg_catalog.pg_trigger AS t
     WHERE tgrelid OPERATOR(pg_catalog.=) TG_RELID AND tgname OPERATOR(pg_catalog.=) TG_NAME

@@ -16,6 +16,7 @@ CREATE TYPE serialgrain_portable.declaration AS (
     root_trigger oid,
     bears_name boolean,    -- if so, no other table can have a better claim to the series
     is_traceable boolean,  -- whether a stored row tells which counter numbered it
+    is_uniform boolean,    -- whether every row wants a number, and from the one counter
     columns name[],        -- all that are named above
     condition text,
     reads_old boolean,
@@ -304,6 +305,9 @@ BEGIN
         d.scope_columns || ARRAY[d.number_column, d.date_column, d.template_column], NULL);
     d.is_traceable := (d.date_column IS NOT NULL OR NOT is_dated)
         AND (d.template_column IS NULL OR d.series <> '' OR d.counter <> '');
+    d.is_uniform := d.series <> '' AND d.relation = d.root AND d.columns = ARRAY[d.number_column::name]
+        AND NOT is_dated AND d.seal_column IS NULL AND d.condition IS NOT NULL
+        AND serialgrain_internal.condition_of(trigger_id, d.number_column::name) IS NULL;
     IF d.sealed <> '{}' OR d.seal_column IS NOT NULL THEN
         d := serialgrain_portable.with_seal(d);
     END IF;

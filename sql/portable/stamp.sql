@@ -153,6 +153,16 @@ BEGIN
         RETURN NEW;
     END IF;
 
+    -- Nobody else can lock a new row. If nothing depends on its values, the stamp will tell whether it
+    -- is still there.
+    NEW.is_unseen := NEW.is_unseen AND d.is_uniform AND NEW.step = 'stamp' AND NEW.old_number IS NULL
+        AND OLD.number_column IS NULL;
+    IF NEW.is_unseen THEN
+        NEW.draw := serialgrain_portable.draw_for(d, (d.template, '{}', CURRENT_DATE));
+        NEW.is_sealed := false;
+        RETURN NEW;
+    END IF;
+
     seen := serialgrain_portable.read_row(NEW, d);
     IF NOT seen.is_there THEN
         NEW.version := serialgrain_portable.latest_version(NEW);
@@ -244,7 +254,7 @@ BEGIN
         n := serialgrain_portable.save(counter);
         p.previous := NULL;
         RETURN p;
-    ELSIF p.is_done OR (step IN ('stamp', 'hold', 'recount')) IS NOT TRUE THEN
+    ELSIF p.is_done OR p.is_unseen OR (step IN ('stamp', 'hold', 'recount')) IS NOT TRUE THEN
         RETURN p;
     ELSIF p.old_number IS NOT NULL THEN
         p.step := step;
@@ -343,13 +353,16 @@ BEGIN
     -- This is parsed under the writer's path, which the table's triggers expect.
     statement := format(
         'UPDATE %s SET %2$I = %3$L WHERE tableoid OPERATOR(pg_catalog.=) $1
-             AND ctid OPERATOR(pg_catalog.=) $2 RETURNING %2$I IS NOT NULL',
+             AND ctid OPERATOR(pg_catalog.=) $2 AND %2$I IS NULL RETURNING %2$I IS NOT NULL',
         NEW.stamp_table, NEW.number_column, coalesce(NEW.old_number, NEW.number));
     setting := set_config('serialgrain_portable.stamping', NEW.id::text, true)
         || set_config('search_path', NEW.path, true);
     EXECUTE statement INTO is_stamped USING NEW.relation::pg_catalog.oid, NEW.version;
     IF is_stamped IS NOT TRUE THEN
         SET LOCAL search_path = pg_catalog, pg_temp;
+        IF NEW.is_unseen THEN
+            RAISE no_data_found;  -- number_rows() tries again, and then looks
+        END IF;
         RAISE triggered_action_exception USING
             MESSAGE = format('a trigger kept a row of %s from getting its number', NEW.relation),
             HINT = format('Let an UPDATE set column "%s" where it is null.', NEW.number_column);
@@ -424,8 +437,10 @@ BEGIN
     END IF;
     UPDATE serialgrain_portable.own_pending
     SET step = CASE wanted WHEN 'recount' THEN 'hold' ELSE wanted END WHERE id = entry
-    RETURNING step, is_done INTO p;
-    IF NOT p.is_done AND wanted <> 'look' THEN
+    RETURNING step, is_done, is_unseen INTO p;
+    IF NOT p.is_done AND p.is_unseen THEN
+        RETURN serialgrain_portable.serve(entry, wanted);
+    ELSIF NOT p.is_done AND wanted <> 'look' THEN
         UPDATE serialgrain_portable.own_pending SET step = 'hold' WHERE id = entry AND wanted = 'stamp';
         UPDATE serialgrain_portable.own_pending SET step = 'recount' WHERE id = entry
         RETURNING step, is_done INTO p;

@@ -88,6 +88,24 @@ def test_awkward_transactions(either):
             assert result == expected, name
 
 
+@pytest.mark.parametrize("then, expected", [
+    ("DELETE FROM invoice WHERE id = 2", ["1|1", "3|2"]),
+    ("ALTER TABLE invoice DISABLE TRIGGER USER; UPDATE invoice SET id = 0 WHERE id = 2;"
+     "ALTER TABLE invoice ENABLE TRIGGER USER", ["0|2", "1|1", "3|3"]),
+    ("SET LOCAL serialgrain.protect = off; UPDATE invoice SET number = 7 WHERE id = 2",
+     ["1|1", "2|7", "3|8"]),
+], ids=["deleted", "updated unseen", "numbered by hand"])
+def test_a_lone_row_of_a_table_with_one_counter_may_change_before_commit(either, then, expected):
+    owner = either.connect(OWNER)
+    owner.execute("""CREATE TABLE invoice (id int, number int UNIQUE);
+        SELECT serialgrain.add_gapless('invoice', 'number'); INSERT INTO invoice VALUES (1)""")
+
+    owner.execute(f"INSERT INTO invoice VALUES (2); {then}")
+
+    owner.execute("INSERT INTO invoice VALUES (3)")
+    assert outcome(owner, NUMBERS) == expected
+
+
 def test_a_row_that_moves_to_another_partition_is_numbered_once(either):
     either.sql("""
         CREATE TABLE invoice (id int, number int) PARTITION BY RANGE (id);
