@@ -54,8 +54,8 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.sealed_items(relation regclass, 
     LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     blanks constant text := E' \t\r\n';
-    name constant text := '\s*(?:"[^"]*"|[^",()\s])(?:"[^"]*"|[^",()])*';
-    item constant text := format('(%1$s)(?:[(](%1$s(?:,%1$s)*)[)]\s*)?', name);
+    name constant text := '[[:space:]]*(?:"[^"]*"|[^",()[:space:]])(?:"[^"]*"|[^",()])*';
+    item constant text := format('(%1$s)(?:[(](%1$s(?:,%1$s)*)[)][[:space:]]*)?', name);
     spelled text[];
 BEGIN
     IF octet_length(sealed) > 16000 THEN
@@ -84,7 +84,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.seal_function_named(
 ) RETURNS regprocedure LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     document constant regtype := (SELECT reltype FROM pg_class WHERE oid = relation);
-    signature constant text := CASE WHEN spelling ~ '[)]\s*$' THEN spelling
+    signature constant text := CASE WHEN spelling ~ '[)][[:space:]]*$' THEN spelling
                                     ELSE format('%s(%s, pg_catalog.text)', spelling, document) END;
     function regprocedure;
 BEGIN

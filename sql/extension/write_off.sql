@@ -74,7 +74,7 @@ DECLARE
 BEGIN
     PERFORM serialgrain_internal.require_owner(relation);
     PERFORM serialgrain_internal.refuse_nulls(jsonb_build_object('numbers', isempty(numbers), 'reason', reason));
-    IF reason !~ '\S' THEN
+    IF reason !~ '[^[:space:]]' THEN
         RAISE invalid_parameter_value USING MESSAGE = 'a write-off needs a reason';
     ELSIF isempty(numbers) THEN
         RETURN 0;  -- as for a line of the audit that misses nothing
