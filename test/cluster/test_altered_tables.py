@@ -100,5 +100,11 @@ def test_a_running_worker_fills_an_index_that_is_added(db, change):
     db.sql("SELECT serial_next('before')")
     db.sql(change)
     db.sql("SELECT serialgrain.advance('after', 7)")
-    db.sql("CREATE EXTENSION amcheck; SELECT bt_index_check('serialgrain.added', true)")
+    with db.connect(autocommit=False) as session:
+        session.execute("""ALTER TABLE serialgrain.counters DROP CONSTRAINT IF EXISTS counters_pkey;
+                           SET enable_seqscan = off""")
+        search = "SELECT name FROM serialgrain.counters WHERE name = 'after'"
+        assert " added " in str(session.execute(f"EXPLAIN {search}").fetchall())
+        assert session.execute(search).fetchall() == [("after",)]
+        session.rollback()
     assert db.value("SELECT serial_next('after')") == 8

@@ -12,7 +12,7 @@ from . import Suite, run_installcheck, run_pytest, side_by_side
 
 # The cluster tests that go deepest into the server: its commits, executor, locks and workers.
 SUBJECTS = ("replication", "gapless", "protection", "group_commit", "rename", "worker", "edits",
-            "copy", "skips", "altered_tables")
+            "copy", "skips", "altered_tables", "seals", "sealed_lines", "kept_columns", "restores")
 
 
 def cluster_files() -> list[str]:
