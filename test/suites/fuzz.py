@@ -15,10 +15,11 @@ FLAGS = ("-fsanitize=fuzzer-no-link,address,undefined", "-fno-sanitize-recover=a
 
 def fuzz_templates(arguments: Sequence[str]) -> None:
     fuzzer = build_program("template_fuzzer", FLAGS, "clang++")
-    # An input that fails is saved beside the program.
+    # An input that fails is saved beside the program. The search can drift to templates with many
+    # scopes, which are slow to read under the sanitizers, so its time is capped too.
     run(fuzzer, f"-dict={CHECKOUT / 'test/fuzz/template.dict'}", "-seed=1", "-runs=200000",
-        "-timeout=30", "-max_len=600", "-len_control=0", "-verbosity=0", "-print_final_stats=1",
-        *arguments, cwd=fuzzer.parent, show=True)
+        "-max_total_time=60", "-timeout=30", "-max_len=600", "-len_control=0", "-verbosity=0",
+        "-print_final_stats=1", *arguments, cwd=fuzzer.parent, show=True)
 
 
 def fuzz(arguments: Sequence[str]) -> None:
