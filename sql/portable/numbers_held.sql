@@ -17,7 +17,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.numbers_held(
 
     SELECT counter, count(*) FILTER (WHERE is_numbered), min(n), max(n),
            max(day) FILTER (WHERE n IS NOT NULL AND isfinite(day)),
-           array_agg(ARRAY[below, n]) FILTER (WHERE n - 1 > below),
+           array_agg(ARRAY[below, n] ORDER BY n) FILTER (WHERE n - 1 > below),
            coalesce(range_agg(serialgrain_internal.numbers_between(n, n))
                     FILTER (WHERE n = below), '{}'),
            count(*) FILTER (WHERE n > below AND day < day_below),

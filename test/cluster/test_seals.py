@@ -436,7 +436,8 @@ class TestFunction:
     def test_a_call_site_that_outlives_a_change_of_the_table_reads_the_new_columns(self, db):
         db.sql(f"""{BY_FUNCTION}; ALTER TABLE invoice ADD note text DEFAULT 'text';
             CREATE OR REPLACE FUNCTION chained(document invoice, previous text) RETURNS text
-                LANGUAGE sql AS 'SELECT document.note::text'; CREATE TABLE seen (seal text)""")
+                LANGUAGE sql AS $$ SELECT to_jsonb(document)->>'note' $$;
+            CREATE TABLE seen (seal text)""")
         issue(db)
         db.sql("""DO $$ DECLARE stamp oid; row tid; seal text; BEGIN
             SELECT oid INTO stamp FROM pg_trigger WHERE tgname = 'gapless_stamp_number';
