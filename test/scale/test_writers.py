@@ -114,6 +114,9 @@ def test_a_peers_writes_to_the_store_move_nothing(pair):
 
 
 def test_a_busy_peer_makes_a_node_skip_nothing(pair):
+    # A counter that began after the peer's first rows had arrived would continue after those.
+    for node in pair:
+        node.sql("SELECT serialgrain.advance('orders', 0)")
     clients = [Client(address(pair[0]), ORDER), Client(address(pair[1]), BATCH)]
 
     with under_load(clients):
