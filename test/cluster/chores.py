@@ -125,7 +125,11 @@ def restore_custom_format(office):
     with tempfile.NamedTemporaryFile() as archive:
         dump(office, "--format=custom", "--no-sync", "--file", archive.name)
         how = office.random.choice(["--jobs=1", "--jobs=3", "--single-transaction"])
-        office.run("pg_restore", "--exit-on-error", how, "--dbname", db.name, archive.name)
+        # In parallel, pg_restore can create a table's triggers before its partitions have rows.
+        parts = [["pre-data", "data"], ["post-data"]] if how == "--jobs=3" else [[]]
+        for sections in parts:
+            office.run("pg_restore", "--exit-on-error", how, "--dbname", db.name,
+                       *(f"--section={section}" for section in sections), archive.name)
     office.move_to(db)
 
 
