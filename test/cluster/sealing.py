@@ -17,6 +17,10 @@ SEALING = "sealed => 'total, line(item, price)', seal_column => 'seal'"
 ADD = f"SELECT serialgrain.add_gapless({NUMBERING}, {SEALING})"
 DROP = "SELECT serialgrain.drop_gapless('invoice', 'number')"
 SEALED = f"{TABLES}; {ADD}"
+FUNCTION = """CREATE FUNCTION chained(document invoice, previous text) RETURNS text
+                  LANGUAGE sql AS 'SELECT md5(previous || document.number || document.total)'"""
+BY_FUNCTION = f"""{TABLES}; {FUNCTION};
+    SELECT serialgrain.add_gapless({NUMBERING}, {SEALING}, seal_function => 'chained')"""
 COUNTER = "{=public.invoice.number}INV-2026-{#}{@a}"
 LIFT = "SET LOCAL serialgrain.protect = off"
 ISSUE = """WITH new AS (INSERT INTO invoice (tenant) VALUES ('{tenant}') RETURNING id)

@@ -5,8 +5,9 @@ import pytest
 import reruns
 from editions import OWNER, install_portable
 
-MODULES = ["test_digests", "test_seal_format", "test_sealed_lines", "test_seals", "test_tampering",
-           "test_verifactu", "test_write_offs"]
+MODULES = ["test_digests", "test_seal_format", "test_sealed_lines", "test_seals",
+           "test_seals_by_function", "test_seals_set_up", "test_tampering", "test_verifactu",
+           "test_write_offs"]
 
 # test_sealing.py and test_differences.py show what happens in their place.
 DIFFERENT = {
