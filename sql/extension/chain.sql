@@ -81,22 +81,6 @@ BEGIN
     WHERE t.oid = ANY (triggers) AND t.tgrelid = ANY (l.parents);
 END $$;
 
--- The table's own triggers fire, and expect the caller's path.
-CREATE OR REPLACE FUNCTION serialgrain_internal.store_seals(
-    d serialgrain_internal.definition, parts oid[], versions tid[], seals text[], path text
-) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    statement constant text := format(
-        'UPDATE %s AS t SET %I = s.seal
-         FROM ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2), pg_catalog.unnest($3))
-             AS s (part, version, seal)
-         WHERE t.ctid OPERATOR(pg_catalog.=) ANY ($2) AND t.ctid OPERATOR(pg_catalog.=) s.version
-             AND t.tableoid OPERATOR(pg_catalog.=) s.part', d.relation, d.seal_column);
-BEGIN
-    PERFORM set_config('search_path', path, true);
-    EXECUTE statement USING parts, versions, seals;
-END $$;
-
 -- Seals the rows that come after the last seal of their chain. An earlier one cannot be sealed
 -- without breaking its successor.
 CREATE OR REPLACE FUNCTION serialgrain_internal.seal_tails(
@@ -139,12 +123,12 @@ BEGIN
         versions := versions || link.version;
         seals := seals || previous;
         IF cardinality(seals) = 10000 THEN
-            PERFORM serialgrain_internal.store_seals(d, parts, versions, seals, path);
+            PERFORM serialgrain_internal.store_seals(d.id, parts, versions, seals, path);
             SELECT NULL, NULL, NULL INTO parts, versions, seals;
         END IF;
     END LOOP;
     IF seals IS NOT NULL THEN
-        PERFORM serialgrain_internal.store_seals(d, parts, versions, seals, path);
+        PERFORM serialgrain_internal.store_seals(d.id, parts, versions, seals, path);
     END IF;
 END $$;
 

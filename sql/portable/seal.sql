@@ -233,3 +233,25 @@ BEGIN
     EXECUTE query INTO seal USING previous, part, version;
     RETURN seal;
 END $$;
+
+-- Plain SQL cannot take on the owner's rights alone, and an UPDATE can run its code in many ways.
+CREATE OR REPLACE FUNCTION serialgrain_internal.store_seals(
+    trigger oid, parts oid[], versions tid[], seals text[], path text
+) RETURNS void LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    d constant serialgrain_internal.definition := serialgrain_internal.definition_in(trigger);
+    statement constant text := format(
+        'UPDATE %s AS t SET %I = s.seal
+         FROM ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2), pg_catalog.unnest($3))
+             AS s (part, version, seal)
+         WHERE t.ctid OPERATOR(pg_catalog.=) ANY ($2) AND t.ctid OPERATOR(pg_catalog.=) s.version
+             AND t.tableoid OPERATOR(pg_catalog.=) s.part', d.relation, d.seal_column);
+BEGIN
+    IF NOT serialgrain_portable.acts_as_owner(d.relation) THEN
+        RAISE insufficient_privilege USING
+            MESSAGE = format('sealing the rows of table %s may run code that its owner chose', d.relation),
+            HINT = 'Connect as its owner, or use a SECURITY DEFINER function of that role.';
+    END IF;
+    PERFORM set_config('search_path', path, true);
+    EXECUTE statement USING parts, versions, seals;
+END $$;

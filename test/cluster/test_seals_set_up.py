@@ -5,7 +5,7 @@ import pytest
 from harness import raises_sqlstate
 from mishaps import copy_of, fails_until_hint_is_run
 from sealing import (ADD, BY_FUNCTION, DROP, FUNCTION, ISSUE, LIFT, NUMBERING, SEALED, SEALING,
-                     TABLES, assert_sound, audit, issue)
+                     TABLES, assert_sound, audit, issue, new_role)
 
 UNSEALED = f"{TABLES}; SELECT serialgrain.add_gapless({NUMBERING})"
 ADD_SEAL = f"SELECT serialgrain.alter_gapless('invoice', 'number', {SEALING})"
@@ -130,6 +130,54 @@ class TestSettingUp:
         issue(db)
         db.sql(f"{DROP}; DROP FUNCTION chained")
         assert db.value("SELECT count(*) FROM pg_trigger WHERE tgname LIKE 'gapless%'") == 0
+
+
+class TestAnotherOwnersTable:
+    @pytest.fixture
+    def owner(self, db):
+        role = new_role(db, "GRANT CREATE ON SCHEMA public TO {}")
+        db.sql(f"{UNSEALED}; CREATE TABLE seen (who name)", user=role)
+        issue(db, 2, user=role)
+        return role
+
+    def on_update(self, db, owner, body, kind="", timing=""):
+        db.sql(f"""CREATE FUNCTION react() RETURNS trigger LANGUAGE plpgsql AS
+                       $$ BEGIN {body}; RETURN NULL; END $$;
+                   CREATE {kind} TRIGGER react AFTER UPDATE ON invoice {timing}
+                       FOR EACH ROW EXECUTE FUNCTION react()""", user=owner)
+
+    def test_its_triggers_rules_and_checks_run_as_the_owner(self, db, owner):
+        note = "INSERT INTO seen VALUES (current_user)"
+        self.on_update(db, owner, note)
+        db.sql(f"""CREATE RULE note AS ON UPDATE TO invoice DO ALSO {note};
+                   ALTER TABLE invoice ADD CHECK (current_user = '{owner}')""", user=owner)
+        db.sql(ADD_SEAL)
+        assert db.sql("TABLE seen") == [(owner,)] * 4
+        assert_sound(db, 2)
+
+    @pytest.mark.parametrize("trigger", [("RESET ROLE",),
+                                         ("NULL", "CONSTRAINT", "INITIALLY DEFERRED")])
+    def test_only_its_owner_runs_a_trigger_that_could_get_back_to_the_caller(self, db, owner,
+                                                                             trigger):
+        self.on_update(db, owner, *trigger)
+        with raises_sqlstate("42501"):
+            db.sql(ADD_SEAL)
+        db.sql(ADD_SEAL, user=owner)
+        assert_sound(db, 2)
+
+    def test_a_policy_that_binds_the_owner_leaves_no_row_unsealed(self, db, owner):
+        db.sql("ALTER TABLE invoice ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY")
+        db.sql(ADD_SEAL)
+        assert_sound(db, 2)
+
+    def test_a_writer_cannot_store_seals_as_the_owner(self, db, owner):
+        db.sql(ADD_SEAL, user=owner)
+        db.sql(f"{LIFT}; UPDATE invoice SET seal = NULL")
+        with raises_sqlstate("42501"):
+            db.sql("""SELECT serialgrain_internal.store_seals(
+                          t.oid, ARRAY[tgrelid], ARRAY[i.ctid], '{mine}', '')
+                      FROM pg_trigger AS t, invoice AS i WHERE tgname = 'gapless_stamp_number'""",
+                   user=new_role(db, "GRANT ALL ON invoice TO {}"))
 
 
 class TestColumns:

@@ -28,6 +28,9 @@ DIFFERENT = {
     "test_a_reader_cannot_have_it_make_other_seals",
     "test_it_runs_as_the_writer_and_for_an_auditor_as_the_owner",
     "test_what_it_does_in_an_audit_is_undone",
+    # Only the owner seals the rows that have numbers already.
+    "test_its_triggers_rules_and_checks_run_as_the_owner",
+    "test_a_policy_that_binds_the_owner_leaves_no_row_unsealed",
 }
 
 globals().update(reruns.tests_of(MODULES, DIFFERENT))

@@ -59,6 +59,14 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.seal_by_function(
 ) RETURNS text
     AS 'MODULE_PATHNAME', 'serialgrain_seal_by_function' LANGUAGE C STABLE STRICT;
 
+-- Puts each seal into the row at that address, for a caller with the rights of the table's owner.
+-- It is an UPDATE, so the table's triggers, rules and checks run. They get the caller's search_path,
+-- but never the rights of a caller who is not the owner itself.
+CREATE OR REPLACE FUNCTION serialgrain_internal.store_seals(
+    trigger oid, parts oid[], versions tid[], seals text[], path text
+) RETURNS void
+    AS 'MODULE_PATHNAME', 'serialgrain_store_seals' LANGUAGE C VOLATILE STRICT;
+
 -- These two take a row's scopes, date and template as text, and raise 22023 for a value that its
 -- column cannot hold. They run no code of the owner's, such as a domain's check. The first gives
 -- the row's counter and the range of its numbers to whoever may read the table. The second gives

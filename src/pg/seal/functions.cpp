@@ -1,4 +1,4 @@
-// How the extension's SQL reads seals: see sql/extension/native/series.sql.
+// How the extension's SQL reads and stores seals: see sql/extension/native/series.sql.
 #include <tuple>
 
 #include "pg/records.h"
@@ -11,6 +11,8 @@
 extern "C"
 {
 #include "access/relation.h"
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
 #include "funcapi.h"
 #include "storage/bufmgr.h"
 #include "utils/acl.h"
@@ -126,6 +128,25 @@ has_seal(TupleTableSlot *row, AttrNumber column, std::string_view seal)
 		   (text_view(value) == seal || text_view(DirectFunctionCall1(rtrim1, value)) == seal);
 }
 
+// Its parameters are the rows' partitions, their addresses and their seals.
+const char *
+update_of_seals(const Source &table)
+{
+	const Declaration declaration(table.relation, *table.trigger, Declaration::Use::reading);
+
+	if (!declaration.seal_column())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table \"%s\" has no seal column", RelationGetRelationName(table.relation)));
+	return psprintf(
+		"UPDATE %s AS t SET %s = s.seal "
+		"FROM ROWS FROM (pg_catalog.unnest($1), pg_catalog.unnest($2), pg_catalog.unnest($3)) "
+		"AS s (part, version, seal) "
+		"WHERE t.ctid OPERATOR(pg_catalog.=) ANY ($2) AND t.ctid OPERATOR(pg_catalog.=) s.version "
+		"AND t.tableoid OPERATOR(pg_catalog.=) s.part",
+		qualified_name(RelationGetRelid(table.relation)),
+		quote_identifier(declaration.seal_column().name));
+}
+
 } // namespace
 
 // (trigger, parts, scope, with_fingerprints)
@@ -168,4 +189,22 @@ SQL_FUNCTION(serialgrain_seal_by_function)
 	if (seal == nullptr)
 		PG_RETURN_NULL();
 	return CStringGetTextDatum(seal);
+}
+
+// (trigger, parts, versions, seals, path)
+SQL_FUNCTION(serialgrain_store_seals)
+{
+	const Source table = open_readable(PG_GETARG_OID(0));
+	const char *statement = update_of_seals(table);
+	Oid types[] = {OIDARRAYOID, TIDARRAYOID, TEXTARRAYOID};
+	Datum values[] = {PG_GETARG_DATUM(1), PG_GETARG_DATUM(2), PG_GETARG_DATUM(3)};
+
+	const auto update = [&]
+	{ SPI_execute_with_args(statement, lengthof(types), types, values, nullptr, false, 0); };
+
+	SPI_connect();
+	write_as_owner(table, TextDatumGetCString(PG_GETARG_DATUM(4)), update);
+	SPI_finish();
+	relation_close(table.relation, NoLock);
+	PG_RETURN_VOID();
 }

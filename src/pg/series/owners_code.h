@@ -1,5 +1,5 @@
-// Runs a table's condition or seal function for an auditor: as the table's owner and in a
-// restricted operation, as amcheck runs an index's expressions.
+// Runs a table's condition, seal function or triggers for another role: as the table's owner and in
+// a restricted operation, as amcheck runs an index's expressions.
 #pragma once
 
 #include "pg/series/identity.h"
@@ -8,6 +8,7 @@
 extern "C"
 {
 #include "access/xact.h"
+#include "utils/acl.h"
 #include "utils/resowner.h"
 }
 
@@ -46,6 +47,36 @@ run_as_owner(const Identity &owner, Work work)
 	CurrentResourceOwner = resources;
 	if (error != nullptr)
 		ReThrowError(error);
+}
+
+// For work that must last, and so only for a caller who has the owner's rights. That caller must be
+// known to see every row, and a policy that is forced on the owner then hides none. The owner
+// itself needs no restriction, which would refuse its deferred triggers.
+template <typename Work>
+void
+write_as_owner(const Source &table, const char *callers_path, Work work)
+{
+	const Oid owner = table.relation->rd_rel->relowner;
+
+	if (!has_privs_of_role(GetUserId(), owner))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, RelationGetRelationName(table.relation));
+
+	const Identity identity = owner_to_run(table, callers_path, true);
+
+	if (owner == GetUserId())
+		return run_as(identity, work);
+
+	const auto work_past_policies = [&]
+	{
+		Oid role = InvalidOid;
+		int flags = 0;
+
+		GetUserIdAndSecContext(&role, &flags);
+		SetUserIdAndSecContext(role, flags | SECURITY_NOFORCE_RLS);
+		work();
+	};
+
+	run_as(identity, work_past_policies, true);
 }
 
 } // namespace serialgrain
