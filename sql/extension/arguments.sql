@@ -215,7 +215,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.trigger_arguments(d serialgrain_
         || ARRAY(
             SELECT DISTINCT serialgrain_internal.column_option('key', unnest(parent_columns))
             FROM serialgrain_internal.sealed_items(d.relation, d.sealed),
-                serialgrain_internal.foreign_keys(lines, d.relation) ORDER BY 1)
+                serialgrain_internal.foreign_keys(lines, d) ORDER BY 1)
         || ARRAY[serialgrain_internal.column_option('seal', d.seal_column),
                  CASE WHEN d.seal_function IS NOT NULL THEN 'seal_by=function' END]
     ) AS argument

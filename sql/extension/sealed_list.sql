@@ -1,14 +1,19 @@
 -- The arguments that seal a table: reading them, and what they ask of the table and of its lines.
 
--- The foreign keys from one table to another, with the columns at each end.
-CREATE OR REPLACE FUNCTION serialgrain_internal.foreign_keys(lines regclass, parent regclass)
-    RETURNS TABLE (line_columns name[], parent_columns name[])
+-- The foreign keys that could tie those lines to their documents, with the columns at each end. Once
+-- the series uses one, those that were added later do not count.
+CREATE OR REPLACE FUNCTION serialgrain_internal.foreign_keys(
+    lines regclass, d serialgrain_internal.definition
+) RETURNS TABLE (line_columns name[], parent_columns name[])
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH candidate AS (
+        SELECT oid, conkey, confkey FROM pg_constraint
+        WHERE conrelid = lines AND confrelid = d.relation AND contype = 'f' AND conparentid = 0)
     SELECT DISTINCT array_agg(l.attname ORDER BY place), array_agg(p.attname ORDER BY place)
-    FROM pg_constraint AS c, unnest(conkey, confkey) WITH ORDINALITY AS k (line_key, parent_key, place)
+    FROM candidate AS c, unnest(conkey, confkey) WITH ORDINALITY AS k (line_key, parent_key, place)
     JOIN pg_attribute AS l ON l.attrelid = lines AND l.attnum = line_key
-    JOIN pg_attribute AS p ON p.attrelid = parent AND p.attnum = parent_key
-    WHERE conrelid = lines AND confrelid = parent AND contype = 'f' AND conparentid = 0
+    JOIN pg_attribute AS p ON p.attrelid = d.relation AND p.attnum = parent_key
+    WHERE c.oid = ANY (d.line_keys) OR NOT EXISTS (SELECT FROM candidate WHERE oid = ANY (d.line_keys))
     GROUP BY c.oid
 $$;
 
@@ -26,21 +31,17 @@ BEGIN
     EXCEPTION WHEN invalid_parameter_value THEN
         parts := ARRAY[spelling];
     END;
-    SELECT c.oid::regclass AS id, relowner, keys INTO lines
-    FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace,
-        LATERAL (SELECT count(*) FROM serialgrain_internal.foreign_keys(c.oid, relation)) AS k (keys)
+    SELECT c.oid::regclass AS id, relowner,
+           EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND confrelid = relation) AS refers
+    INTO lines FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace
     WHERE relname = ANY (parts || spelling) AND relkind IN ('r', 'p')
         AND (relname = spelling OR parts IN (ARRAY[relname::text], ARRAY[nspname::text, relname]))
-    ORDER BY keys = 0, relnamespace <> parent.relnamespace, relname <> spelling, c.oid LIMIT 1;
+    ORDER BY refers DESC, relnamespace <> parent.relnamespace, relname <> spelling, c.oid LIMIT 1;
 
     IF NOT FOUND THEN
         RAISE undefined_table USING MESSAGE = format('sealed names no table "%s"', spelling);
     ELSIF lines.id = relation THEN
         RAISE invalid_parameter_value USING MESSAGE = 'a table cannot hold its own lines';
-    ELSIF lines.keys <> 1 THEN
-        RAISE invalid_parameter_value USING
-            MESSAGE = format('table %s has %s foreign keys to %s, and lines need exactly one',
-                             lines.id, lines.keys, relation);
     ELSIF lines.relowner <> parent.relowner THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('table %s and its lines in %s have different owners', relation, lines.id);
@@ -116,12 +117,15 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.can_be_hashed(type regtype) RETU
 $$;
 
 -- A line is found by its document's key, and the document by the line's, with no cast between them.
-CREATE OR REPLACE FUNCTION serialgrain_internal.require_like_keys(lines regclass, parent regclass)
-    RETURNS void LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+CREATE OR REPLACE FUNCTION serialgrain_internal.require_one_key(
+    lines regclass, d serialgrain_internal.definition
+) RETURNS void LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    parent constant regclass := d.relation;
+    keys constant bigint := (SELECT count(*) FROM serialgrain_internal.foreign_keys(lines, d));
     unlike constant name := (
         SELECT min(line_column)
-        FROM serialgrain_internal.foreign_keys(lines, parent),
+        FROM serialgrain_internal.foreign_keys(lines, d),
             unnest(line_columns, parent_columns) AS k (line_column, parent_column),
             LATERAL (VALUES (ARRAY[serialgrain_internal.base_type(lines, line_column),
                                    serialgrain_internal.base_type(parent, parent_column)])) AS t (types)
@@ -131,7 +135,11 @@ DECLARE
                 FROM pg_attribute JOIN pg_collation AS c ON c.oid = attcollation
                 WHERE (attrelid, attname) IN ((lines, line_column), (parent, parent_column))));
 BEGIN
-    IF unlike IS NOT NULL THEN
+    IF keys <> 1 THEN
+        RAISE invalid_parameter_value USING
+            MESSAGE = format('table %s has %s foreign keys to %s, and lines need exactly one',
+                             lines, keys, parent);
+    ELSIF unlike IS NOT NULL THEN
         RAISE feature_not_supported USING
             MESSAGE = format('column "%s" of %s differs in type or collation from the key of %s',
                              unlike, lines, parent);
@@ -220,7 +228,7 @@ BEGIN
     END LOOP;
 
     PERFORM serialgrain_internal.require_permanent(lines), serialgrain_internal.refuse_heirs(lines),
-            serialgrain_internal.require_like_keys(lines, d.relation)
+            serialgrain_internal.require_one_key(lines, d)
     FROM serialgrain_internal.sealed_items(d.relation, d.sealed) WHERE lines IS NOT NULL;
 END $$;
 
@@ -270,7 +278,7 @@ BEGIN
     FOR statement IN
         SELECT format('CREATE INDEX ON %s (%s)', lines, serialgrain_internal.column_list(line_columns))
         FROM serialgrain_internal.sealed_items(d.relation, d.sealed),
-            serialgrain_internal.foreign_keys(lines, d.relation)
+            serialgrain_internal.foreign_keys(lines, d)
         WHERE NOT EXISTS (
             SELECT FROM pg_index JOIN pg_class AS c ON c.oid = indexrelid
             JOIN pg_am AS am ON am.oid = relam, LATERAL (

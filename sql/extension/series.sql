@@ -14,7 +14,8 @@ BEGIN
             formerly text[], ignore_unreadable boolean, time_zone text,
             former_counters text[],  -- for each of `formerly`: null if it shares today's count
             counted_as text,         -- an earlier pattern, whose counters today's goes on with
-            is_default_series boolean, sealed text, seal_column name, seal_function regprocedure);
+            is_default_series boolean, sealed text, seal_column name, seal_function regprocedure,
+            line_keys oid[]);        -- the foreign keys by which the series finds its lines already
     END IF;
 END $$;
 
@@ -45,7 +46,9 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.definition_in(trigger_id oid)
            CASE WHEN o.sealed <> '{}' THEN serialgrain_internal.sealed_list(t.oid) END,
            serialgrain_internal.column_meant(t.tgrelid, o.seal_column),
            CASE WHEN o.is_sealed_by_function
-                THEN serialgrain_internal.seal_function_of(t.tgrelid, number) END
+                THEN serialgrain_internal.seal_function_of(t.tgrelid, number) END,
+           CASE WHEN o.sealed <> '{}'
+                THEN ARRAY(SELECT unnest(keys) FROM serialgrain_internal.line_triggers(o.series)) END
     FROM pg_trigger AS t, serialgrain_internal.trigger_options(t.tgargs) AS o,
         serialgrain_internal.column_meant(t.tgrelid, o.number_column) AS number
     WHERE t.oid = trigger_id

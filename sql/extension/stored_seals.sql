@@ -3,11 +3,11 @@
 -- server's own record of what a trigger depends on.
 
 -- The triggers that guard the lines of a series. `place` is that of the lines in `sealed`, and
--- `parents` are the tables to which a foreign key on `key_columns` leads. In the portable edition a
+-- `keys` are the foreign keys on `key_columns`, which lead to `parents`. In the portable edition a
 -- renamed column keeps its old name there, and then stands for any.
 CREATE OR REPLACE FUNCTION serialgrain_internal.line_triggers(series text)
     RETURNS TABLE (id oid, on_table regclass, is_for_rows boolean, key_columns name[], place text,
-                   columns name[], parents regclass[])
+                   columns name[], keys oid[], parents regclass[])
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     WITH candidate AS MATERIALIZED (
         SELECT oid, tgrelid, tgtype, tgargs FROM pg_trigger
@@ -16,13 +16,15 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.line_triggers(series text)
     SELECT t.oid, tgrelid, tgtype & 32 = 0,
            ARRAY(SELECT serialgrain_internal.column_meant(tgrelid, unnest(o.key_columns))), o.template,
            ARRAY(SELECT serialgrain_internal.column_meant(tgrelid, unnest(o.sealed))),
-           ARRAY(SELECT confrelid::regclass FROM pg_constraint
+           coalesce(keys, '{}'), coalesce(parents, '{}')
+    FROM candidate AS t, serialgrain_internal.trigger_options(tgargs) AS o,
+        LATERAL (SELECT array_agg(c.oid), array_agg(confrelid::regclass) FROM pg_constraint AS c
                  WHERE conrelid = tgrelid AND contype = 'f' AND conparentid = 0
                      AND cardinality(conkey) = cardinality(o.key_columns) AND NOT EXISTS (
                          SELECT FROM unnest(conkey, o.key_columns) AS k (number, spelling)
                          JOIN pg_attribute ON attrelid = tgrelid AND attnum = number
                          WHERE attname <> serialgrain_internal.column_named(tgrelid, spelling)))
-    FROM candidate AS t, serialgrain_internal.trigger_options(tgargs) AS o
+            AS found (keys, parents)
     WHERE o.series = line_triggers.series
 $$;
 

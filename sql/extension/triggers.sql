@@ -57,7 +57,7 @@ BEGIN
     FOR item IN
         SELECT *, line_columns[cardinality(line_columns)] AS key_column
         FROM serialgrain_internal.sealed_items(d.relation, d.sealed),
-            serialgrain_internal.foreign_keys(lines, d.relation) ORDER BY lines
+            serialgrain_internal.foreign_keys(lines, d) ORDER BY lines
     LOOP
         FOR stale IN
             SELECT tgname FROM serialgrain_internal.line_triggers(d.series) JOIN pg_trigger ON oid = id

@@ -194,6 +194,20 @@ def test_no_line_changes_while_a_migration_has_dropped_the_key(db):
     assert_sound(db, 2)
 
 
+@pytest.mark.parametrize("change", ["'R-{YYYY}-{#}'", "series => 'other'",
+                                    "sealed => 'total, line(item, price)'"])
+def test_an_alter_keeps_to_the_key_that_the_seal_began_with(db, change):
+    db.sql(SEALED)
+    issue(db)
+    db.sql("ALTER TABLE line ADD credits_invoice_id int REFERENCES invoice")
+    db.sql(f"SELECT serialgrain.alter_gapless('invoice', 'number', {change})")
+    db.sql("""INSERT INTO invoice DEFAULT VALUES;
+              INSERT INTO line (invoice_id, credits_invoice_id) VALUES (2, 1)""")
+    assert_sound(db, 2)
+    with raises_sqlstate("23001"):
+        db.sql("DELETE FROM line WHERE invoice_id = 1")
+
+
 def test_lines_that_outlive_their_documents_are_free_and_can_serve_new_ones(db):
     db.sql(SEALED)
     issue(db)
