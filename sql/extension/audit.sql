@@ -134,7 +134,7 @@ BEGIN
                coalesce(w.numbers, '{}') AS written_off, coalesce(chain.broken, '{}') AS broken_links,
                CASE WHEN chain.head <= c.last AND chain.head_seal <> c.last_seal THEN chain.head END
                    AS disputed_head,
-               v.vouched, v.differs,
+               v.vouched, v.differs, chain.unchecked,
                CASE WHEN v.vouched IS NOT NULL THEN v.vouched * serialgrain_internal.missing_numbers(
                    ARRAY[[NULL, h.lowest]] || h.holes || ARRAY[[h.highest, NULL]],
                    1, 9223372036854775807) END AS deleted,
@@ -158,6 +158,7 @@ BEGIN
                      ELSE serialgrain_internal.numbers_between(disputed_head, disputed_head) END)
             AS b (broken),
         LATERAL (SELECT CASE WHEN differs OR vouched && broken OR NOT deleted <@ written_off THEN false
+                             WHEN vouched && unchecked THEN NULL
                              WHEN isempty(deleted) THEN true END) AS m (matches_digest)
     ORDER BY counter COLLATE "C"
     LOOP

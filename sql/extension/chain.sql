@@ -32,18 +32,33 @@ BEGIN ATOMIC
         ROWS FROM (pg_catalog.unnest(w.sealed_numbers), pg_catalog.unnest(w.seals)) AS kept (n, seal);
 END;
 
+-- A write-off keeps only the seal that ends each range. So while a range is partly deleted, the seal
+-- before one of its rows can be gone. `below` is the nearest number that is still in the chain.
+CREATE OR REPLACE FUNCTION serialgrain_internal.has_lost_predecessor(name text, n bigint, below bigint)
+    RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF coalesce(below, 0) >= n - 1 THEN
+        RETURN false;
+    END IF;
+    RETURN EXISTS (
+        SELECT FROM serialgrain_internal.readable_write_offs
+        WHERE counter = name COLLATE "C" AND numbers @> serialgrain_internal.numbers_between(n - 1, n));
+END $$;
+
 -- Each row is checked against the seal that is stored before it, and not against what that should
--- be. So a changed document breaks only its own link. The collations are set beforehand, or the sort
--- would carry those columns twice.
+-- be. So a changed document breaks only its own link. `is_broken` is null where nothing is left to
+-- check against. The collations are set beforehand, or the sort would carry those columns twice.
 CREATE OR REPLACE FUNCTION serialgrain_internal.checked_links(triggers oid[], scope text, path text)
     RETURNS TABLE (counter text, n bigint, seal text, content bytea, is_row boolean, is_head boolean,
                    is_broken boolean)
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
     SELECT counter, n, seal, CASE WHEN by_function THEN fingerprint END, trigger_id IS NOT NULL, is_head,
-           CASE WHEN trigger_id IS NULL THEN n = below AND seal <> previous
-                WHEN by_function THEN (seal = serialgrain_internal.seal_by_function(
-                    trigger_id, part, version, previous, path)) IS NOT TRUE
-                ELSE (seal = serialgrain_internal.default_seal(previous, fingerprint)) IS NOT TRUE END
+           CASE WHEN trigger_id IS NULL THEN (n = below AND seal <> previous) IS TRUE
+                WHEN seal = CASE WHEN by_function
+                    THEN serialgrain_internal.seal_by_function(trigger_id, part, version, previous, path)
+                    ELSE serialgrain_internal.default_seal(previous, fingerprint) END THEN false
+                WHEN seal IS NULL OR NOT serialgrain_internal.has_lost_predecessor(counter, n, below)
+                THEN true END
     FROM (SELECT *, coalesce(lag(seal) OVER chain, '') AS previous, lag(n) OVER chain AS below,
                  lead(n) OVER chain IS NULL AS is_head
           FROM (SELECT counter COLLATE "C", n, seal COLLATE "C", fingerprint, trigger_id, part, version,
@@ -54,9 +69,11 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.checked_links(triggers oid[], sc
         AS sorted
 $$;
 
--- `head` is the chain's last number, and `head_seal` its seal.
+-- `unchecked` is null if every row could be checked. `head` is the chain's last number, and
+-- `head_seal` its seal.
 CREATE OR REPLACE FUNCTION serialgrain_internal.checked_chains(triggers oid[], scope text, path text)
-    RETURNS TABLE (counter text, broken int8multirange, head bigint, head_seal text)
+    RETURNS TABLE (counter text, broken int8multirange, unchecked int8multirange, head bigint,
+                   head_seal text)
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
     IF serialgrain_internal.sealing_triggers(triggers) = '{}' THEN
@@ -65,9 +82,10 @@ BEGIN
     RETURN QUERY
     SELECT l.counter,
            coalesce(range_agg(serialgrain_internal.numbers_between(n, n)) FILTER (WHERE is_broken), '{}'),
+           range_agg(serialgrain_internal.numbers_between(n, n)) FILTER (WHERE is_broken IS NULL),
            max(n), max(seal) FILTER (WHERE is_head)
     FROM serialgrain_internal.checked_links(triggers, scope, path) AS l
-    WHERE is_broken OR is_head GROUP BY 1;
+    WHERE is_broken IS NOT FALSE OR is_head GROUP BY 1;
     PERFORM serialgrain_internal.require_unchanged_lines(triggers);
 END $$;
 

@@ -189,14 +189,16 @@ class Books:
         deleted = set(vouched) - set(documents)
         changed = {number for number in set(vouched) - deleted
                    if documents[number].content != vouched[number]}
+        unchecked = self.chain.unchecked()
         if changed or deleted:
             assert verdict.matches_digest is not True, f"{changed=}, {deleted=}"
-        if changed and not deleted or deleted - self.chain.written_off:
+        if (changed and not deleted and not unchecked & set(vouched)
+                or deleted - self.chain.written_off):
             assert verdict.matches_digest is False and not verdict.ok, f"{changed=}, {deleted=}"
         if self.is_honest:
             assert verdict.ok and (verdict.matches_digest or deleted or not vouched)
         if not self.firm.sealing.is_lenient:
-            assert verdict.broken >= {
+            assert verdict.broken | unchecked >= {
                 number for number, document in documents.items()
                 if self.sealed_as.get(document.seal) != (number, document.content)}
 

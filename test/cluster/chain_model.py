@@ -57,6 +57,7 @@ class Chain:
     last_seal: str | None = ""  # None if the counter has to look it up
     written_off: set[int] = field(default_factory=set)
     kept_seals: dict[int, str] = field(default_factory=dict)  # by the write-offs
+    ranges: list[list[int]] = field(default_factory=list)  # as each was written off
 
     def seals(self):
         """The seal from which the chain goes on after each number."""
@@ -87,17 +88,23 @@ class Chain:
         if gone and self.last_seal not in (None, seals.get(head, "")):
             self.kept_seals[max(gone)] = self.last_seal
         self.written_off |= numbers
+        self.ranges += runs_of(numbers)
         self.last = max(self.last, *numbers)
 
     def sound(self):
         return {number for number, document in self.documents.items()
                 if self.sealing.verifies(self.seal_below(number), number, document)}
 
+    def unchecked(self):
+        """Those that do not verify in a range that is partly deleted, just after a hole."""
+        return {number for run in self.ranges for number in run[1:]
+                if number in self.documents and number - 1 not in self.seals()} - self.sound()
+
     def missing(self):
         return set(range(1, self.last + 1)) - set(self.documents) - self.written_off
 
     def broken(self):
-        broken = set(self.documents) - self.sound()
+        broken = set(self.documents) - self.sound() - self.unchecked()
         broken |= {number for number, seal in self.kept_seals.items()
                    if number in self.documents and self.documents[number].seal != seal}
         head = max(self.seals(), default=0)
@@ -127,7 +134,8 @@ class Chain:
 
     def audit(self, entries):
         """`entries` are the counter's runs in a digest."""
-        is_whole = all(number in self.documents for entry in entries
+        checked = set(self.documents) - self.unchecked()
+        is_whole = all(number in checked for entry in entries
                        for number in range(entry["first"], entry["last"] + 1))
         matches = (False if any(map(self.contradicts, entries))
                    else True if entries and is_whole else None)

@@ -1,5 +1,7 @@
 """Numbers that are written off count as accounted for, and are never issued again."""
 
+import json
+
 import pytest
 
 from harness import raises_sqlstate
@@ -45,6 +47,33 @@ class TestSealed:
         db.sql("DELETE FROM invoice WHERE id IN (2, 3)")
         issue(db)
         assert_sound(db, 4)
+
+    @pytest.mark.parametrize("ids", [(1, 2, 3, 4), (2, 1, 4, 3), (4, 3, 2, 1)])
+    def test_a_range_can_be_deleted_bit_by_bit(self, db, ids):
+        digest = json.dumps(db.value("SELECT serialgrain.digest('invoice')"))
+        write_off(db, "{[1,4]}")
+        for id in ids:
+            db.sql(f"DELETE FROM invoice WHERE id = {id}")
+            assert audit(db, "broken, matches_digest, ok", f"'invoice', digest => '{digest}'") == (
+                "{}", None, "true")
+
+    def test_no_digest_vouches_for_a_row_that_has_lost_its_predecessor(self, db):
+        write_off(db, "{[1,4]}")
+        db.sql("DELETE FROM invoice WHERE id = 1")
+        digest = db.value("SELECT serialgrain.digest('invoice')")
+        assert [run["first"] for run in digest["counters"][COUNTER]] == [3]
+        db.sql("DELETE FROM invoice WHERE id = 2")
+        db.sql(f"{LIFT}; UPDATE invoice SET total = 0 WHERE id = 3")
+        arguments = f"'invoice', digest => '{json.dumps(digest)}'"
+        assert audit(db, "broken, matches_digest", arguments) == ("{}", None)
+
+    @pytest.mark.parametrize("changed", [3, 4])
+    def test_a_change_still_shows_where_the_seal_before_it_is_known(self, db, changed):
+        write_off(db, "{[1,2]}")
+        write_off(db, "{[3,5]}")
+        db.sql(f"""{LIFT}; DELETE FROM invoice WHERE id < 3;
+                   UPDATE invoice SET total = 0 WHERE id = {changed}""")
+        assert audit(db, "broken") == (f"{{[{changed},{changed + 1})}}",)
 
     def test_it_returns_how_many_and_records_who_and_why(self, db):
         assert write_off(db, "{[1,2],[5,9]}", reason="it's old") == 7
