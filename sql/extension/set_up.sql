@@ -9,32 +9,59 @@ CREATE UNLOGGED TABLE IF NOT EXISTS serialgrain.dropped_series (
     relation oid NOT NULL, column_number smallint NOT NULL, series text NOT NULL,
     templates text[] NOT NULL, patterns text[] NOT NULL);
 COMMENT ON TABLE serialgrain.dropped_series IS 'internal: what drop_gapless leaves for add_gapless';
-GRANT SELECT, INSERT, DELETE ON serialgrain.dropped_series TO PUBLIC;
 
--- Only a table's owner may write its rows, though anyone may clear away those of a table that is
--- gone. A policy would fail every dump of the portable edition that another role takes.
+-- Whoever may delete from a table may also lock everyone out of it. So a new row replaces its
+-- column's earlier one, and a row whose series is '' only deletes that.
+GRANT SELECT, INSERT ON serialgrain.dropped_series TO PUBLIC;
+
+-- Only a table's owner may write its rows. Others are passed over and not refused, since a restore
+-- may bring some. A policy would fail every dump of the portable edition that another role takes.
 CREATE OR REPLACE FUNCTION serialgrain_internal.guard_dropped_series() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    is_owner constant boolean := pg_has_role(relowner, 'USAGE')
-        FROM pg_class WHERE oid = coalesce(NEW.relation, OLD.relation);
 BEGIN
-    -- Other rows are passed over and not refused, since a restore may bring some.
-    RETURN CASE WHEN TG_OP = 'INSERT' AND is_owner THEN NEW
-                WHEN TG_OP = 'DELETE' AND is_owner IS NOT FALSE THEN OLD END;
+    RETURN CASE WHEN (SELECT pg_has_role(relowner, 'USAGE') FROM pg_class WHERE oid = NEW.relation)
+                THEN NEW END;
 END $$;
-CREATE OR REPLACE TRIGGER owners_only BEFORE INSERT OR DELETE ON serialgrain.dropped_series
+
+-- A definer's function cannot tell who called it. So it leaves that to the guard, whose trigger
+-- sorts first, and serves no other table.
+CREATE OR REPLACE FUNCTION serialgrain_internal.replace_dropped_series() RETURNS trigger
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF TG_RELID <> 'serialgrain.dropped_series'::regclass THEN
+        RAISE trigger_protocol_violated USING
+            MESSAGE = 'replace_dropped_series() is only for table serialgrain.dropped_series';
+    END IF;
+    DELETE FROM serialgrain.dropped_series
+    WHERE relation = NEW.relation AND column_number = NEW.column_number;
+
+    -- A table that is gone prints as its OID, which another may get one day. No snapshot has a say
+    -- in that, and two sessions that both find such a row must not wait for each other.
+    IF current_setting('transaction_isolation') = 'read committed'
+        AND pg_try_advisory_xact_lock(hashtextextended('serialgrain dropped series', 0))
+    THEN
+        DELETE FROM serialgrain.dropped_series WHERE relation::regclass::text = relation::text;
+    END IF;
+    RETURN CASE WHEN NEW.series <> '' THEN NEW END;
+END $$;
+
+CREATE OR REPLACE TRIGGER owners_only BEFORE INSERT ON serialgrain.dropped_series
     FOR EACH ROW EXECUTE FUNCTION serialgrain_internal.guard_dropped_series();
+CREATE OR REPLACE TRIGGER replace_earlier BEFORE INSERT ON serialgrain.dropped_series
+    FOR EACH ROW EXECUTE FUNCTION serialgrain_internal.replace_dropped_series();
+ALTER TABLE serialgrain.dropped_series
+    ENABLE ALWAYS TRIGGER owners_only, ENABLE ALWAYS TRIGGER replace_earlier;
 
 -- Returns that series, and forgets it. Null if there was none, or if another table has it by now.
 CREATE OR REPLACE FUNCTION serialgrain_internal.recall_series(of_table regclass, number_column name)
     RETURNS serialgrain.dropped_series
     LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     WITH recalled AS (
-        DELETE FROM serialgrain.dropped_series AS dropped USING pg_attribute
+        SELECT dropped.* FROM serialgrain.dropped_series AS dropped, pg_attribute
         WHERE relation = of_table AND attrelid = of_table AND attname = number_column
             AND attnum = column_number
-        RETURNING dropped.*)
+    ), forgotten AS (
+        INSERT INTO serialgrain.dropped_series SELECT relation, column_number, '', '{}', '{}' FROM recalled)
     SELECT * FROM recalled
     WHERE NOT EXISTS (SELECT FROM serialgrain_internal.carriers_of(series))
 $$;
@@ -199,15 +226,6 @@ BEGIN
     WHERE attrelid = d.relation AND attname = d.number_column AND d.series <> ''
         AND serialgrain_internal.has_own_series(d.id);
     PERFORM serialgrain_internal.drop_triggers(d);
-
-    -- A table that is gone prints as its OID, which another may get one day. No snapshot has a say
-    -- in that, and two sessions that both find such a row must not wait for each other.
-    IF current_setting('transaction_isolation') = 'read committed'
-        AND pg_try_advisory_xact_lock(hashtextextended('serialgrain dropped series', 0))
-    THEN
-        DELETE FROM serialgrain.dropped_series AS dropped
-        WHERE dropped.relation::regclass::text = dropped.relation::text;
-    END IF;
 END $$;
 
 -- The functions below set no search_path, because the names in a condition are the caller's. So

@@ -198,10 +198,29 @@ def test_only_a_tables_owner_decides_which_series_it_recalls(either):
     either.sql(INVOICES + "SELECT serialgrain.drop_gapless('invoice', 'number')", user=OWNER)
     remembered = either.sql("TABLE serialgrain.dropped_series")
 
-    either.sql("""INSERT INTO serialgrain.dropped_series TABLE serialgrain.dropped_series;
-                  DELETE FROM serialgrain.dropped_series""", user="app")
+    either.sql("""INSERT INTO serialgrain.dropped_series
+                  SELECT relation, column_number, unnest('{other, ""}'::text[]), templates, patterns
+                  FROM serialgrain.dropped_series""", user="app")
 
     assert either.sql("TABLE serialgrain.dropped_series") == remembered != []
+
+
+@pytest.mark.parametrize("mode", ["SHARE", "ACCESS EXCLUSIVE"])
+def test_no_role_can_lock_others_out_of_the_dropped_series(either, mode):
+    with raises_sqlstate("42501"):
+        either.sql(f"BEGIN; LOCK serialgrain.dropped_series IN {mode} MODE; COMMIT", user="app")
+
+
+@pytest.mark.parametrize("role", ["origin", "replica"])
+def test_a_dropped_series_is_forgotten_once_it_is_recalled_or_its_table_is_gone(either, role):
+    drop = "SELECT serialgrain.drop_gapless('{}', 'number');"
+    add = "SELECT serialgrain.add_gapless('{}', 'number');"
+    for table, then in (("gone", "DROP TABLE gone"), ("kept", ""), ("back", add.format("back"))):
+        either.sql(f"""SET session_replication_role = {role};
+                       CREATE TABLE {table} (number int UNIQUE);
+                       {add.format(table)} {drop.format(table)} {then}""")
+
+    assert either.sql("SELECT series FROM serialgrain.dropped_series") == [("public.kept.number",)]
 
 
 def test_a_series_stays_its_tables_during_a_migration(shared):
