@@ -318,6 +318,16 @@ as_walker(bool (*function)(Node *, void *))
 	return reinterpret_cast<Walker>(reinterpret_cast<void (*)()>(function));
 }
 
+inline const Bitmapset *
+inserted_columns([[maybe_unused]] const PlannedStmt &plan, RangeTblEntry *target)
+{
+#if PG_VERSION_NUM >= 160000
+	return getRTEPermissionInfo(plan.permInfos, target)->insertedCols;
+#else
+	return target->insertedCols;
+#endif
+}
+
 inline Node *
 expand_virtual_columns(Node *expression, Relation relation, int range_table_index)
 {
