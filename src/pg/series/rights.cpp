@@ -210,6 +210,11 @@ require_own_series(Oid trigger)
 bool
 has_own_series(Oid trigger)
 {
+	// A partition's copy is judged by its original.
+	for (FormData_pg_trigger fields;
+		 find_trigger(trigger, fields) && OidIsValid(fields.tgparentid);)
+		trigger = fields.tgparentid;
+
 	Oid relation = InvalidOid;
 	Array<Member> members = roots_of(SeriesKey(series_of_trigger(trigger, relation)));
 	const Claims claims(members);

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "pg/tables/incoming.h"
+
 #include "pg/tables/guard.h"
 #include "pg/tables/leases.h"
 #include "pg/tables/row_lock.h"
@@ -19,6 +21,7 @@ extern "C"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "parser/parsetree.h"
+#include "storage/lmgr.h"
 #include "tcop/pquery.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -173,12 +176,22 @@ check_may_update(Relation table)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, RelationGetRelationName(table));
 }
 
+// This is not the table's own lock, so it holds up no writer. Neither mode conflicts with itself.
+void
+lock_merging(Oid table, LOCKMODE mode)
+{
+	LockDatabaseObject(RelationRelationId, table, 0, mode);
+}
+
 // False if there is no row of that name.
 bool
 merge_into_existing(OwnTable &table, TupleTableSlot *incoming, bool replicated)
 {
 	TupleTableSlot *existing = table_slot_create(table.relation(), nullptr);
 	const char *name = TextDatumGetCString(table.get(incoming, Column::name).value);
+
+	if (!replicated)
+		lock_merging(RelationGetRelid(table.relation()), RowExclusiveLock);
 
 	// This statement may have brought the name itself.
 	CommandCounterIncrement();
@@ -233,6 +246,12 @@ replicated_update(OwnTable &table, const TriggerData &event)
 }
 
 } // namespace
+
+void
+serialgrain::exclude_incoming_counters()
+{
+	lock_merging(require_table(Table::gapless_counters), ShareLock);
+}
 
 // Fires before each row is inserted or updated.
 SQL_FUNCTION(serialgrain_merge_copy)
