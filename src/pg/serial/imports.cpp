@@ -3,6 +3,7 @@
 #include "pg/serial/imports.h"
 
 #include "pg/counter/draw.h"
+#include "pg/counter/monitor.h"
 #include "pg/savepoint_log.h"
 #include "pg/series/held_numbers.h"
 #include "pg/series/rights.h"
@@ -60,6 +61,25 @@ void
 raise_counters_to_imports()
 {
 	raise_counters_up_to(imports.size());
+}
+
+bool
+is_behind(std::string_view counter, Number number)
+{
+	const Counter found = peek(counter);
+
+	return found.exists && found.position < number;
+}
+
+void
+note_restored_import(Relation relation, const Trigger &trigger, TupleTableSlot *row)
+{
+	Declaration declaration(relation, trigger, Declaration::Use::reading);
+	const Document document = declaration.read(row);
+
+	if (document.number && is_behind(document.counter, *document.number) &&
+		has_own_series(trigger.tgoid))
+		note_import(document.counter, *document.number);
 }
 
 // The last few imports may be the same row's, in its other serial columns, and no policy has seen

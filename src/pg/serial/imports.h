@@ -9,13 +9,17 @@
 
 #include "core/limits.h"
 
-#include "pg/server.h"
+#include "pg/series/declaration.h"
 
 namespace serialgrain
 {
 
 void note_import(std::string_view counter, Number number);
 void raise_counters_to_imports();
+
+// A restore raises only the counters that exist, and are behind its rows.
+bool is_behind(std::string_view counter, Number number);
+void note_restored_import(Relation relation, const Trigger &trigger, TupleTableSlot *row);
 
 // For a row that has at most that many serial columns beside the one that draws.
 void raise_counters_before_draw(std::string_view series, std::size_t other_columns);

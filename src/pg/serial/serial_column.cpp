@@ -2,6 +2,7 @@
 
 #include "pg/serial/imports.h"
 #include "pg/serial/kept_columns.h"
+#include "pg/series/restoring.h"
 #include "pg/series/rights.h"
 #include "pg/settings.h"
 
@@ -89,6 +90,12 @@ SQL_FUNCTION(serialgrain_fill_number)
 	const auto &event = *reinterpret_cast<TriggerData *>(fcinfo->context);
 	auto *column = static_cast<SerialColumn *>(fcinfo->flinfo->fn_extra);
 
+	if (const Restored how = how_restored(event); how != Restored::no)
+	{
+		if (how == Restored::by_row)
+			note_restored_import(event.tg_relation, *event.tg_trigger, event.tg_trigslot);
+		return PointerGetDatum(event.tg_trigtuple);
+	}
 	if (column == nullptr)
 	{
 		check_firing(event.tg_relation, *event.tg_trigger, Job::serial);
