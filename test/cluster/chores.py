@@ -103,9 +103,18 @@ def move_without_extension_data(office, db):
     lose_all_counters(office)
 
 
+def raise_those_behind(series):
+    series.catch_up([key for key, counter in series.counters.items()
+                     if counter.last < max(series.held(key), default=0)])
+
+
 def note_rows_loaded(office):
+    """They count as an import, but a partition takes a dump's rows as it does in any restore."""
     for table in office.tables_of(*DECLARED):
-        table.series.catch_up()
+        if table.is_partitioned:
+            raise_those_behind(table.series)
+        else:
+            table.series.catch_up()
 
 
 @database_chore
@@ -125,11 +134,7 @@ def restore_custom_format(office):
     with tempfile.NamedTemporaryFile() as archive:
         dump(office, "--format=custom", "--no-sync", "--file", archive.name)
         how = office.random.choice(["--jobs=1", "--jobs=3", "--single-transaction"])
-        # In parallel, pg_restore can create a table's triggers before its partitions have rows.
-        parts = [["pre-data", "data"], ["post-data"]] if how == "--jobs=3" else [[]]
-        for sections in parts:
-            office.run("pg_restore", "--exit-on-error", how, "--dbname", db.name,
-                       *(f"--section={section}" for section in sections), archive.name)
+        office.run("pg_restore", "--exit-on-error", how, "--dbname", db.name, archive.name)
     office.move_to(db)
 
 
@@ -157,17 +162,8 @@ def restore_schemas_over_an_older_copy(office):
     for table, stale in zip(office.tables, counters):
         table.series.counters = stale
 
-    # The restore raises those. Which absent ones it also starts depends on the partitions.
     for table in office.tables:
-        series = table.series
-        behind = [key for key, counter in series.counters.items()
-                  if counter.last < max(series.held(key), default=0)]
-        if table.kind != "gapless":
-            series.catch_up(behind)
-        elif table.is_partitioned:
-            catch_up(office, table)
-        elif behind:
-            series.catch_up()
+        raise_those_behind(table.series)
 
 
 @database_chore

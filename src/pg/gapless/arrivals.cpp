@@ -9,9 +9,8 @@
 
 extern "C"
 {
-#include "access/relation.h"
 #include "access/xact.h"
-#include "catalog/pg_inherits.h"
+#include "catalog/namespace.h"
 #include "storage/lmgr.h"
 }
 
@@ -23,6 +22,9 @@ namespace
 void
 note_rows_of(Relation partition, const Trigger &trigger)
 {
+	if (!trigger.tgisclone)
+		return;
+
 	Declaration declaration(partition, trigger);
 	HeldNumbers held;
 
@@ -72,21 +74,8 @@ note_attached(const RangeVar *partition)
 
 	const Oid attached = RangeVarGetRelid(partition, NoLock, true);
 
-	if (!OidIsValid(attached) || !CheckRelationOidLockedByMe(attached, AccessExclusiveLock, false))
-		return;
-
-	const List *parts = find_all_inheritors(attached, NoLock, nullptr);
-
-	for (int index = 0; index < list_length(parts); index++)
-	{
-		Relation part = relation_open(list_nth_oid(parts, index), AccessShareLock);
-
-		for (const Trigger &trigger : Triggers(part))
-			if (part->rd_rel->relkind == RELKIND_RELATION && trigger.tgisclone &&
-				numbers_rows(job_of(trigger.tgfoid)))
-				note_rows_of(part, trigger);
-		relation_close(part, NoLock);
-	}
+	if (OidIsValid(attached) && CheckRelationOidLockedByMe(attached, AccessExclusiveLock, false))
+		for_each_numbering_trigger(attached, note_rows_of);
 }
 
 } // namespace serialgrain

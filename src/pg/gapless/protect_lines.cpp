@@ -11,11 +11,13 @@
 #include "pg/seal/field.h"
 #include "pg/seal/key_search.h"
 #include "pg/seal/lines.h"
+#include "pg/series/restoring.h"
 #include "pg/series/rights.h"
 
 extern "C"
 {
 #include "access/xact.h"
+#include "storage/bufmgr.h"
 #include "utils/snapmgr.h"
 }
 
@@ -224,10 +226,13 @@ struct Site
 
 } // namespace
 
+// A parallel restore truncates each new partition, which may have the trigger before the foreign
+// key.
 void
 refuse_truncate_of_lines(Relation lines, const Trigger &trigger)
 {
-	if (lines->rd_rel->relkind != RELKIND_RELATION || is_lifted(lines))
+	if (lines->rd_rel->relkind != RELKIND_RELATION || is_lifted(lines) ||
+		RelationGetNumberOfBlocks(lines) == 0)
 		return;
 	if (LineGuard *guard = new_guard(lines, trigger))
 		LatestRows(lines).for_each([&](TupleTableSlot *line) { guard->check_removed(line); });
@@ -247,7 +252,7 @@ SQL_FUNCTION(serialgrain_protect_lines)
 		refuse_truncate_of_lines(event.tg_relation, *event.tg_trigger);
 		return null_pointer_datum;
 	}
-	if (is_lifted(event.tg_relation))
+	if (is_lifted(event.tg_relation) || how_restored(event) != Restored::no)
 		return null_pointer_datum;
 	if (!site.is_prepared)
 	{

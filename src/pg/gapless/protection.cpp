@@ -7,9 +7,11 @@
 #include "pg/compat.h"
 #include "pg/gapless/arrivals.h"
 #include "pg/gapless/protection.h"
+#include "pg/gapless/restored_rows.h"
 #include "pg/gapless/written_off.h"
 #include "pg/seal/field.h"
 #include "pg/series/latest_rows.h"
+#include "pg/series/restoring.h"
 #include "pg/series/rights.h"
 #include "pg/settings.h"
 
@@ -18,7 +20,6 @@ extern "C"
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/tableam.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "storage/lmgr.h"
@@ -31,15 +32,6 @@ namespace serialgrain
 {
 namespace
 {
-
-// Only a superuser can create or rename anything in that schema.
-bool
-calls(const Trigger &trigger, const char *function)
-{
-	return trigger.tgnargs > 0 &&
-		   get_func_namespace(trigger.tgfoid) == get_namespace_oid("serialgrain", true) &&
-		   strcmp(get_func_name(trigger.tgfoid), function) == 0;
-}
 
 // What it takes to judge a write to a numbered row.
 struct NumberedRows
@@ -275,12 +267,12 @@ is_protecting_event(TriggerEvent event)
 Guard
 guard_of(Relation relation, const Trigger &trigger, AttrNumber column)
 {
-	const bool protects = calls(trigger, "protect");
+	const Job job = trigger.tgnargs > 0 ? job_of(trigger.tgfoid) : Job::none;
 
-	if ((!protects && !calls(trigger, "keep_number")) ||
+	if ((job != Job::protect && job != Job::keep) ||
 		column_named(relation, trigger.tgargs[0]) != column)
 		return Guard::none;
-	return protects ? Guard::protect : Guard::keep_number;
+	return job == Job::protect ? Guard::protect : Guard::keep_number;
 }
 
 // Mirrors the static TriggerEnabled() in trigger.c.
@@ -317,10 +309,16 @@ protect_partition_from_truncate(Oid relation)
 		return;
 
 	for (const Trigger &trigger : Triggers(partition))
-		if (trigger.tgisclone && is_enabled(trigger) && calls(trigger, "protect"))
+	{
+		const Job job = trigger.tgisclone && trigger.tgnargs > 0 && is_enabled(trigger)
+							? job_of(trigger.tgfoid)
+							: Job::none;
+
+		if (job == Job::protect)
 			refuse_truncate(partition, trigger);
-		else if (trigger.tgisclone && is_enabled(trigger) && calls(trigger, "protect_lines"))
+		else if (job == Job::protect_lines)
 			refuse_truncate_of_lines(partition, trigger);
+	}
 	table_close(partition, NoLock);
 }
 
@@ -337,6 +335,13 @@ SQL_FUNCTION(serialgrain_protect)
 	if (TRIGGER_FIRED_BY_TRUNCATE(event.tg_event))
 	{
 		refuse_truncate(relation, *event.tg_trigger);
+		return null_pointer_datum;
+	}
+
+	if (const Restored how = how_restored(event); how != Restored::no)
+	{
+		if (how == Restored::by_row && !slot_attisnull(event.tg_trigslot, site.column))
+			note_restored_row(relation, site.column, event.tg_trigslot);
 		return null_pointer_datum;
 	}
 

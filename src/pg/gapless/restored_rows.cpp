@@ -1,35 +1,27 @@
+#include <algorithm>
+
 #include "pg/gapless/restored_rows.h"
 
-#include "pg/counter/monitor.h"
 #include "pg/gapless/arrivals.h"
-#include "pg/gapless/counter_rows.h"
+#include "pg/gapless/counters.h"
 #include "pg/serial/imports.h"
 #include "pg/series/defaults.h"
 #include "pg/series/held_numbers.h"
+#include "pg/series/restoring.h"
 #include "pg/series/rights.h"
+#include "pg/tables/incoming.h"
 
 extern "C"
 {
-#include "access/relation.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
-#include "catalog/pg_inherits.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 }
 
 namespace serialgrain
 {
 namespace
 {
-
-bool
-is_behind(std::string_view name, Number highest)
-{
-	const Counter counter = peek(name);
-
-	return counter.exists && counter.position < highest;
-}
 
 // A default can name any counter, so owning its table is not enough: a role that may only draw
 // could exhaust the counter of another.
@@ -47,65 +39,81 @@ raise_to_default(const DrawnValue &drawn)
 
 // The older copy may have come as far with other documents, and then has another seal.
 bool
-is_behind(std::string_view name, const Held &rows)
+is_gapless_behind(std::string_view name, const Held &rows)
 {
 	const std::optional<GaplessPosition> stored = stored_position(name);
 
-	return stored && (stored->last < rows.highest ||
-					  (stored->last == rows.sealed_number && !stored->last_seal.empty() &&
-					   rows.seal != nullptr && stored->last_seal != rows.seal));
+	return stored && !stored->is_blank() &&
+		   (stored->last < rows.highest ||
+			(stored->last == rows.sealed_number && !stored->last_seal.empty() &&
+			 rows.seal != nullptr && stored->last_seal != rows.seal));
 }
 
+// They are locked in the order of their names, as another job may be raising the same ones. They
+// are saved at once, as the dump's own counters may follow in this transaction.
 void
-note_rows_of(Relation part, const Trigger &trigger)
+raise_gapless_counters(HeldNumbers &held)
 {
-	Declaration declaration(part, trigger, Declaration::Use::reading);
-	HeldNumbers held;
-	bool has_arrived = false;
+	struct Behind
+	{
+		std::string_view counter;
+		const Held *rows;
+	};
 
-	held.add_table(part, declaration);
+	Array<Behind> behind;
+
 	held.for_each(
 		[&](std::string_view counter, const Held &rows)
 		{
-			if (declaration.is_gapless())
-				has_arrived = has_arrived || is_behind(counter, rows);
-			else if (is_behind(counter, rows.highest))
-				note_import(counter, rows.highest);
+			if (is_gapless_behind(counter, rows))
+				behind.append({counter, &rows}, CurrentMemoryContext);
 		});
-	if (has_arrived)
-		queue_arrival(part, trigger.tgoid, ItemPointerData{});
+	if (behind.empty())
+		return;
+	exclude_incoming_counters();
+	std::sort(behind.begin(), behind.end(),
+			  [](const Behind &one, const Behind &other) { return one.counter < other.counter; });
+	for (const auto &[counter, rows] : behind)
+		hold_position(gapless_counter(counter))
+			.cover(rows->lowest, rows->highest, rows->latest_day);
+	save_gapless_counters();
 }
 
 bool
-has_series_of_its_own(const Trigger *trigger)
+has_series_of_its_own(const Trigger &trigger)
 {
 	TriggerOptions options;
 
-	return trigger != nullptr && numbers_rows(job_of(trigger->tgfoid)) &&
-		   options.read(trigger->tgnargs, trigger->tgargs) == nullptr &&
-		   options.series[0] != '\0' && has_own_series(trigger->tgoid);
+	return options.read(trigger.tgnargs, trigger.tgargs) == nullptr && options.series[0] != '\0' &&
+		   has_own_series(trigger.tgoid);
 }
 
-// A restore creates a table's triggers after its rows. The statement has locked the partitions.
+// Those of the trigger with that name, or else of every series that the table has.
 void
-note_new_trigger(Oid table, const char *name)
+raise_counters_of_series(Oid table, const char *name = nullptr)
 {
-	Relation root = relation_open(table, NoLock);
-	const bool counts = has_series_of_its_own(Triggers(root).named(name));
-	const List *parts = root->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
-							? find_all_inheritors(table, NoLock, nullptr)
-							: list_make1_oid(table);
+	HeldNumbers gapless;
+	HeldNumbers ordinary;
 
-	relation_close(root, NoLock);
-	for (int index = 0; counts && index < list_length(parts); index++)
-	{
-		Relation part = relation_open(list_nth_oid(parts, index), AccessShareLock);
+	for_each_numbering_trigger(
+		table,
+		[&](Relation part, const Trigger &trigger)
+		{
+			if ((name != nullptr && strcmp(trigger.tgname, name) != 0) ||
+				!has_series_of_its_own(trigger))
+				return;
 
-		if (const Trigger *trigger = Triggers(part).named(name);
-			trigger != nullptr && part->rd_rel->relkind == RELKIND_RELATION)
-			note_rows_of(part, *trigger);
-		relation_close(part, NoLock);
-	}
+			Declaration declaration(part, trigger, Declaration::Use::reading);
+
+			(declaration.is_gapless() ? gapless : ordinary).add_table(part, declaration);
+		});
+	raise_gapless_counters(gapless);
+	ordinary.for_each(
+		[](std::string_view counter, const Held &rows)
+		{
+			if (is_behind(counter, rows.highest))
+				note_import(counter, rows.highest);
+		});
 }
 
 } // namespace
@@ -128,12 +136,37 @@ note_restored_rows(const Node *statement)
 
 	if (!OidIsValid(table) || !has_privs_of_role(GetUserId(), owner_of(table)))
 		return;
+
+	// The rows come before the triggers, or else the triggers of a partition have let them pass.
 	if (copy == nullptr)
-		return note_new_trigger(table, create->trigname);
+		return raise_counters_of_series(table, create->trigname);
+	if (get_rel_relispartition(table) && get_rel_relkind(table) == RELKIND_RELATION &&
+		is_copy_of_dump(statement))
+		raise_counters_of_series(table);
 	for (const DrawnValue &drawn : highest_values_in(table))
 		if (drawn.highest > 0 && strlen(drawn.counter) <= max_name_bytes &&
 			is_behind(drawn.counter, drawn.highest))
 			raise_to_default(drawn);
+}
+
+void
+note_restored_row(Relation relation, AttrNumber column, TupleTableSlot *row)
+{
+	const Trigger *stamp = Triggers(relation).numbering(relation, column);
+
+	if (stamp == nullptr)
+		return;
+
+	Declaration declaration(relation, *stamp, Declaration::Use::reading);
+	HeldNumbers held;
+
+	held.add(declaration, row);
+	held.for_each(
+		[&](std::string_view counter, const Held &numbers)
+		{
+			if (is_gapless_behind(counter, numbers) && has_series_of_its_own(*stamp))
+				queue_arrival(relation, stamp->tgoid, row->tts_tid);
+		});
 }
 
 } // namespace serialgrain

@@ -8,6 +8,7 @@
 #include "pg/gapless/counters.h"
 #include "pg/gapless/queue.h"
 #include "pg/series/declaration.h"
+#include "pg/series/restoring.h"
 #include "pg/series/rights.h"
 
 extern "C"
@@ -50,6 +51,10 @@ SQL_FUNCTION(serial_gapless)
 				errmsg("serial_gapless() is only for the triggers that add_gapless() creates"));
 
 	const auto &event = *reinterpret_cast<TriggerData *>(fcinfo->context);
+
+	if (how_restored(event) != Restored::no)
+		return null_pointer_datum;
+
 	AttrNumber column = checked_column(fcinfo, event);
 	bool is_update = TRIGGER_FIRED_BY_UPDATE(event.tg_event);
 	TupleTableSlot *row = is_update ? event.tg_newslot : event.tg_trigslot;
