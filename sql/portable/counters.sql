@@ -32,9 +32,10 @@ BEGIN
 END $$;
 
 -- Checks the name of a counter that does not exist, and returns the position that it begins at. The
--- verbs reset and forget are meant to go back.
-CREATE FUNCTION serialgrain_portable.start_of(counter text, verb text) RETURNS bigint
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
+-- verbs reset and forget are meant to go back. A draw `for_row` of a series' only table can do without
+-- reading it, as the unique index will refuse a repeat.
+CREATE FUNCTION serialgrain_portable.start_of(counter text, verb text, for_row boolean DEFAULT false)
+    RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
 DECLARE
     triggers oid[];
 BEGIN
@@ -45,9 +46,15 @@ BEGIN
     END IF;
     IF serialgrain_portable.check_use(NULL, counter, as_gapless => false) THEN
         triggers := serialgrain_portable.fellows_of(serialgrain_portable.series_in(counter));
-        RETURN coalesce(CASE WHEN verb IN ('draw', 'advance')
-                                 AND serialgrain_portable.may_read_all_safely(triggers)
-                             THEN (serialgrain_portable.held_by(triggers, counter)).highest END, 0);
+        IF verb NOT IN ('draw', 'advance') THEN
+            RETURN 0;
+        ELSIF serialgrain_portable.may_read_all_safely(triggers) THEN
+            RETURN coalesce((serialgrain_portable.held_by(triggers, counter)).highest, 0);
+        ELSIF verb = 'draw' AND (NOT for_row OR cardinality(triggers) > 1) THEN
+            PERFORM serialgrain_portable.report_unread_rows(counter) FROM pg_trigger
+            WHERE oid = ANY (triggers) AND serialgrain_internal.has_pages(tgrelid);
+        END IF;
+        RETURN 0;
     ELSIF serialgrain_portable.has_counter(counter, is_gapless => true) THEN
         RAISE wrong_object_type USING
             MESSAGE = format('"%s" is the name of a gapless counter', counter),
@@ -60,7 +67,7 @@ END $$;
 -- Returns the position after n more numbers, the first of which is at least minvalue.
 CREATE FUNCTION serialgrain_portable.draw(
     counter text, n bigint DEFAULT 1, minvalue bigint DEFAULT 1,
-    maxvalue bigint DEFAULT 9223372036854775807
+    maxvalue bigint DEFAULT 9223372036854775807, for_row boolean DEFAULT false
 ) RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 DECLARE
@@ -76,7 +83,8 @@ BEGIN
     WHERE ctid = version AND name = counter COLLATE "C" AND reserved <= maxvalue - n
     RETURNING reserved, ctid INTO last, version;
     IF NOT FOUND THEN
-        last := greatest(serialgrain_portable.start_of(counter COLLATE "C", 'draw'), minvalue - 1);
+        last := greatest(serialgrain_portable.start_of(counter COLLATE "C", 'draw', for_row),
+                         minvalue - 1);
         PERFORM set_config('serialgrain_portable.own_insert', 'on', true);
         INSERT INTO serialgrain.counters AS c (name, reserved) VALUES (counter, last + n)
         ON CONFLICT (name) DO UPDATE

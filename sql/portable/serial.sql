@@ -6,12 +6,12 @@ CREATE FUNCTION serialgrain_portable.draw_serial(
 ) RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     draw serialgrain_portable.draw := serialgrain_portable.draw_for(d, document);
-    n bigint := serialgrain_portable.draw(draw.counter, 1, draw.lowest, draw.highest);
+    n bigint := serialgrain_portable.draw(draw.counter, 1, draw.lowest, draw.highest, for_row => true);
     way record;
 BEGIN
     -- A failed INSERT gives its number back, so a text that is taken would stop the series for good.
     IF serialgrain_portable.may_read_safely(d.root) THEN
-        way := serialgrain_portable.way_on(d, draw, n - 1);
+        way := serialgrain_portable.way_on(d, draw, n - 1, is_definer => true);
         IF greatest((way.held).highest, way.free - 1) >= n THEN
             PERFORM serialgrain_portable.move(
                 draw.counter, greatest((way.held).highest, way.free - 1), may_lower => false);
@@ -21,7 +21,8 @@ BEGIN
         RAISE insufficient_privilege USING
             MESSAGE = format('role %I cannot make sure that a number of %s is free',
                              current_user, d.root),
-            DETAIL = 'The table has no unique index, so that role must be able to read it whole.',
+            DETAIL = 'The table has no unique index, so that role must be able to read it whole, '
+                     'and for another owner''s table at READ COMMITTED.',
             HINT = format('GRANT SELECT ON %s TO %I;', d.root, current_user);
     END IF;
     RETURN serialgrain_portable.print(draw.form, draw.scopes, n);

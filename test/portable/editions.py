@@ -23,6 +23,7 @@ WRITE = "SELECT, INSERT, UPDATE (number)"
 # A hand-written trigger can be created only as a restore does it.
 RESTORING = "SET check_function_bodies = off;"
 STAMP_OWN_ENTRIES = "UPDATE serialgrain_portable.own_pending SET step = 'stamp'"
+OLD_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1"
 NUMBERS = "SELECT id, number FROM invoice ORDER BY id"
 
 OURS = "(%s::regnamespace::text = 'serialgrain' OR %s LIKE 'serial\\_%%')"

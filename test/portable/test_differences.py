@@ -4,12 +4,11 @@ import re
 
 import pytest
 
-from editions import INVOICES, NUMBERS, OWNER, WRITE, outcome
+from editions import INVOICES, NUMBERS, OLD_SNAPSHOT, OWNER, WRITE, outcome
 from harness import CHECKOUT
 
 INSERT = "INSERT INTO invoice (id) VALUES (1), (2)"
 DRAW = "SELECT serial_next('a')"
-OLD_SNAPSHOT = "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1"
 ATTACHED = """CREATE TABLE invoice (id int, number int) PARTITION BY RANGE (id);
     CREATE INDEX ON invoice (number); SELECT serialgrain.add_gapless('invoice', 'number');
     CREATE TABLE part AS SELECT 1 AS id, 1 AS number;
