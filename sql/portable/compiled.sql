@@ -31,7 +31,8 @@ BEGIN
     SELECT declaration, relation, root INTO kept FROM serialgrain_portable.declarations
     WHERE trigger_id = id AND origin = here AND definition = latest AND types = ARRAY(
         SELECT atttypid FROM pg_attribute
-        WHERE attrelid = relation AND attname = ANY ((declaration).columns) ORDER BY attname);
+        WHERE attrelid = relation AND attname = ANY ((declaration).columns)
+            AND (xmax = 0 OR NOT serialgrain_internal.is_outdated(xmax)) ORDER BY attname);
     IF FOUND OR latest IS NULL THEN
         d := kept.declaration;
         d.relation := kept.relation;

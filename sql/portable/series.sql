@@ -311,6 +311,15 @@ BEGIN
     IF d.sealed <> '{}' OR d.seal_column IS NOT NULL THEN
         d := serialgrain_portable.with_seal(d);
     END IF;
+
+    -- SQL that was made for another type would seal other bytes, or run that type's casts and checks.
+    IF NOT current_setting('transaction_isolation') ^@ 'read' AND EXISTS (
+        SELECT FROM pg_attribute WHERE attrelid = d.relation AND attname = ANY (d.columns)
+            AND serialgrain_internal.is_outdated(xmax))
+    THEN
+        RAISE serialization_failure USING MESSAGE = format(
+            'a column of %s was changed after this transaction''s snapshot', d.relation);
+    END IF;
 END $$;
 
 -- Whether a template, the trigger's or a row's, suits the columns.

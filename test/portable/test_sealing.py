@@ -2,7 +2,7 @@
 
 import pytest
 
-from editions import OWNER, outcome
+from editions import OLD_SNAPSHOT, OWNER, outcome
 from harness import LEVELS, raises_sqlstate, run_concurrently
 
 SEALED = """
@@ -140,6 +140,15 @@ def test_a_renamed_column_is_cured_by_the_hint(portable, table, column):
 
     portable.sql(issue, user="app")
     assert portable.sql("SELECT rows, ok FROM serialgrain.audit('invoice')") == [(2, True)]
+
+
+def test_a_column_is_not_sealed_as_the_type_that_an_old_snapshot_shows(portable):
+    portable.sql(WITHOUT_LINES + INSERT, user=OWNER)
+    late = portable.connect("app")
+    late.execute(OLD_SNAPSHOT)
+    portable.sql("ALTER TABLE invoice ALTER total TYPE numeric(9, 2)", user=OWNER)
+
+    assert outcome(late, f"{INSERT}; COMMIT") == "40001"
 
 
 def test_another_roles_table_is_not_taken_for_the_lines(portable):
