@@ -32,6 +32,19 @@ END $$;
 CREATE FUNCTION serialgrain_portable.session_role() RETURNS name LANGUAGE sql STABLE
     RETURN coalesce(nullif(current_setting('role'), 'none')::name, session_user);
 
+-- Whether this is a table's code that ANALYZE or the like is running. That has the rights of the
+-- table's owner, and no claim to the session's. The server tells only by refusing some commands.
+CREATE FUNCTION serialgrain_portable.is_restricted() RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DEALLOCATE "serialgrain: no such statement";
+    RETURN false;
+EXCEPTION WHEN invalid_sql_statement_name THEN
+    RETURN false;
+WHEN insufficient_privilege THEN
+    RETURN true;
+END $$;
+
 -- Goes through the server's own setting, which is how the extension reads a zone's name. AT TIME
 -- ZONE would take CET for an abbreviation that has no summer time.
 CREATE FUNCTION serialgrain_portable.date_in(instant timestamptz, zone text) RETURNS date

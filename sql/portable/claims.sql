@@ -180,7 +180,8 @@ BEGIN
         RAISE wrong_object_type USING HINT = 'To set its next number, use serialgrain.start_at().',
             MESSAGE = format('"%s" is a counter of the other kind, of table %s',
                              counter, claim.relation);
-    ELSIF NOT serialgrain_portable.owns_database(role) AND NOT pg_has_role(role, claim.owner, 'USAGE')
+    ELSIF (NOT serialgrain_portable.owns_database(role) AND NOT pg_has_role(role, claim.owner, 'USAGE')
+           OR role = serialgrain_portable.session_role() AND serialgrain_portable.is_restricted())
         AND (serialgrain_internal.definition_in(claim.id)).protect
     THEN
         RAISE insufficient_privilege USING

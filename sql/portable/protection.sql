@@ -6,8 +6,9 @@ BEGIN
     IF coalesce(nullif(current_setting('serialgrain.protect', true), '')::boolean, true) THEN
         RETURN false;
     END IF;
-    RETURN pg_has_role(serialgrain_portable.session_role(), relowner, 'USAGE')
-    FROM pg_class WHERE oid = relation;
+    RETURN NOT serialgrain_portable.is_restricted() AND EXISTS (
+        SELECT FROM pg_class
+        WHERE oid = relation AND pg_has_role(serialgrain_portable.session_role(), relowner, 'USAGE'));
 END $$;
 
 -- With the protection lifted, null asks for a new number if the old one is unreadable, or if the row

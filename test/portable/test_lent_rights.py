@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from editions import OLD_SNAPSHOT, OWNER, outcome
+from editions import INVOICES, OLD_SNAPSHOT, OWNER, outcome
 from harness import wait_until
 
 # It fails with P0004 if it runs as the edition's owner.
@@ -74,3 +74,22 @@ def test_not_by_another_table_of_the_series(portable, app):
 
     assert outcome(app, INSERT) == "42501"
     assert outcome(app, f"SELECT serialgrain.catch_up('t'); {INSERT}") == ["2"]
+
+
+@pytest.mark.parametrize("action, expected", [
+    ("DELETE FROM public.invoice", "23001"),
+    ("SELECT serialgrain.gapless_advance('{=public.invoice.number}{#}{@a}', 9)", "42501"),
+], ids=["rows", "counter"])
+def test_code_that_maintenance_runs_does_not_pass_for_its_session(either, action, expected):
+    either.sql(INVOICES + """INSERT INTO invoice DEFAULT VALUES; GRANT ALL ON invoice TO app;
+        GRANT ALL ON FUNCTION serialgrain.gapless_advance TO app;
+        GRANT CREATE ON SCHEMA public TO app""", user=OWNER)
+    either.sql(f"""
+        CREATE FUNCTION act() RETURNS void LANGUAGE sql
+            AS $$ SET LOCAL serialgrain.protect = off; {action}; $$;
+        CREATE FUNCTION indexed(int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+            AS 'BEGIN PERFORM public.act(); RETURN $1; END';
+        CREATE TABLE t AS SELECT 1 AS id;
+        CREATE STATISTICS planned ON (indexed(id)) FROM t""", user="app")
+
+    assert outcome(either.connect(OWNER), "ANALYZE t") == expected
