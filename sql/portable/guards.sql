@@ -6,6 +6,14 @@
 CREATE FUNCTION serialgrain_portable.protect_partition() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+    -- An older snapshot would hide the triggers of a partition that has since been set up or attached.
+    PERFORM serialgrain_portable.fired(TG_RELID, TG_NAME);
+    IF NOT current_setting('transaction_isolation') ^@ 'read' AND serialgrain_internal.is_outdated(xmax)
+        FROM pg_class WHERE oid = TG_RELID
+    THEN
+        RAISE serialization_failure USING MESSAGE = format(
+            'table %s was changed after this transaction''s snapshot', TG_RELID::regclass);
+    END IF;
     PERFORM CASE tgfoid
         WHEN 'serialgrain.protect'::regproc THEN serialgrain_portable.check_truncate(
             tgrelid, (serialgrain_portable.read_arguments(tgargs)).number_column)
@@ -24,10 +32,14 @@ BEGIN
     FROM pg_trigger WHERE tgrelid = relation;
 END $$;
 
+-- It replaces a guard that is there, so that older snapshots can tell that they are behind.
 CREATE FUNCTION serialgrain_portable.guard_partition(relation regclass) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF serialgrain_portable.lacks_guard(relation) THEN
+    IF EXISTS (
+        SELECT FROM pg_trigger WHERE tgrelid = relation AND tgparentid <> 0
+            AND tgfoid IN ('serialgrain.protect'::regproc, 'serialgrain.protect_lines'::regproc))
+    THEN
         EXECUTE format('CREATE OR REPLACE TRIGGER gapless_truncate BEFORE TRUNCATE ON %s
                         EXECUTE FUNCTION serialgrain_portable.protect_partition()', relation);
     END IF;
@@ -38,7 +50,8 @@ END $$;
 CREATE FUNCTION serialgrain_portable.guard_new_partition(relation regclass) RETURNS void
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET lock_timeout = 1 AS $$
 BEGIN
-    PERFORM serialgrain_portable.guard_partition(relation);
+    PERFORM serialgrain_portable.guard_partition(relation)
+    WHERE serialgrain_portable.lacks_guard(relation);
 EXCEPTION WHEN lock_not_available THEN
     NULL;
 WHEN insufficient_privilege THEN

@@ -5,7 +5,7 @@ import random
 import psycopg
 import pytest
 
-from editions import INVOICES, NUMBERS, OWNER, RESTORING, WRITE, outcome
+from editions import INVOICES, NUMBERS, OLD_SNAPSHOT, OWNER, RESTORING, WRITE, outcome
 from harness import raises_sqlstate, run_concurrently
 
 INSERT = "INSERT INTO invoice (id) VALUES (1), (2)"
@@ -144,6 +144,40 @@ def test_a_partition_cannot_be_truncated_while_it_is_protected(either):
     assert outcome(owner, "ALTER TABLE invoice DETACH PARTITION early; TRUNCATE early") == []
     owner.execute("SELECT serialgrain.drop_gapless('invoice', 'number')")
     assert outcome(owner, "TRUNCATE late") == []
+
+
+@pytest.mark.parametrize("before, meanwhile, truncate", [
+    ("", "INSERT INTO invoice VALUES (2)", "late"),
+    ("ALTER TABLE invoice DETACH PARTITION early",
+     "ALTER TABLE invoice ATTACH PARTITION early FOR VALUES IN (1)", "early"),
+    ("SELECT serialgrain.drop_gapless('invoice', 'number')",
+     "SELECT serialgrain.add_gapless('invoice', 'number')", "early"),
+    ("", "CREATE TABLE new PARTITION OF invoice FOR VALUES IN (3); INSERT INTO new VALUES (3)",
+     "new"),
+    ("", """CREATE TABLE new (number int UNIQUE);
+            SELECT serialgrain.add_gapless('new', 'number'); INSERT INTO new DEFAULT VALUES""",
+     "new"),
+], ids=["first row", "attached again", "set up again", "new partition", "new table"])
+def test_an_old_snapshot_does_not_let_numbered_rows_be_truncated(
+        either, before, meanwhile, truncate):
+    either.sql(f"""ALTER DEFAULT PRIVILEGES GRANT TRUNCATE ON TABLES TO app;
+                   {PARTITIONED}; {before}""", user=OWNER)
+    late = either.connect("app")
+    late.execute(f"SET serialgrain.protect = off; COMMIT; {OLD_SNAPSHOT}")
+    either.sql(meanwhile, user=OWNER)
+
+    assert outcome(late, f"TRUNCATE {truncate}") in ("23001", "40001")
+
+
+def test_the_audit_tells_of_an_attached_partition_until_catch_up(portable):
+    portable.sql(PARTITIONED + """; CREATE TABLE old AS SELECT 0 AS id, 2 AS number;
+        ALTER TABLE invoice ATTACH PARTITION old FOR VALUES IN (0)""", user=OWNER)
+    owner = portable.connect(OWNER)
+    audit = "SELECT ok, missing FROM serialgrain.audit('invoice')"
+
+    assert outcome(owner, audit) == ["f|{}"]
+    assert outcome(owner, f"SELECT serialgrain.catch_up('invoice'); {audit}") == ["t|{}"]
+    assert outcome(owner, f"TRUNCATE old; {audit}") == ["f|{[2,3)}"]
 
 
 def test_the_first_writers_of_a_partition_do_not_wait_for_each_other(portable):
