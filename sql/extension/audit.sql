@@ -94,21 +94,34 @@ BEGIN
     RETURN false;
 END $$;
 
-CREATE OR REPLACE FUNCTION serialgrain_internal.audit_rows(
-    triggers oid[], only_scope text, digest jsonb, path text
-) RETURNS TABLE (
-        counter text, scope text, first bigint, last bigint, rows bigint, missing int8multirange,
-        repeated int8multirange, out_of_order bigint, unreadable bigint, unnumbered bigint,
-        ok boolean, scopes text[], first_number text, last_number text, first_date date,
-        last_date date, written_off int8multirange, broken int8multirange, matches_digest boolean,
-        unreadable_numbers text[], rebuilt_at timestamptz)
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-#variable_conflict use_column
+-- A line of audit(), which lists the same columns.
+DO $$
 BEGIN
+    IF pg_catalog.to_regtype('serialgrain_internal.audit_line') IS NULL THEN
+        CREATE TYPE serialgrain_internal.audit_line AS (
+            counter text, scope text, first bigint, last bigint, rows bigint, missing int8multirange,
+            repeated int8multirange, out_of_order bigint, unreadable bigint, unnumbered bigint,
+            ok boolean, scopes text[], first_number text, last_number text, first_date date,
+            last_date date, written_off int8multirange, broken int8multirange, matches_digest boolean,
+            unreadable_numbers text[], rebuilt_at timestamptz);
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION serialgrain_internal.audit_table(
+    relation regclass, only_scope text, digest jsonb, path text
+) RETURNS SETOF serialgrain_internal.audit_line
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    triggers oid[];
+    line serialgrain_internal.audit_line;
+BEGIN
+    PERFORM count(*) FROM serialgrain_internal.runs_in(digest);
+    PERFORM serialgrain_internal.require_covered(relation);
+    triggers := ARRAY(SELECT id FROM serialgrain_internal.triggers_sharing(relation, only_gapless => true));
+    only_scope := serialgrain_internal.scope_as_counted(triggers, only_scope);
+
     -- RETURN QUERY would put the whole query into the context of every error.
-    FOR counter, scope, first, last, rows, missing, repeated, out_of_order, unreadable, unnumbered, ok,
-        scopes, first_number, last_number, first_date, last_date, written_off, broken, matches_digest,
-        unreadable_numbers, rebuilt_at IN
+    FOR line IN
     WITH held AS (
         SELECT * FROM serialgrain_internal.numbers_held(triggers, path, only_scope)
         WHERE rows > 0 OR unnumbered > 0
@@ -162,27 +175,8 @@ BEGIN
                              WHEN isempty(deleted) THEN true END) AS m (matches_digest)
     ORDER BY counter COLLATE "C"
     LOOP
-        RETURN NEXT;
+        RETURN NEXT line;
     END LOOP;
-END $$;
-
-CREATE OR REPLACE FUNCTION serialgrain_internal.audit_table(
-    relation regclass, only_scope text, digest jsonb, path text
-) RETURNS TABLE (
-        counter text, scope text, first bigint, last bigint, rows bigint, missing int8multirange,
-        repeated int8multirange, out_of_order bigint, unreadable bigint, unnumbered bigint,
-        ok boolean, scopes text[], first_number text, last_number text, first_date date,
-        last_date date, written_off int8multirange, broken int8multirange, matches_digest boolean,
-        unreadable_numbers text[], rebuilt_at timestamptz)
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-DECLARE
-    triggers oid[];
-BEGIN
-    PERFORM count(*) FROM serialgrain_internal.runs_in(digest);
-    PERFORM serialgrain_internal.require_covered(relation);
-    triggers := ARRAY(SELECT id FROM serialgrain_internal.triggers_sharing(relation, only_gapless => true));
-    only_scope := serialgrain_internal.scope_as_counted(triggers, only_scope);
-    RETURN QUERY SELECT * FROM serialgrain_internal.audit_rows(triggers, only_scope, digest, path);
 END $$;
 
 -- It sets no search_path, so as to hand the caller's on to the table's code. Every name is qualified.
