@@ -24,7 +24,7 @@ BEGIN
         SELECT counter, n, printed
         FROM (SELECT d.*, min(d.counter) OVER same_text <> max(d.counter) OVER same_text AS is_shared
               FROM pg_trigger AS t, serialgrain_internal.documents(
-                  t.oid, serialgrain_internal.with_partitions(t.tgrelid), NULL, scope) AS d
+                  t.oid, serialgrain_internal.with_partitions(t.tgrelid), scope) AS d
               WHERE t.oid = ANY (with_own_templates) AND n IS NOT NULL
               WINDOW same_text AS (PARTITION BY printed COLLATE "C")) AS texts
         WHERE is_shared)

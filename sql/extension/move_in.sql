@@ -10,7 +10,7 @@ BEGIN
     END IF;
     PERFORM serialgrain_internal.require_read_committed('this call');
     RETURN EXISTS (SELECT FROM serialgrain_internal.documents(
-        trigger_id, serialgrain_internal.with_partitions(relation), NULL));
+        trigger_id, serialgrain_internal.with_partitions(relation)));
 END $$;
 
 -- Without the lock, or with a snapshot from before it, two transactions could each take the series
@@ -99,7 +99,7 @@ BEGIN
         DETAIL = format('Rows: %s. The first are %s.', how_many, (
             SELECT string_agg(quote_literal(left(printed, 60)), ', ')
             FROM (SELECT printed FROM serialgrain_internal.documents(
-                      d.id, serialgrain_internal.with_partitions(d.relation), NULL)
+                      d.id, serialgrain_internal.with_partitions(d.relation))
                   WHERE n IS NULL LIMIT 5) AS first_few)),
         HINT = 'Set placeholders to NULL, and name earlier templates in formerly. To leave the '
                'rest as they are, add ignore_unreadable => true.';

@@ -272,14 +272,23 @@ EXCEPTION WHEN invalid_text_representation OR numeric_value_out_of_range THEN
     RETURN 'false';  -- no value of the column prints that way
 END $$;
 
-CREATE OR REPLACE FUNCTION serialgrain_internal.documents(
-    trigger oid, parts regclass[], path text, scope text DEFAULT NULL
-) RETURNS TABLE (counter text, is_numbered boolean, n bigint, day date, printed text)
+-- Given the caller's search_path, it also returns the unnumbered rows. `is_numbered` is false for
+-- those that meet the condition, and null for the drafts.
+CREATE FUNCTION serialgrain_portable.documents(trigger oid, parts regclass[], path text, scope text)
+    RETURNS TABLE (counter text, is_numbered boolean, n bigint, day date, printed text)
     LANGUAGE sql STABLE
 BEGIN ATOMIC
     SELECT r.counter, r.is_numbered, r.n, r.day, r.printed
     FROM serialgrain_portable.readable(trigger, path) AS d, serialgrain_portable.documents_where(
         d, serialgrain_portable.rows_filter(d, parts, scope), path) AS r;
+END;
+
+CREATE OR REPLACE FUNCTION serialgrain_internal.documents(
+    trigger oid, parts regclass[], scope text DEFAULT NULL
+) RETURNS TABLE (counter text, n bigint, day date, printed text) LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT r.counter, r.n, r.day, r.printed
+    FROM serialgrain_portable.documents(trigger, parts, NULL, scope) AS r;
 END;
 
 -- The same for a trigger's NEW or OLD.

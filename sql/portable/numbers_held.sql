@@ -34,7 +34,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.numbers_held(
                  lead(n) OVER by_number AS above,
                  lag(n, 5, 0) OVER by_number IS NOT NULL AS is_among_first_five
           FROM pg_trigger AS t, serialgrain_internal.trigger_options(t.tgargs),
-              serialgrain_internal.documents(
+              serialgrain_portable.documents(
                   t.oid, serialgrain_internal.with_partitions(t.tgrelid), path, scope) AS d
           WHERE t.oid = ANY (triggers)
           WINDOW by_number AS (PARTITION BY d.counter COLLATE "C"

@@ -138,7 +138,7 @@ def test_a_parents_condition_never_runs_as_the_owner_of_a_partition(db, owner):
         assert faults(db, f"{owner}.{table}") == [{"unnumbered": 1}]
 
     with raises_sqlstate("42809"):
-        db.sql("SELECT serialgrain_internal.documents(oid, '{part}', '') FROM pg_trigger"
+        db.sql("SELECT serialgrain_internal.numbers_held(ARRAY[oid], '') FROM pg_trigger"
                " WHERE tgrelid = 'part'::regclass AND tgfoid = 'serial_gapless'::regproc",
                user=owner)
 

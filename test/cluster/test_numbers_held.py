@@ -14,7 +14,27 @@ from invoicing import UNSEEN
 SEEDS = int(os.environ.get("SEEDS", 4))
 LARGEST = 2**63 - 1
 
-IN_SQL = "SET check_function_bodies = off;" + (
+# The query reads the rows through this, which stands in for the portable edition's own.
+DOCUMENTS = """
+    CREATE SCHEMA serialgrain_portable;
+    CREATE FUNCTION counter_or_null(trigger oid, fields text[]) RETURNS text LANGUAGE plpgsql AS $$
+    BEGIN
+        RETURN (serialgrain_internal.counter_for(trigger, fields)).name;
+    EXCEPTION WHEN data_exception THEN
+        RETURN NULL;
+    END $$;
+    CREATE FUNCTION serialgrain_portable.documents(id oid, parts regclass[], path text, scope text)
+        RETURNS TABLE (counter text, n bigint, day date, printed text, is_numbered boolean)
+        LANGUAGE sql AS $$
+        SELECT *, true FROM serialgrain_internal.documents(id, parts, scope)
+        UNION ALL
+        SELECT public.counter_or_null(id, ARRAY[tenant::text, day::text]), NULL, NULL, NULL,
+               CASE WHEN posted THEN false END
+        FROM (SELECT tableoid, * FROM public.invoice
+              UNION ALL SELECT tableoid, * FROM public.refund) AS r
+        WHERE number IS NULL AND tableoid = ANY (parts) AND path IS NOT NULL
+            AND (scope IS NULL OR tenant::text = scope) $$;"""
+IN_SQL = f"SET check_function_bodies = off; {DOCUMENTS}" + (
     CHECKOUT / "sql/portable/numbers_held.sql"
 ).read_text().replace("serialgrain_internal.numbers_held", "public.numbers_held")
 

@@ -30,14 +30,11 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.require_own_series(trigger oid) 
 -- number as it is stored. Given a `scope`, as counters' names have it, only the rows with that first
 -- scope are read. That of a table with no scope is ''.
 --
--- Given the caller's search_path, it also returns the unnumbered rows. `is_numbered` is false for
--- those that meet the condition, and null for the drafts.
---
 -- It raises 42501 unless the caller may read every row of the trigger's table, and 0A000 for a
 -- hand-written trigger that does not say enough to tell a row's counter afterwards.
 CREATE OR REPLACE FUNCTION serialgrain_internal.documents(
-    trigger oid, parts regclass[], path text, scope text DEFAULT NULL
-) RETURNS TABLE (counter text, is_numbered boolean, n bigint, day date, printed text)
+    trigger oid, parts regclass[], scope text DEFAULT NULL
+) RETURNS TABLE (counter text, n bigint, day date, printed text)
     AS 'MODULE_PATHNAME', 'serialgrain_documents' LANGUAGE C STABLE;
 
 -- Those of the same rows that have a readable number, with their seals and addresses. The fingerprint
@@ -52,7 +49,7 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.sealed_documents(
     SET bytea_output = hex SET lc_monetary = 'C' SET search_path = pg_catalog, pg_temp;
 
 -- What the table's seal function makes of such a row, with its seal column set to null. It runs as a
--- condition does in documents(). Only the owner is told a seal that differs from the row's own, as the
+-- condition does in an audit. Only the owner is told a seal that differs from the row's own, as the
 -- function may use a secret.
 CREATE OR REPLACE FUNCTION serialgrain_internal.seal_by_function(
     trigger oid, part oid, version tid, previous text, path text

@@ -24,26 +24,23 @@ serialgrain::judge_of(const Source &table, const char *callers_path)
 	return owner_to_run(table, callers_path, condition.calls_custom_code());
 }
 
-// (trigger, parts, path, scope)
+// (trigger, parts, scope)
 SQL_FUNCTION(serialgrain_documents)
 {
 	const Oid trigger = DatumGetObjectId(required_argument(fcinfo, 0, "trigger"));
 	const Datum parts = required_argument(fcinfo, 1, "parts");
 
-	const auto return_row = [&](Declaration &declaration, TupleTableSlot *row, RowKind kind)
+	const auto return_row = [&](Declaration &declaration, TupleTableSlot *row, RowKind /* unused */)
 	{
 		const Document document = declaration.read(row);
-		const bool is_numbered = kind == RowKind::numbered;
 
 		append_record(*castNode(ReturnSetInfo, fcinfo->resultinfo),
 					  {document.counter.empty() ? null_field : field(document.counter),
-					   kind == RowKind::draft ? null_field : field(is_numbered),
 					   field(document.number), field(document.day),
-					   is_numbered ? field(declaration.stored_text(row)) : null_field});
+					   field(declaration.stored_text(row))});
 	};
 
 	InitMaterializedSRF(fcinfo, 0);
-	for_each_document(trigger, parts, optional_text_argument(fcinfo, 2),
-					  optional_text_argument(fcinfo, 3), return_row);
+	for_each_document(trigger, parts, std::nullopt, optional_text_argument(fcinfo, 2), return_row);
 	return 0;
 }

@@ -19,8 +19,8 @@ enum class RowKind : uint8
 Identity judge_of(const Source &table, const char *callers_path);
 
 // Calls visit(declaration, row, kind) for the rows that documents() returns: see
-// sql/extension/native/series.sql. Given a path, that happens as the table's owner, and in a
-// subtransaction that is rolled back.
+// sql/extension/native/series.sql. Given the caller's search_path, it visits the unnumbered rows
+// too, as the table's owner and in a subtransaction that is rolled back.
 template <typename Visitor>
 void
 for_each_document(Oid trigger, Datum parts, std::optional<std::string_view> path,
