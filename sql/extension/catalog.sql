@@ -1,4 +1,6 @@
 -- Checking arguments, and looking their tables and columns up in the server's catalog.
+--
+-- A helper that an audit calls often is in PL/pgSQL even if it is one query, as that keeps its plan.
 
 CREATE OR REPLACE FUNCTION serialgrain_internal.refuse_nulls(arguments jsonb) RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -41,25 +43,29 @@ END $$;
 
 -- A column's type, beneath any domains.
 CREATE OR REPLACE FUNCTION serialgrain_internal.base_type(relation regclass, column_name name)
-    RETURNS regtype LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH RECURSIVE layer (type, depth) AS (
-        SELECT atttypid, 0 FROM pg_attribute WHERE attrelid = relation AND attname = column_name
-        UNION ALL
-        SELECT typbasetype, depth + 1 FROM layer JOIN pg_type ON oid = type WHERE typtype = 'd')
-    SELECT type FROM layer ORDER BY depth DESC LIMIT 1
-$$;
+    RETURNS regtype LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (
+        WITH RECURSIVE layer (type, depth) AS (
+            SELECT atttypid, 0 FROM pg_attribute WHERE attrelid = relation AND attname = column_name
+            UNION ALL
+            SELECT typbasetype, depth + 1 FROM layer JOIN pg_type ON oid = type WHERE typtype = 'd')
+        SELECT type::regtype FROM layer ORDER BY depth DESC LIMIT 1);
+END $$;
 
 -- A table and its partitions, as the snapshot has them. pg_partition_tree() would give the latest
 -- ones, and lock them before their parent, which can deadlock with an ALTER TABLE.
 CREATE OR REPLACE FUNCTION serialgrain_internal.with_partitions(relation regclass)
-    RETURNS regclass[] LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    WITH RECURSIVE part (id) AS (
-        SELECT relation::oid
-        UNION ALL
-        SELECT inhrelid FROM part JOIN pg_inherits ON inhparent = id
-        JOIN pg_class AS c ON c.oid = inhrelid WHERE relispartition AND NOT inhdetachpending)
-    SELECT array_agg(id::regclass) FROM part
-$$;
+    RETURNS regclass[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(
+        WITH RECURSIVE part (id) AS (
+            SELECT relation::oid
+            UNION ALL
+            SELECT inhrelid FROM part JOIN pg_inherits ON inhparent = id
+            JOIN pg_class AS c ON c.oid = inhrelid WHERE relispartition AND NOT inhdetachpending)
+        SELECT id::regclass FROM part);
+END $$;
 
 -- The text of a trigger's WHEN, in brackets and with every name outside pg_catalog qualified. Null
 -- if it has none. Other date styles print a zone's abbreviation, which may be read as another's.

@@ -73,15 +73,17 @@ COMMENT ON VIEW serialgrain.series IS 'each numbered column of the tables that t
 -- Those that number any row of the table. A partition's copy of its parent's trigger is left out.
 CREATE OR REPLACE FUNCTION serialgrain_internal.numbering_triggers(relation regclass)
     RETURNS TABLE (id oid, on_table regclass, number_column name, series text, is_gapless boolean)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT t.oid, t.tgrelid, serialgrain_internal.column_meant(t.tgrelid, o.number_column),
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT t.oid, t.tgrelid::regclass, serialgrain_internal.column_meant(t.tgrelid, o.number_column),
            o.series, t.tgfoid = serialgrain_internal.gapless_function()
     FROM pg_trigger AS t, serialgrain_internal.trigger_options(t.tgargs) AS o
     WHERE t.tgrelid = ANY (serialgrain_internal.with_partitions(relation)
                            || ARRAY(SELECT relid FROM pg_partition_ancestors(relation)))
         AND t.tgfoid = ANY ((SELECT serialgrain_internal.numbering_functions())::oid[])
-        AND t.tgparentid = 0
-$$;
+        AND t.tgparentid = 0;
+END $$;
 
 -- The definition that a call is about. A null `spelling` stands for the table's only numbered
 -- column, and a null `of_kind` for either kind.
@@ -132,7 +134,9 @@ $$;
 -- in one with those of its owner that have the same restart pattern and as many scope columns.
 CREATE OR REPLACE FUNCTION serialgrain_internal.triggers_in_series(trigger_id oid)
     RETURNS TABLE (id oid, on_table regclass)
-    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
     WITH keyed AS (
         SELECT carrier.*, CASE WHEN o.series <> '' THEN '{}' ELSE ARRAY[
             regexp_replace(coalesce(nullif(o.counter, ''), o.template, ''), '[{]#[^}]*', '{#'),
@@ -144,8 +148,8 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.triggers_in_series(trigger_id oi
         WHERE own.oid = trigger_id AND (t.oid = trigger_id OR c.relpersistence <> 't'
                                         AND serialgrain_internal.has_own_series(t.oid)))
     SELECT other.id, other.on_table
-    FROM keyed AS own JOIN keyed AS other USING (key) WHERE own.id = trigger_id
-$$;
+    FROM keyed AS own JOIN keyed AS other USING (key) WHERE own.id = trigger_id;
+END $$;
 
 -- The numbering triggers of a table, and those of the tables that share a series with it.
 CREATE OR REPLACE FUNCTION serialgrain_internal.triggers_sharing(
