@@ -17,6 +17,8 @@ BEGIN
                 draw.counter, greatest((way.held).highest, way.free - 1), may_lower => false);
             n := serialgrain_portable.draw(draw.counter, 1, draw.lowest, draw.highest);
         END IF;
+    ELSIF serialgrain_portable.partitioned_fellows(d) <> '{}' THEN
+        PERFORM serialgrain_portable.report_unread_rows(draw.counter);
     ELSIF NOT serialgrain_portable.has_unique_index(d) THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('role %I cannot make sure that a number of %s is free',

@@ -106,3 +106,22 @@ def test_a_lost_counter_that_no_index_would_stop_needs_its_rows_read(portable, t
 
     assert outcome(app, draw) == "42501"
     assert outcome(app, f"SELECT serialgrain.catch_up('a'); {draw}") == ["3"]
+
+
+@pytest.mark.parametrize("kind, other", [
+    ("serial", "(id int, n int UNIQUE)"),
+    ("gapless", """(id int, n int) PARTITION BY LIST (id); CREATE INDEX ON b (n);
+                   CREATE TABLE rest PARTITION OF b DEFAULT"""),
+], ids=["serial", "gapless"])
+def test_no_table_of_a_series_repeats_a_number_that_was_attached_to_another(either, kind, other):
+    either.sql(f"""
+        CREATE TABLE a (id int, n int) PARTITION BY LIST (id); CREATE INDEX ON a (n);
+        CREATE TABLE b {other};
+        SELECT serialgrain.add_{kind}(t, 'n', series => 's') FROM unnest('{{a, b}}'::regclass[]) AS t;
+        INSERT INTO b VALUES (1)""", user=OWNER)
+    either.sql("""CREATE TABLE old AS SELECT 0 AS id, generate_series(2, 3) AS n;
+                  ALTER TABLE a ATTACH PARTITION old DEFAULT""", user=OWNER)
+
+    either.sql("INSERT INTO b VALUES (1)", user=OWNER)
+
+    assert either.sql("SELECT n FROM b ORDER BY n") == [(1,), (4,)]
