@@ -195,12 +195,8 @@ KeySearch::candidates(Part &part, const Key &key, Snapshot snapshot)
 		}
 	if (best != nullptr)
 		part.columns.scan_keys(*best, key, keys);
-
-	LatestRows rows(part.relation, best != nullptr ? best->relation : nullptr, keys, most);
-
-	if (snapshot != nullptr)
-		rows.go_back_to(snapshot);
-	return rows;
+	return LatestRows(part.relation, best != nullptr ? best->relation : nullptr, keys, most,
+					  RowView::as_of(snapshot));
 }
 
 } // namespace serialgrain

@@ -1,5 +1,3 @@
-#include <utility>
-
 #include "pg/series/latest_rows.h"
 
 extern "C"
@@ -184,18 +182,20 @@ close_indexes(Array<UsableIndex> &indexes)
 
 // The server takes predicate locks for a scan with an MVCC snapshot, and one without can miss a row
 // that is being updated. So we scan every version, and ask the snapshot ourselves.
-LatestRows::LatestRows(Relation table, Relation index, ScanKey keys, int key_count,
-					   Snapshot snapshot)
+LatestRows::LatestRows(Relation table, Relation index, ScanKey keys, int key_count, RowView view)
 	: table_(table), row_(table_slot_create(table, nullptr))
 {
-	if (snapshot == nullptr)
+	Snapshot snapshot = view.is_query ? view.snapshot : SnapshotAny;
+
+	if (view.snapshot == nullptr)
 	{
-		snapshot = SnapshotAny;
-		latest_ = RegisterSnapshot(GetLatestSnapshot());
+		shown_ = RegisterSnapshot(GetLatestSnapshot());
 
 		// The command that is running may have written some of the rows.
-		latest_->curcid = InvalidCommandId;
+		shown_->curcid = InvalidCommandId;
 	}
+	else if (!view.is_query)
+		shown_ = RegisterSnapshot(view.snapshot);
 	if (index == nullptr)
 	{
 		table_scan_ = compat::begin_table_scan(table, snapshot);
@@ -206,12 +206,6 @@ LatestRows::LatestRows(Relation table, Relation index, ScanKey keys, int key_cou
 }
 
 void
-LatestRows::go_back_to(Snapshot snapshot)
-{
-	UnregisterSnapshot(std::exchange(latest_, RegisterSnapshot(snapshot)));
-}
-
-void
 LatestRows::close()
 {
 	if (index_scan_ != nullptr)
@@ -219,7 +213,7 @@ LatestRows::close()
 	else
 		table_endscan(table_scan_);
 	ExecDropSingleTupleTableSlot(row_);
-	UnregisterSnapshot(latest_);
+	UnregisterSnapshot(shown_);
 }
 
 TupleTableSlot *
@@ -229,7 +223,7 @@ LatestRows::next(ScanDirection direction)
 								  : table_scan_getnextslot(table_scan_, direction, row_))
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (latest_ == nullptr || table_tuple_satisfies_snapshot(table_, row_, latest_))
+		if (shown_ == nullptr || table_tuple_satisfies_snapshot(table_, row_, shown_))
 			return row_;
 	}
 	return nullptr;

@@ -39,17 +39,24 @@ bool may_be_half_altered(Relation table);
 // Whether it is adding that column, or changing one that had no default before.
 bool is_getting_first_default(Relation table, AttrNumber column);
 
+// Which rows a scan shows. By default they are the latest.
+struct RowView
+{
+	// Those of a snapshot. Only the second can conflict at SERIALIZABLE, and it is faster.
+	static RowView as_of(Snapshot snapshot) { return {snapshot, false}; }
+	static RowView of_query(Snapshot snapshot) { return {snapshot, true}; }
+
+	Snapshot snapshot = nullptr;
+	bool is_query = false;
+};
+
 class LatestRows
 {
 public:
-	// All rows, or with an index those that it has for the keys. Given a snapshot, it reads that
-	// one's rows instead of the latest, as a query would.
+	// All rows, or with an index those that it has for the keys.
 	explicit LatestRows(Relation table, Relation index = nullptr, ScanKey keys = nullptr,
-						int key_count = 0, Snapshot snapshot = nullptr);
+						int key_count = 0, RowView view = {});
 	void close();
-
-	// Before the first row: shows those of that snapshot instead, and still conflicts with nobody.
-	void go_back_to(Snapshot snapshot);
 
 	// Null after the last.
 	TupleTableSlot *next(ScanDirection direction = ForwardScanDirection);
@@ -74,7 +81,7 @@ public:
 
 private:
 	Relation table_;
-	Snapshot latest_ = nullptr;
+	Snapshot shown_ = nullptr; // null if the scan itself has the snapshot
 	TupleTableSlot *row_;
 	IndexScanDesc index_scan_ = nullptr;
 	TableScanDesc table_scan_ = nullptr;

@@ -30,7 +30,7 @@ ScopeRows::ScopeRows(Relation table, Declaration &declaration,
 	{
 		scope_.reset();
 		if (!scope || scope->empty())
-			rows_.emplace(table, nullptr, nullptr, 0, GetActiveSnapshot());
+			rows_.emplace(table, nullptr, nullptr, 0, RowView::of_query(GetActiveSnapshot()));
 		return;
 	}
 
@@ -46,10 +46,10 @@ ScopeRows::ScopeRows(Relation table, Declaration &declaration,
 		{
 			ScanKeyData key = index.equal_to(0, *value);
 
-			rows_.emplace(table, index.relation, &key, 1, GetActiveSnapshot());
+			rows_.emplace(table, index.relation, &key, 1, RowView::of_query(GetActiveSnapshot()));
 			return;
 		}
-	rows_.emplace(table, nullptr, nullptr, 0, GetActiveSnapshot());
+	rows_.emplace(table, nullptr, nullptr, 0, RowView::of_query(GetActiveSnapshot()));
 }
 
 bool
