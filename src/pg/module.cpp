@@ -119,6 +119,7 @@ on_transaction_event(XactEvent event, void * /* unused */)
 			check_rows_are_numbered();
 			save_gapless_counters();
 			raise_counters_to_imports();
+			keep_stranded_counters();
 			direct_store_positions();
 			announce_edits();
 

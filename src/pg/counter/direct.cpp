@@ -4,6 +4,7 @@
 
 #include "pg/shared_memory.h"
 
+#include "pg/arguments.h"
 #include "pg/counter/direct.h"
 #include "pg/counter/edits.h"
 #include "pg/hash_table.h"
@@ -43,9 +44,11 @@ struct Position
 	Counter counter;
 	Row row;           // as last seen
 	Takeover takeover; // of that row
+	bool was_created;  // by direct_create()
 	bool changed;      // by a command
 	CommandId checked_in;
 	SubTransactionId checked_under;
+	SubTransactionId found_written_under; // and so the row is ours for as long as that is current
 
 	// What direct_restart() replaced, and the subtransaction whose rollback brings it back.
 	Position *replaced;
@@ -147,6 +150,16 @@ list_under_scope(char *name)
 	MemoryContextSwitchTo(caller);
 }
 
+Position *
+known_position(Oid table, std::string_view name)
+{
+	const PositionKey key{table, truncate_count(), name};
+
+	return positions != nullptr
+			   ? static_cast<Position *>(hash_search(positions, &key, HASH_FIND, nullptr))
+			   : nullptr;
+}
+
 Position &
 find_position(Oid table, std::string_view name)
 {
@@ -163,12 +176,12 @@ find_position(Oid table, std::string_view name)
 								HASH_ELEM | HASH_FUNCTION | HASH_COMPARE | HASH_CONTEXT);
 	}
 
-	PositionKey key{table, truncate_count(), name};
-	auto *position = static_cast<Position *>(hash_search(positions, &key, HASH_FIND, nullptr));
+	Position *position = known_position(table, name);
 
 	if (position != nullptr)
 		return undo_aborted_restarts(*position);
 
+	PositionKey key{table, truncate_count(), name};
 	char *copy =
 		static_cast<char *>(MemoryContextAllocZero(TopTransactionContext, name.size() + 1));
 
@@ -256,6 +269,11 @@ is_direct(Oid table, std::string_view name)
 	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) || !has_edited(table))
 		return false;
 
+	Position *known = known_position(table, name);
+
+	if (known != nullptr && known->found_written_under == GetCurrentSubTransactionId())
+		return true;
+
 	Store store;
 
 	store.open(table, SnapshotAny);
@@ -263,7 +281,46 @@ is_direct(Oid table, std::string_view name)
 	const bool wrote = store.wrote(name);
 
 	store.close();
+	if (wrote && known != nullptr)
+		known->found_written_under = GetCurrentSubTransactionId();
 	return wrote;
+}
+
+void
+direct_create(Oid table, std::string_view name)
+{
+	OwnTable store;
+
+	// This lock is also what tells the commit that the store has been edited.
+	LockRelationOid(table, RowExclusiveLock);
+	PushActiveSnapshot(GetTransactionSnapshot());
+	store.open(Table::counters, table);
+	store.begin_row();
+	store.set(Column::name, text_datum(name));
+	store.set(Column::reserved, Int64GetDatum(0));
+	store.set(Column::used_at, TimestampTzGetDatum(GetCurrentTimestamp()));
+	store.insert_unless_taken();
+	store.close();
+	PopActiveSnapshot();
+	find_position(table, name).was_created = true;
+}
+
+Number
+direct_stranded_position(std::string_view name)
+{
+	const Oid table = positions != nullptr ? find_table(Table::counters) : InvalidOid;
+	Position *known = known_position(table, name);
+
+	return known != nullptr && undo_aborted_restarts(*known).was_created && !is_direct(table, name)
+			   ? known->counter.position
+			   : 0;
+}
+
+void
+direct_void_stranded(std::string_view name)
+{
+	if (direct_stranded_position(name) > 0)
+		direct_restart(find_table(Table::counters), name);
 }
 
 Counter

@@ -20,6 +20,15 @@ namespace serialgrain
 
 bool is_direct(Oid table, std::string_view name);
 
+// Creates the counter's row in this transaction, unless another has just done so. That puts the
+// name in direct mode, and a rollback takes the counter away again.
+void direct_create(Oid table, std::string_view name);
+
+// A rollback to a savepoint can take that row and leave the position, whose numbers the transaction
+// may yet commit. These return such a position, or 0, and void it for whoever means to go back.
+Number direct_stranded_position(std::string_view name);
+void direct_void_stranded(std::string_view name);
+
 // The counter as this transaction has it. It may be changed only through direct_run().
 Counter direct_counter(Oid table, std::string_view name);
 Reply direct_run(Oid table, std::string_view name, const Command &command);

@@ -220,6 +220,8 @@ run_command(const char *function, std::string_view name, const Command &command,
 	PreventCommandIfReadOnly(function);
 	PreventCommandIfParallelMode(function);
 	check_topology(name, command);
+	if (command.verb != Verb::draw && command.verb != Verb::advance)
+		direct_void_stranded(name);
 
 	Handle handle{};
 	const Reply reply = run_or_start(name, command, handle);

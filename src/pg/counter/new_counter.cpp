@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <new>
 
 #include "pg/counter/new_counter.h"
@@ -5,6 +6,7 @@
 #include "core/template/names.h"
 
 #include "pg/counter/direct.h"
+#include "pg/counter/draw.h"
 #include "pg/series/defaults.h"
 #include "pg/series/held_numbers.h"
 #include "pg/series/rights.h"
@@ -27,15 +29,17 @@ struct Readings
 	HeldNumbers *held;
 	CommandId command;
 	TimestampTz statement;
+	bool with_own_deleted;
 } readings;
 
 HeldNumbers &
-held_numbers()
+held_numbers(RowView view)
 {
 	const CommandId command = GetCurrentCommandId(false);
 	const TimestampTz statement = GetCurrentStatementStartTimestamp();
 
-	if (readings.held != nullptr && readings.command == command && readings.statement == statement)
+	if (readings.held != nullptr && readings.command == command &&
+		readings.statement == statement && readings.with_own_deleted == view.shows_own_deleted)
 		return *readings.held;
 	if (readings.memory == nullptr)
 		readings.memory =
@@ -45,15 +49,16 @@ held_numbers()
 
 	MemoryContext caller = MemoryContextSwitchTo(readings.memory);
 
-	readings = {readings.memory, new (palloc(sizeof(HeldNumbers))) HeldNumbers, command, statement};
+	readings = {readings.memory, new (palloc(sizeof(HeldNumbers))) HeldNumbers(view), command,
+				statement, view.shows_own_deleted};
 	MemoryContextSwitchTo(caller);
 	return *readings.held;
 }
 
 Number
-highest_in_series(std::string_view name)
+highest_in_series(std::string_view name, RowView view)
 {
-	HeldNumbers &held = held_numbers();
+	HeldNumbers &held = held_numbers(view);
 
 	// An error must not leave a half-read table behind for a savepoint to survive.
 	readings.held = nullptr;
@@ -62,6 +67,42 @@ highest_in_series(std::string_view name)
 
 	readings.held = &held;
 	return found ? found->highest : 0;
+}
+
+bool
+has_table_being_reworked(std::string_view name)
+{
+	if (!has_series(name))
+		return is_default_being_reworked(name);
+
+	Array<Member> members = members_of(SeriesKey(series_in(name)));
+
+	return std::any_of(members.begin(), members.end(),
+					   [](const Member &member) { return is_being_reworked(member.relation); });
+}
+
+// The rows that a new counter must continue after.
+RowView
+prepare_for_rollback(std::string_view name)
+{
+	const Oid store = require_table(Table::counters);
+
+	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) || is_direct(store, name))
+		return {};
+	if (has_table_being_reworked(name))
+		direct_create(store, name);
+	return is_direct(store, name) ? RowView{} : RowView::with_own_deleted();
+}
+
+// False if check_new_counter() would refuse, as when the series has since been made gapless.
+bool
+may_advance(std::string_view name)
+{
+	Array<Member> roots = has_series(name) ? roots_of(SeriesKey(series_in(name))) : Array<Member>{};
+
+	return !is_unfilled_template(name) && !has_row_named(Table::gapless_counters, name) &&
+		   std::none_of(roots.begin(), roots.end(),
+						[](const Member &root) { return root.is_gapless; });
 }
 
 void
@@ -105,7 +146,10 @@ check_new_counter(std::string_view name, Verb verb)
 	// The other two are meant to go back.
 	if (verb != Verb::draw && verb != Verb::advance)
 		return 0;
-	return is_of_table ? highest_in_series(name) : highest_value_by_default(name);
+
+	const RowView view = prepare_for_rollback(name);
+
+	return is_of_table ? highest_in_series(name, view) : highest_value_by_default(name, view);
 }
 
 bool
@@ -125,6 +169,20 @@ refuse_unfilled_template(std::string_view name)
 					   static_cast<int>(name.size()), name.data()),
 				errhint("For a numbered table, use serialgrain.start_at(). Otherwise pass "
 						"serialgrain.counter_name(template, scope, on_date) as the name."));
+}
+
+void
+keep_stranded_counters()
+{
+	const List *names = direct_names();
+
+	for (int index = 0; index < list_length(names); index++)
+	{
+		const auto *name = static_cast<const char *>(list_nth(names, index));
+
+		if (const Number last = direct_stranded_position(name); last > 0 && may_advance(name))
+			run_command("COMMIT", name, {Verb::advance, last});
+	}
 }
 
 void

@@ -14,6 +14,11 @@ bool has_ordinary_counter(std::string_view name);
 
 // For a command on a counter that does not exist. Raises an error if the caller must have meant
 // another counter. Returns the highest number that tables hold under that name, or 0.
+//
+// A counter outlives a rollback, which brings back the rows that this transaction has removed. So
+// those that it has deleted count too. Those that it has truncated cannot be read, so the counter
+// is then created here, to be rolled back with them. Others would have to wait for the table
+// anyway.
 Number check_new_counter(std::string_view name, Verb verb);
 
 // Whether it is plain, without reading any table of the user's, that check_new_counter() would
@@ -22,6 +27,9 @@ bool is_free_to_start(std::string_view name, Verb verb);
 
 // A name with a token in it that a template would have filled in: T-{####}, whose counter is T-{#}.
 void refuse_unfilled_template(std::string_view name);
+
+// Just before commit, creates again those that a savepoint took after it had drawn from them.
+void keep_stranded_counters();
 
 void forget_new_counters(); // at the end of the transaction
 

@@ -113,6 +113,8 @@ HeldCounters::candidates(const Renaming &renaming) const
 bool
 HeldCounters::hold(const char *name)
 {
+	if (kind_ == Table::counters)
+		direct_void_stranded(name);
 	hold(name, source_);
 	return source_.exists;
 }

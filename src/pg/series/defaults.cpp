@@ -6,7 +6,6 @@
 #include "pg/compat.h"
 #include "pg/series/catalog_cache.h"
 #include "pg/series/columns.h"
-#include "pg/series/latest_rows.h"
 #include "pg/series/trigger_catalog.h"
 
 extern "C"
@@ -142,7 +141,7 @@ integer_in(Datum value, Oid type)
 
 // Reads one row if an index begins with the column, and otherwise them all.
 Number
-highest_in(Relation table, AttrNumber column)
+highest_in(Relation table, AttrNumber column, RowView view)
 {
 	const Oid type = getBaseType(TupleDescAttr(RelationGetDescr(table), column - 1)->atttypid);
 	Array<UsableIndex> indexes = open_usable_indexes(table, column);
@@ -156,7 +155,7 @@ highest_in(Relation table, AttrNumber column)
 	ScanKeyEntryInitialize(&has_value, SK_ISNULL | SK_SEARCHNOTNULL, 1, InvalidStrategy, InvalidOid,
 						   InvalidOid, InvalidOid, 0);
 
-	LatestRows rows(table, is_sorted ? index->relation : nullptr, &has_value, 1);
+	LatestRows rows(table, is_sorted ? index->relation : nullptr, &has_value, 1, view);
 
 	while (TupleTableSlot *row =
 			   rows.next(is_sorted ? index->from_highest() : ForwardScanDirection))
@@ -220,9 +219,17 @@ require_readable(Relation table, const char *counter)
 			errhint("SELECT serialgrain.advance(%s, 0);", quote_literal_cstr(counter)));
 }
 
+const List *
+with_partitions(Oid table)
+{
+	return get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE
+			   ? find_all_inheritors(table, NoLock, nullptr)
+			   : list_make1_oid(table);
+}
+
 // A partition that was attached has no default of its own.
 Number
-highest_with_partitions(Relation table, const DrawingColumn &listed)
+highest_with_partitions(Relation table, const DrawingColumn &listed, RowView view = {})
 {
 	// Nothing in such a column was drawn by default.
 	if (is_getting_first_default(table, listed.column))
@@ -230,9 +237,7 @@ highest_with_partitions(Relation table, const DrawingColumn &listed)
 
 	const Oid parent = RelationGetRelid(table);
 	const char *name = get_attname(parent, listed.column, false);
-	const List *parts = table->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
-							? find_all_inheritors(parent, NoLock, nullptr)
-							: list_make1_oid(parent);
+	const List *parts = with_partitions(parent);
 	Number highest = 0;
 
 	for (int index = 0; index < list_length(parts); index++)
@@ -241,7 +246,7 @@ highest_with_partitions(Relation table, const DrawingColumn &listed)
 			if (part->rd_rel->relkind == RELKIND_RELATION && RelationIsPermanent(part))
 			{
 				require_readable(part, listed.name);
-				highest = std::max(highest, highest_in(part, column_named(part, name)));
+				highest = std::max(highest, highest_in(part, column_named(part, name), view));
 			}
 			relation_close(part, AccessShareLock);
 		}
@@ -280,6 +285,37 @@ first_from(std::string_view name)
 								[name](const DrawingColumn &each) { return each.name < name; });
 }
 
+// They are copies, as taking a lock may empty the list.
+Array<DrawingColumn>
+columns_drawing(std::string_view name)
+{
+	Array<DrawingColumn> found;
+
+	AcceptInvalidationMessages();
+	cache.refresh(list_drawing_columns);
+	for (const DrawingColumn *listed = first_from(name);
+		 listed != drawing_columns.end() && listed->name == name; listed++)
+		found.append({pstrdup(listed->name), listed->relation, listed->column},
+					 CurrentMemoryContext);
+	return found;
+}
+
+// Calls visit(table, listed) for each column that counts for that name.
+template <typename Visitor>
+void
+for_each_column_drawing(std::string_view name, Visitor visit)
+{
+	for (const DrawingColumn &listed : columns_drawing(name))
+		if (Relation table = may_count(listed.relation)
+								 ? try_relation_open(listed.relation, AccessShareLock)
+								 : nullptr)
+		{
+			if (still_counts(table, listed))
+				visit(table, listed);
+			relation_close(table, AccessShareLock);
+		}
+}
+
 } // namespace
 
 bool
@@ -295,28 +331,33 @@ is_known_to_have_no_default(std::string_view name)
 }
 
 Number
-highest_value_by_default(std::string_view name)
+highest_value_by_default(std::string_view name, RowView view)
 {
-	Array<DrawingColumn> found;
 	Number highest = 0;
 
-	AcceptInvalidationMessages();
-	cache.refresh(list_drawing_columns);
-	for (const DrawingColumn *listed = first_from(name);
-		 listed != drawing_columns.end() && listed->name == name; listed++)
-		found.append({pstrdup(listed->name), listed->relation, listed->column},
-					 CurrentMemoryContext);
-
-	for (const DrawingColumn &listed : found)
-		if (Relation table = may_count(listed.relation)
-								 ? try_relation_open(listed.relation, AccessShareLock)
-								 : nullptr)
-		{
-			if (still_counts(table, listed))
-				highest = std::max(highest, highest_with_partitions(table, listed));
-			relation_close(table, AccessShareLock);
-		}
+	for_each_column_drawing(
+		name, [&](Relation table, const DrawingColumn &listed)
+		{ highest = std::max(highest, highest_with_partitions(table, listed, view)); });
 	return highest;
+}
+
+bool
+is_default_being_reworked(std::string_view name)
+{
+	bool is_reworked = false;
+
+	for_each_column_drawing(name,
+							[&](Relation table, const DrawingColumn &listed)
+							{
+								const List *parts = is_getting_first_default(table, listed.column)
+														? NIL
+														: with_partitions(listed.relation);
+
+								for (int index = 0; index < list_length(parts); index++)
+									is_reworked = is_reworked ||
+												  is_being_reworked(list_nth_oid(parts, index));
+							});
+	return is_reworked;
 }
 
 Array<DrawnValue>

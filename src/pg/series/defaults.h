@@ -6,14 +6,17 @@
 
 #include "core/limits.h"
 
-#include "pg/array.h"
+#include "pg/series/latest_rows.h"
 
 namespace serialgrain
 {
 
 // The highest value in the integer columns that have exactly that default, or 0. Only permanent
 // tables count, and only if their owner may draw: anyone else could exhaust a counter this way.
-Number highest_value_by_default(std::string_view name);
+Number highest_value_by_default(std::string_view name, RowView view);
+
+// Whether is_being_reworked() holds for one of those tables, or for a partition.
+bool is_default_being_reworked(std::string_view name);
 
 struct DrawnValue
 {

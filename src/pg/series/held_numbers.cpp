@@ -2,7 +2,6 @@
 
 #include "pg/series/held_numbers.h"
 
-#include "pg/series/latest_rows.h"
 #include "pg/series/rights.h"
 #include "pg/tables/write_offs.h"
 
@@ -159,7 +158,8 @@ HeldNumbers::read_scope(Relation relation, const Trigger &trigger, const NamePar
 			search.key_count > best.key_count)
 			best = search;
 	if (is_first_read(trigger.tgoid, counter, best.scopes_used))
-		add_rows(LatestRows(relation, best.index, best.keys, best.key_count), declaration, *this);
+		add_rows(LatestRows(relation, best.index, best.keys, best.key_count, view_), declaration,
+				 *this);
 	close_indexes(indexes);
 }
 

@@ -7,6 +7,7 @@
 #include "pg/hash_table.h"
 #include "pg/series/declaration.h"
 #include "pg/series/directory.h"
+#include "pg/series/latest_rows.h"
 
 namespace serialgrain
 {
@@ -25,7 +26,8 @@ struct Held
 class HeldNumbers
 {
 public:
-	HeldNumbers() : memory_(CurrentMemoryContext) {}
+	HeldNumbers() : HeldNumbers(RowView{}) {}
+	explicit HeldNumbers(RowView view) : memory_(CurrentMemoryContext), view_(view) {}
 
 	// Reads the latest rows of that counter's scope, in every table of the series. A table is read
 	// whole if no index begins with a scope column. Nothing is read twice, so that a statement that
@@ -63,6 +65,7 @@ private:
 	bool is_first_read(Oid trigger, const NameParts &counter, uint32 scopes_used);
 
 	MemoryContext memory_;
+	RowView view_; // for find()
 	HTAB *by_name_ = nullptr;
 	Array<Entry *> entries_;
 	HTAB *reads_ = nullptr;

@@ -115,6 +115,15 @@ may_be_half_altered(Relation table)
 	return false;
 }
 
+// The second case is a DELETE that is followed by restart().
+bool
+is_being_reworked(Oid table)
+{
+	return CheckRelationOidLockedByMe(table, AccessExclusiveLock, false) ||
+		   (CheckRelationOidLockedByMe(table, ShareRowExclusiveLock, true) &&
+			CheckRelationOidLockedByMe(table, RowExclusiveLock, false));
+}
+
 bool
 UsableIndex::is_unique_on(int keys) const
 {
@@ -196,6 +205,11 @@ LatestRows::LatestRows(Relation table, Relation index, ScanKey keys, int key_cou
 	}
 	else if (!view.is_query)
 		shown_ = RegisterSnapshot(view.snapshot);
+	if (view.shows_own_deleted)
+	{
+		before_own_writes_ = RegisterSnapshot(GetLatestSnapshot());
+		before_own_writes_->curcid = FirstCommandId;
+	}
 	if (index == nullptr)
 	{
 		table_scan_ = compat::begin_table_scan(table, snapshot);
@@ -214,6 +228,7 @@ LatestRows::close()
 		table_endscan(table_scan_);
 	ExecDropSingleTupleTableSlot(row_);
 	UnregisterSnapshot(shown_);
+	UnregisterSnapshot(before_own_writes_);
 }
 
 TupleTableSlot *
@@ -223,7 +238,9 @@ LatestRows::next(ScanDirection direction)
 								  : table_scan_getnextslot(table_scan_, direction, row_))
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (shown_ == nullptr || table_tuple_satisfies_snapshot(table_, row_, shown_))
+		if (shown_ == nullptr || table_tuple_satisfies_snapshot(table_, row_, shown_) ||
+			(before_own_writes_ != nullptr &&
+			 table_tuple_satisfies_snapshot(table_, row_, before_own_writes_)))
 			return row_;
 	}
 	return nullptr;

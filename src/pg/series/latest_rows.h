@@ -39,6 +39,10 @@ bool may_be_half_altered(Relation table);
 // Whether it is adding that column, or changing one that had no default before.
 bool is_getting_first_default(Relation table, AttrNumber column);
 
+// Whether this transaction may have taken rows out of the table, as by TRUNCATE or DETACH
+// PARTITION, and also keeps all other writers out of it until it ends.
+bool is_being_reworked(Oid table);
+
 // Which rows a scan shows. By default they are the latest.
 struct RowView
 {
@@ -46,8 +50,13 @@ struct RowView
 	static RowView as_of(Snapshot snapshot) { return {snapshot, false}; }
 	static RowView of_query(Snapshot snapshot) { return {snapshot, true}; }
 
+	// The latest, and those that this transaction has deleted or updated, which a rollback
+	// restores.
+	static RowView with_own_deleted() { return {nullptr, false, true}; }
+
 	Snapshot snapshot = nullptr;
 	bool is_query = false;
+	bool shows_own_deleted = false;
 };
 
 class LatestRows
@@ -82,6 +91,7 @@ public:
 private:
 	Relation table_;
 	Snapshot shown_ = nullptr; // null if the scan itself has the snapshot
+	Snapshot before_own_writes_ = nullptr;
 	TupleTableSlot *row_;
 	IndexScanDesc index_scan_ = nullptr;
 	TableScanDesc table_scan_ = nullptr;

@@ -1,0 +1,118 @@
+"""A transaction removes the highest rows, starts their lost counter, and is rolled back."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from numbered_tables import DEFINITIONS, INSERT, insert_rows, lose_counters, numbers
+
+PARTITIONS = """
+    CREATE TABLE doc (no int DEFAULT serial_next('doc')) PARTITION BY RANGE (no);
+    CREATE TABLE low PARTITION OF doc FOR VALUES FROM (1) TO (4);
+    CREATE TABLE high PARTITION OF doc DEFAULT"""
+LIFT = "SET serialgrain.protect = off"
+REMOVALS = ["DELETE FROM doc", "DELETE FROM doc WHERE no > 2", "TRUNCATE doc",
+            "UPDATE doc SET tenant = 'b', no = -no", "LOCK TABLE doc; DELETE FROM doc"]
+
+
+def five_rows_and_no_counter(db, kind, definition=None):
+    db.sql(definition or DEFINITIONS[kind])
+    insert_rows(db, 5)
+    lose_counters(db, kind)
+
+
+def assert_goes_on(db, session):
+    session.execute(INSERT)
+    assert numbers(db)[:5] == [1, 2, 3, 4, 5] and numbers(db)[5] > 5
+
+
+@pytest.mark.parametrize("kind", DEFINITIONS)
+@pytest.mark.parametrize("removal", REMOVALS)
+@pytest.mark.parametrize("begin, end", [("BEGIN", "ROLLBACK"),
+                                        ("BEGIN; SAVEPOINT s", "ROLLBACK TO s")],
+                         ids=["transaction", "savepoint"])
+def test_the_counter_is_not_left_below_the_rows(db, kind, removal, begin, end):
+    five_rows_and_no_counter(db, kind)
+    with db.connect() as session:
+        session.execute(LIFT)
+        session.execute(f"{begin}; {removal}; {INSERT}; {INSERT}; SELECT serial_gapless_now()")
+        session.execute(f"{end}; {INSERT}; COMMIT")
+        assert_goes_on(db, session)
+    assert len(set(numbers(db))) == 7
+
+
+@pytest.mark.parametrize("removal", ["TRUNCATE high", "ALTER TABLE doc DETACH PARTITION high",
+                                     "DROP TABLE high"])
+def test_nor_below_a_partition(db, removal):
+    five_rows_and_no_counter(db, "default", PARTITIONS)
+    with db.connect() as session:
+        session.execute(f"BEGIN; {removal}; SELECT serial_next('doc'); ROLLBACK")
+        assert_goes_on(db, session)
+
+
+@pytest.mark.parametrize("kind", ["serial", "default"])
+def test_nor_below_a_table_that_was_replaced(db, kind):
+    five_rows_and_no_counter(db, kind)
+    with db.connect() as session:
+        session.execute(f"BEGIN; DROP TABLE doc; {DEFINITIONS[kind]}; {INSERT}; ROLLBACK")
+        assert_goes_on(db, session)
+
+
+@pytest.mark.parametrize("kind", ["serial", "default"])
+@pytest.mark.parametrize("end, expected", [("COMMIT", [1, 2, 3]), ("ROLLBACK", [1, 2, 3, 4, 5, 6])])
+def test_a_writer_that_waits_for_the_truncate_follows_its_outcome(db, kind, end, expected):
+    five_rows_and_no_counter(db, kind)
+    with ThreadPoolExecutor() as pool, db.connect() as writer, db.connect() as session:
+        session.execute(f"BEGIN; TRUNCATE doc; {INSERT}; {INSERT}")
+        waiting = pool.submit(writer.execute, INSERT)
+        db.wait_until_blocked(writer)
+        session.execute(end)
+        waiting.result()
+    assert numbers(db) == expected
+
+
+def test_a_delete_holds_up_no_other_draw(db):
+    five_rows_and_no_counter(db, "serial")
+    with db.connect() as session:
+        session.execute(f"BEGIN; DELETE FROM doc; {INSERT}")
+        db.sql(INSERT)
+        session.execute("COMMIT")
+    assert numbers(db) == [6, 7]
+
+
+@pytest.mark.parametrize("removal", ["DELETE FROM doc", "TRUNCATE doc"])
+def test_a_restart_in_the_same_transaction_begins_at_one(db, removal):
+    five_rows_and_no_counter(db, "serial")
+    db.sql(f"{removal}; SELECT serialgrain.restart('doc'); {INSERT}")
+    db.sql(INSERT)
+    assert numbers(db) == [1, 2]
+
+
+@pytest.mark.parametrize("kind", ["serial", "default"])
+@pytest.mark.parametrize("end", ["COMMIT", "SELECT"], ids=["later", "in the same transaction"])
+def test_a_savepoint_after_the_truncate_gives_no_number_back(db, kind, end):
+    five_rows_and_no_counter(db, kind)
+    with db.connect() as session:
+        session.execute(f"BEGIN; TRUNCATE doc; SAVEPOINT s; {INSERT}; ROLLBACK TO s; {end}")
+        session.execute(f"{INSERT}; COMMIT")
+    assert numbers(db) == [2]
+
+
+@pytest.mark.parametrize("kind, restart", [("serial", "restart('doc')"),
+                                           ("default", "forget('doc')")])
+@pytest.mark.parametrize("end", ["COMMIT", "SELECT"], ids=["later", "in the same transaction"])
+def test_unless_the_counter_is_then_restarted(db, kind, restart, end):
+    five_rows_and_no_counter(db, kind)
+    with db.connect() as session:
+        session.execute(f"BEGIN; TRUNCATE doc; SAVEPOINT s; {INSERT}; ROLLBACK TO s")
+        session.execute(f"SELECT serialgrain.{restart}; {end}; {INSERT}; COMMIT")
+    assert numbers(db) == [1]
+
+
+@pytest.mark.parametrize("then, number", [("serial", 2), ("gapless", 1)])
+def test_a_savepoint_may_take_the_whole_table_back(db, then, number):
+    with db.connect() as session:
+        session.execute(f"BEGIN; SAVEPOINT s; {DEFINITIONS['serial']}; {INSERT}; ROLLBACK TO s")
+        session.execute(f"{DEFINITIONS[then]}; COMMIT")
+    db.sql(INSERT)
+    assert numbers(db) == [number]
