@@ -117,7 +117,8 @@ def test_no_table_of_a_series_repeats_a_number_that_was_attached_to_another(eith
     either.sql(f"""
         CREATE TABLE a (id int, n int) PARTITION BY LIST (id); CREATE INDEX ON a (n);
         CREATE TABLE b {other};
-        SELECT serialgrain.add_{kind}(t, 'n', series => 's') FROM unnest('{{a, b}}'::regclass[]) AS t;
+        SELECT serialgrain.add_{kind}(t, 'n', series => 's')
+        FROM unnest('{{a, b}}'::regclass[]) AS t;
         INSERT INTO b VALUES (1)""", user=OWNER)
     either.sql("""CREATE TABLE old AS SELECT 0 AS id, generate_series(2, 3) AS n;
                   ALTER TABLE a ATTACH PARTITION old DEFAULT""", user=OWNER)
