@@ -180,8 +180,12 @@ BEGIN
     IF TG_OP = 'TRUNCATE' THEN
         PERFORM serialgrain_portable.check_truncate_of_lines(guard);
         RETURN NULL;
-    ELSIF pg_partition_root(TG_RELID) IS NOT NULL AND serialgrain_portable.lacks_guard(TG_RELID) THEN
-        PERFORM serialgrain_portable.guard_new_partition(TG_RELID);
+    ELSIF pg_partition_root(TG_RELID) IS NOT NULL THEN
+        IF TG_OP = 'INSERT' AND serialgrain_portable.is_being_restored(TG_RELID) THEN
+            RETURN NULL;
+        ELSIF serialgrain_portable.lacks_guard(TG_RELID) THEN
+            PERFORM serialgrain_portable.guard_new_partition(TG_RELID);
+        END IF;
     END IF;
     IF NOT serialgrain_portable.is_lifted(TG_RELID) THEN
         link := serialgrain_portable.link_of(guard);

@@ -11,6 +11,22 @@ BEGIN
         WHERE oid = relation AND pg_has_role(serialgrain_portable.session_role(), relowner, 'USAGE'));
 END $$;
 
+-- pg_restore --jobs can create a table's triggers before its partitions have rows. A dump is told by
+-- these two settings, and gains nothing for the owner, who may lift the protection. Its rows touch
+-- no counter, since other jobs may hold those and the other partitions.
+CREATE FUNCTION serialgrain_portable.is_being_restored(relation regclass) RETURNS boolean
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF current_setting('row_security')::boolean OR current_setting('check_function_bodies')::boolean
+        OR serialgrain_portable.is_lifted(relation)
+    THEN
+        RETURN false;
+    END IF;
+    RETURN NOT serialgrain_portable.is_restricted() AND EXISTS (
+        SELECT FROM pg_class WHERE oid = relation AND relispartition
+            AND pg_has_role(serialgrain_portable.session_role(), relowner, 'USAGE'));
+END $$;
+
 -- With the protection lifted, null asks for a new number if the old one is unreadable, or if the row
 -- moves to another counter. A number can lie in another counter than its row's date says, and the row
 -- has then not moved.
@@ -188,8 +204,12 @@ BEGIN
             END IF;
         END IF;
     ELSIF TG_OP = 'INSERT' THEN
-        IF pg_partition_root(TG_RELID) IS NOT NULL AND serialgrain_portable.lacks_guard(TG_RELID) THEN
-            PERFORM serialgrain_portable.guard_new_partition(TG_RELID);
+        IF pg_partition_root(TG_RELID) IS NOT NULL THEN
+            IF serialgrain_portable.is_being_restored(TG_RELID) THEN
+                RETURN NULL;
+            ELSIF serialgrain_portable.lacks_guard(TG_RELID) THEN
+                PERFORM serialgrain_portable.guard_new_partition(TG_RELID);
+            END IF;
         END IF;
         IF serialgrain_portable.is_null(NEW, TG_RELID, TG_ARGV[0])
             AND serialgrain_portable.numbering_trigger(TG_RELID, TG_ARGV[0]) IS NOT NULL

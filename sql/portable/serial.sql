@@ -54,7 +54,7 @@ BEGIN
             d.number_column, serialgrain_portable.draw_serial(d, fields.document)));
     END IF;
     reading := serialgrain_portable.reading_of(d, fields.document, fields.number);
-    IF reading.n IS NOT NULL THEN
+    IF reading.n IS NOT NULL AND NOT serialgrain_portable.is_being_restored(TG_RELID) THEN
         PERFORM serialgrain_portable.move(reading.counter, reading.n, may_lower => false);
     END IF;
     RETURN NEW;

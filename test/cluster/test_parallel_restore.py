@@ -13,7 +13,6 @@ import sealing
 from harness import raises_sqlstate, wait_until
 from mishaps import copy_of, dump, load
 
-# Each counter has rows in both partitions. A row of each kind lacks its number.
 TABLES = """
     CREATE TABLE invoice (id int PRIMARY KEY, tenant text, is_draft bool, number int, seal text,
                           ticket int, twice int GENERATED ALWAYS AS (2 * id) STORED)
@@ -28,7 +27,8 @@ TABLES = """
     CREATE INDEX ON invoice (tenant, ticket);
     SELECT serialgrain.add_gapless('invoice', 'number', scope => 'tenant',
         condition => 'NOT NEW.is_draft', sealed => 'line(item)', seal_column => 'seal');
-    SELECT serialgrain.add_serial('invoice', 'ticket', scope => 'tenant');
+    SELECT serialgrain.add_serial('invoice', 'ticket', scope => 'tenant')"""
+UNNUMBERED_ROW = """
     SET LOCAL session_replication_role = replica;
     INSERT INTO invoice (id, tenant, is_draft) VALUES (0, 'unseen', false)"""
 AS_A_DUMP = "SET check_function_bodies = false; SELECT set_config('search_path', '', false)"
@@ -47,7 +47,8 @@ def issue(db, *ids, is_draft=False):
 
 @pytest.fixture
 def shop(db):
-    db.sql(TABLES)
+    """Each counter has rows in both partitions."""
+    db.sql(f"{TABLES}; {UNNUMBERED_ROW}")
     issue(db, 10, 110, 20, 120)
     issue(db, 30, 130, is_draft=True)
     return db
