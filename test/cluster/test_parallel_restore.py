@@ -114,7 +114,7 @@ def assert_restored(copy, shop):
 @pytest.mark.parametrize("order", [
     ["TRIGGER", "DATA serialgrain", "DATA public line", "DATA public invoice_1"],
     ["TRIGGER", "DATA public invoice", " INDEX |(?<!FK) CONSTRAINT", "FK", "DATA public line"],
-    ["DATA public invoice_0", "TRIGGER .* gapless_stamp", "DATA public invoice_1"],
+    ["DATA public invoice_1", "TRIGGER .* gapless_stamp", "DATA public invoice_0"],
 ], ids=["counters and lines first", "counters last", "between partitions"])
 def test_rows_that_come_after_the_triggers_are_restored_as_they_are(shop, tmp_path, form, order):
     copy = empty_database(shop)

@@ -41,8 +41,9 @@ def test_the_counter_is_not_left_below_the_rows(db, kind, removal, begin, end):
     assert len(set(numbers(db))) == 7
 
 
-@pytest.mark.parametrize("removal", ["TRUNCATE high", "ALTER TABLE doc DETACH PARTITION high",
-                                     "DROP TABLE high"])
+@pytest.mark.parametrize("removal", [
+    "TRUNCATE high", "DROP TABLE high",
+    "ALTER TABLE doc DETACH PARTITION high; ALTER TABLE high ALTER no DROP DEFAULT"])
 def test_nor_below_a_partition(db, removal):
     five_rows_and_no_counter(db, "default", PARTITIONS)
     with db.connect() as session:
@@ -75,7 +76,7 @@ def test_a_delete_holds_up_no_other_draw(db):
     five_rows_and_no_counter(db, "serial")
     with db.connect() as session:
         session.execute(f"BEGIN; DELETE FROM doc; {INSERT}")
-        db.sql(INSERT)
+        db.sql(f"SET lock_timeout = '20s'; {INSERT}")
         session.execute("COMMIT")
     assert numbers(db) == [6, 7]
 

@@ -26,10 +26,13 @@ def test_the_numbers_go_on_after_the_restored_rows(db, definition):
     db.sql(definition)
     insert_rows(db, 2)
     copy = copy_of(db)
-    insert_rows(db, 3)
+
+    # Past the copy's lease, and with a hole, or a gapless counter would find its next text taken.
+    insert_rows(db, 300)
+    db.sql("SET serialgrain.protect = off; DELETE FROM doc WHERE no = 3")
     restore_over(copy, db)
     copy.sql("INSERT INTO doc VALUES (2)" if definition == BY_YEAR else INSERT)
-    assert numbers(copy)[:5] == numbers(db) and numbers(copy)[5] > 5
+    assert numbers(copy)[:-1] == numbers(db) and numbers(copy)[-1] > 302
 
 
 def test_a_default_goes_on_after_a_partition_that_lacks_it(db):
