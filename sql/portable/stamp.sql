@@ -306,7 +306,14 @@ BEGIN
     RETURN p;
 END $$;
 
--- One statement does for the usual draw: a transaction's first, from a counter that is in use.
+-- Commits that wait for a counter's own row all wake each time it is updated, and race for the new
+-- version. On a row that never changes they form a queue. So each counter has such a row here, which a
+-- commit locks first. Nothing else depends on it, so the table has no key that a restore could violate.
+CREATE UNLOGGED TABLE serialgrain_portable.queues (counter_hash bigint NOT NULL);
+CREATE INDEX ON serialgrain_portable.queues (counter_hash);
+
+-- One statement does for the usual draw: a transaction's first, from a counter that is in use. A
+-- transaction that may hold the counter already must not queue behind those that wait for it.
 CREATE FUNCTION serialgrain_portable.draw_pending() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
@@ -314,9 +321,18 @@ DECLARE
     draw serialgrain_portable.draw := NEW.draw;
     setting text := serialgrain_portable.version_setting('gapless', draw.counter);
 BEGIN
-    IF NEW.step = 'stamp' AND NOT NEW.is_done AND NOT NEW.is_sealed AND NEW.old_number IS NULL
-        AND current_setting(setting, true) <> '' IS NOT TRUE
+    IF (NEW.step = 'stamp' AND NOT NEW.is_done AND NEW.old_number IS NULL) IS NOT TRUE
+        OR current_setting(setting, true) <> ''
     THEN
+        RETURN serialgrain_portable.take_step(NEW);
+    END IF;
+
+    PERFORM FROM serialgrain_portable.queues WHERE counter_hash = hashtextextended(draw.counter, 0)
+    LIMIT 1 FOR UPDATE;
+    IF NOT FOUND THEN
+        INSERT INTO serialgrain_portable.queues VALUES (hashtextextended(draw.counter, 0));
+    END IF;
+    IF NOT NEW.is_sealed THEN
         UPDATE serialgrain.gapless_counters
         SET last = last + 1, last_date = greatest(last_date, draw.day)
         WHERE name = draw.counter AND last >= greatest(draw.lowest - 1, 1) AND last < draw.highest
@@ -350,10 +366,11 @@ BEGIN
         RETURN NULL;
     END IF;
 
-    -- This is parsed under the writer's path, which the table's triggers expect.
+    -- This is parsed under the writer's path, which the table's triggers expect. IS TRUE saves the
+    -- planner from weighing the number's index.
     statement := format(
         'UPDATE %s SET %2$I = %3$L WHERE tableoid OPERATOR(pg_catalog.=) $1
-             AND ctid OPERATOR(pg_catalog.=) $2 AND %2$I IS NULL RETURNING %2$I IS NOT NULL',
+             AND ctid OPERATOR(pg_catalog.=) $2 AND %2$I IS NULL IS TRUE RETURNING %2$I IS NOT NULL',
         NEW.stamp_table, NEW.number_column, coalesce(NEW.old_number, NEW.number));
     setting := set_config('serialgrain_portable.stamping', NEW.id::text, true)
         || set_config('search_path', NEW.path, true);
