@@ -3,6 +3,12 @@
 
 CREATE TYPE serialgrain_portable.document AS (template text, scopes text[], day date);
 
+-- What a row needs from its counter. `day` is null unless it is that of a date column.
+CREATE TYPE serialgrain_portable.draw AS (
+    counter text, form serialgrain_portable.form, scopes text[], lowest bigint, highest bigint,
+    day date, in_date_order boolean
+);
+
 CREATE TYPE serialgrain_portable.declaration AS (
     number_column text, template text, template_column text, scope_columns text[], date_column text,
     time_zone text, counter text, series text, in_date_order boolean, counted_as text,
@@ -16,7 +22,7 @@ CREATE TYPE serialgrain_portable.declaration AS (
     root_trigger oid,
     bears_name boolean,    -- if so, no other table can have a better claim to the series
     is_traceable boolean,  -- whether a stored row tells which counter numbered it
-    is_uniform boolean,    -- whether every row wants a number, and from the one counter
+    only_draw serialgrain_portable.draw,  -- if every row wants a number, and from the one counter
     columns name[],        -- all that are named above
     condition text,
     reads_old boolean,
@@ -34,12 +40,6 @@ CREATE TYPE serialgrain_portable.declaration AS (
     seal_sql text,         -- its seal
     frozen_sql text,       -- a record of what is sealed in it, if anything is
     fields text[]          -- the fields of its fingerprint, with a null for lines and for no date
-);
-
--- What a row needs from its counter. `day` is null unless it is that of a date column.
-CREATE TYPE serialgrain_portable.draw AS (
-    counter text, form serialgrain_portable.form, scopes text[], lowest bigint, highest bigint,
-    day date, in_date_order boolean
 );
 
 CREATE FUNCTION serialgrain_portable.read_arguments(
@@ -305,9 +305,13 @@ BEGIN
         d.scope_columns || ARRAY[d.number_column, d.date_column, d.template_column], NULL);
     d.is_traceable := (d.date_column IS NOT NULL OR NOT is_dated)
         AND (d.template_column IS NULL OR d.series <> '' OR d.counter <> '');
-    d.is_uniform := d.series <> '' AND d.relation = d.root AND d.columns = ARRAY[d.number_column::name]
-        AND NOT is_dated AND d.seal_column IS NULL AND d.condition IS NOT NULL
-        AND serialgrain_internal.condition_of(trigger_id, d.number_column::name) IS NULL;
+    IF d.series <> '' AND d.relation = d.root AND d.columns = ARRAY[d.number_column::name]
+        AND NOT is_dated AND d.seal_column IS NULL AND d.condition IS NOT NULL AND d.pattern = ''
+        AND (d.parsed_template).scopes_needed = 0
+        AND serialgrain_internal.condition_of(trigger_id, d.number_column::name) IS NULL
+    THEN
+        d.only_draw := serialgrain_portable.draw_for(d, (d.template, '{}', CURRENT_DATE));
+    END IF;
     IF d.sealed <> '{}' OR d.seal_column IS NOT NULL THEN
         d := serialgrain_portable.with_seal(d);
     END IF;

@@ -155,10 +155,10 @@ BEGIN
 
     -- Nobody else can lock a new row. If nothing depends on its values, the stamp will tell whether it
     -- is still there.
-    NEW.is_unseen := NEW.is_unseen AND d.is_uniform AND NEW.step = 'stamp' AND NEW.old_number IS NULL
-        AND OLD.number_column IS NULL;
+    NEW.is_unseen := NEW.is_unseen AND (d.only_draw).counter IS NOT NULL AND NEW.step = 'stamp'
+        AND NEW.old_number IS NULL AND OLD.number_column IS NULL;
     IF NEW.is_unseen THEN
-        NEW.draw := serialgrain_portable.draw_for(d, (d.template, '{}', CURRENT_DATE));
+        NEW.draw := d.only_draw;
         NEW.is_sealed := false;
         RETURN NEW;
     END IF;
