@@ -4,6 +4,19 @@
 CREATE OR REPLACE VIEW serialgrain_internal.gapless_positions AS
     SELECT name, first, last, last_date, rebuilt_at, last_seal FROM serialgrain.gapless_counters;
 
+-- The server parses a CHECK afresh for every statement, and a commit would do that while it holds its
+-- counter. So a trigger checks the name instead, and only when that is written.
+CREATE FUNCTION serialgrain_portable.refuse_name() RETURNS trigger
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE check_violation USING MESSAGE = 'a counter''s name must have 1 to 255 bytes';
+END $$;
+
+ALTER TABLE serialgrain.gapless_counters DROP CONSTRAINT IF EXISTS gapless_counters_name_check;
+CREATE TRIGGER check_name AFTER INSERT OR UPDATE OF name ON serialgrain.gapless_counters FOR EACH ROW
+    WHEN (octet_length(NEW.name) NOT BETWEEN 1 AND 255)
+    EXECUTE FUNCTION serialgrain_portable.refuse_name();
+
 -- Locks a counter, and creates it if it is missing. Whatever uses one begins here.
 CREATE FUNCTION serialgrain_portable.hold(counter text) RETURNS serialgrain.gapless_counters
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
