@@ -1,10 +1,11 @@
 // The benchmark's client. Unlike pgbench it can also talk to Redis, so that one program drives
 // every contender.
 //
-//     load CONNINFO REDIS_SOCKET CLIENTS SECONDS NAMES STEP...
+//     load CONNINFO REDIS_SOCKET CLIENTS WARM_UP SECONDS NAMES STEP...
 //
-// Each client repeats the steps until the time is up, and at least once. Each pass starts with a
-// value such as "name 17", picked at random among NAMES. A step is one of:
+// Each client makes WARM_UP passes that are not timed. It then repeats the steps until the time is
+// up, and at least once. Each pass starts with a value such as "name 17", picked at random among
+// NAMES. A step is one of:
 //
 //     work    sleep for 2 ms, as an application busy with something else
 //     incr    replace the value by the answer of Redis to INCR value
@@ -39,6 +40,7 @@ struct Options
 	std::string conninfo;
 	std::string redis_socket;
 	int clients;
+	int warm_up;
 	Seconds duration;
 	std::int64_t names;
 	std::vector<std::string> steps;
@@ -68,6 +70,8 @@ public:
 			else if (step != "work")
 				take(PQprepare(postgres, std::to_string(index).c_str(), step.c_str(), 0, nullptr));
 		}
+		for (int pass = 0; pass < options.warm_up; pass++)
+			run_steps("name 1");
 	}
 
 	Client(const Client &) = delete;
@@ -191,14 +195,15 @@ report(const std::deque<Client> &clients)
 int
 main(int argc, char **argv)
 {
-	if (argc < 7)
-		fail("usage: load CONNINFO REDIS_SOCKET CLIENTS SECONDS NAMES STEP...");
+	if (argc < 8)
+		fail("usage: load CONNINFO REDIS_SOCKET CLIENTS WARM_UP SECONDS NAMES STEP...");
 	const Options options{argv[1],
 						  argv[2],
 						  std::stoi(argv[3]),
-						  Seconds(std::stod(argv[4])),
-						  std::stoll(argv[5]),
-						  {argv + 6, argv + argc}};
+						  std::stoi(argv[4]),
+						  Seconds(std::stod(argv[5])),
+						  std::stoll(argv[6]),
+						  {argv + 7, argv + argc}};
 
 	std::deque<Client> clients;
 	for (int index = 0; index < options.clients; index++)

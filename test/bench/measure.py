@@ -105,6 +105,7 @@ class Bench:
             database.sql("SELECT serial_next('warm-up ' || gen_random_uuid())")
         output = json.loads(run(
             self._load, self.server.conninfo(database.name), self._redis_socket, workload.clients,
+            workload.warm_up,
             0 if workload.single_pass else self.seconds * workload.stretch / workload.slices,
             workload.names, *contender.steps,
         ).stdout)

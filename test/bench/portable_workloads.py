@@ -9,6 +9,7 @@ from .workload import LEVEL, ONE_NAME, OURS, UPSERT, Sizer, Target, Workload, in
 
 EXTENSION = "the extension"
 A_TENTH = "serialgrain, a tenth of the draws"
+WARM_UP = 10  # A session's first commits compile the functions, and plan their queries.
 
 PORTABLE_ROW = replace(ONE_ROW, is_portable=True)
 
@@ -38,7 +39,8 @@ def headlines(size: Sizer) -> list[Workload]:
     return [
         Workload(
             "portable-gapless", "Gapless INSERTs on one series, 32 clients, portable",
-            {OURS: PORTABLE_ROW, UPSERT: PEERS[UPSERT]}, [Target(UPSERT, 0.5)], stretch=8,
+            {OURS: PORTABLE_ROW, UPSERT: PEERS[UPSERT]}, [Target(UPSERT, 0.5)],
+            stretch=4, warm_up=WARM_UP,
         ),
         portable_audit(size(2_000)),
         draws(size(50_000)),
@@ -53,7 +55,7 @@ def commit_cpu(bench: Bench, size: Sizer) -> Footprint:
         return (cpu_seconds(session) - start) / commits
 
     with bench.database("bench", PORTABLE_ROW) as database, database.connect() as session:
-        seconds_for(10)  # A session's first commits compile the functions.
+        seconds_for(WARM_UP)
         milliseconds = 1000 * seconds_for(size(2_000))
     return Footprint(
         f"A one-row gapless commit in the portable edition: {milliseconds:.2f} ms of CPU.")

@@ -66,8 +66,8 @@ class Workload:
     # Cuts each round into this many short ones. The machine's speed swings within seconds, and by
     # more than two close contenders differ.
     slices: int = 1
-    # Makes each round this many times as long, where a new session's first pass is slow.
-    stretch: int = 1
+    stretch: int = 1  # makes each round this many times as long, where passes are few
+    warm_up: int = 0  # passes that are not timed, where a session's first ones compile and plan
     slow_disk: bool = False  # each flush of the WAL takes 1 ms longer
 
 
