@@ -156,7 +156,8 @@ BEGIN
     -- Nobody else can lock a new row. If nothing depends on its values, the stamp will tell whether it
     -- is still there.
     NEW.is_unseen := NEW.is_unseen AND (d.only_draw).counter IS NOT NULL AND NEW.step = 'stamp'
-        AND NEW.old_number IS NULL AND OLD.number_column IS NULL;
+        AND NEW.old_number IS NULL AND OLD.number_column IS NULL
+        AND (d.bears_name OR serialgrain_portable.partitioned_fellows(d) = '{}');
     IF NEW.is_unseen THEN
         NEW.draw := d.only_draw;
         NEW.is_sealed := false;
@@ -191,7 +192,7 @@ BEGIN
                     serialgrain_portable.fellows_of(d.series, d.root_trigger), (NEW.draw).counter)
                 ELSE way.held END;
             NEW.free := way.free;
-        ELSIF NEW.step = 'stamp' AND d.root <> d.relation AND serialgrain_portable.needs_look_up(d) THEN
+        ELSIF NEW.step = 'stamp' AND NOT d.bears_name AND serialgrain_portable.needs_look_up(d) THEN
             NEW.step := 'look';
         END IF;
     END IF;

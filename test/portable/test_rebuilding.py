@@ -112,7 +112,8 @@ def test_a_lost_counter_that_no_index_would_stop_needs_its_rows_read(portable, t
     ("serial", "(id int, n int UNIQUE)"),
     ("gapless", """(id int, n int) PARTITION BY LIST (id); CREATE INDEX ON b (n);
                    CREATE TABLE rest PARTITION OF b DEFAULT"""),
-], ids=["serial", "gapless"])
+    ("gapless", "(id int, n int UNIQUE)"),
+], ids=["serial", "gapless", "gapless without partitions"])
 def test_no_table_of_a_series_repeats_a_number_that_was_attached_to_another(either, kind, other):
     either.sql(f"""
         CREATE TABLE a (id int, n int) PARTITION BY LIST (id); CREATE INDEX ON a (n);
