@@ -85,6 +85,9 @@ DECLARE
     counter serialgrain.gapless_counters := serialgrain_portable.hold(name);
     triggers oid[];
 BEGIN
+    IF to_draw THEN
+        PERFORM serialgrain_portable.refuse_upsert();
+    END IF;
     IF NOT serialgrain_portable.is_blank(counter) THEN
         RETURN counter;
     ELSIF is_of_table THEN
