@@ -108,11 +108,17 @@ CREATE FUNCTION serialgrain_portable.number_rows(
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     session_role name := serialgrain_portable.session_role();
-    queue record;
+    only_entry bigint := nullif(current_setting('serialgrain_portable.only_entry', true), '');
+    queue serialgrain_portable.work;
 BEGIN
     filled := 0;
     FOR pass IN 1..100 LOOP
-        queue := serialgrain_portable.queue();
+        -- If that entry is gone or another writer's, the first pass does nothing.
+        IF pass = 1 AND only_entry IS NOT NULL AND current_user = session_role THEN
+            queue := (ARRAY[only_entry], ARRAY[current_user], ARRAY[false], NULL::text[], 0);
+        ELSE
+            queue := serialgrain_portable.queue();
+        END IF;
 
         -- From PostgreSQL 18 each writer's event runs as that writer. The session's role has an
         -- event too, and can serve them all.
@@ -180,6 +186,6 @@ END $$;
 
 CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON serialgrain_portable.pending
     DEFERRABLE INITIALLY DEFERRED FOR EACH ROW
-    WHEN (NEW.is_probe IS NOT NULL OR serialgrain_portable.is_first(NEW.id, NEW.writer))
+    WHEN (NEW.is_probe IS NOT NULL OR serialgrain_portable.is_first(NEW.id, NEW.writer, NEW.is_arrival))
     EXECUTE FUNCTION serialgrain_portable.at_commit();
 ALTER TABLE serialgrain_portable.pending ENABLE ALWAYS TRIGGER at_commit;

@@ -17,6 +17,26 @@ CREATE TRIGGER check_name AFTER INSERT OR UPDATE OF name ON serialgrain.gapless_
     WHEN (octet_length(NEW.name) NOT BETWEEN 1 AND 255)
     EXECUTE FUNCTION serialgrain_portable.refuse_name();
 
+-- Those who wait for a counter's row all wake when it is updated, and race for its new version. On a
+-- row that never changes they wait in line. So a busy counter has such a row here, and only the commit
+-- that has locked it asks for the counter. No number depends on it, so it needs no key.
+CREATE UNLOGGED TABLE serialgrain_portable.turnstiles (counter_hash bigint NOT NULL);
+CREATE INDEX ON serialgrain_portable.turnstiles (counter_hash);
+
+-- A counter that we cannot see may be one that we have deleted, and that the line is waiting for.
+CREATE FUNCTION serialgrain_portable.wait_in_line(counter text) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+BEGIN
+    PERFORM FROM serialgrain.gapless_counters WHERE name = counter COLLATE "C";
+    IF FOUND THEN
+        PERFORM FROM serialgrain_portable.turnstiles
+        WHERE counter_hash = hashtextextended(counter COLLATE "C", 0) LIMIT 1 FOR UPDATE;
+        IF NOT FOUND THEN
+            INSERT INTO serialgrain_portable.turnstiles VALUES (hashtextextended(counter COLLATE "C", 0));
+        END IF;
+    END IF;
+END $$;
+
 -- Locks a counter, and creates it if it is missing. Whatever uses one begins here.
 CREATE FUNCTION serialgrain_portable.hold(counter text) RETURNS serialgrain.gapless_counters
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$

@@ -58,17 +58,24 @@ BEGIN
     END IF;
 END $$;
 
--- Lists what is left to do, and if that is nothing clears the entries away. One arrival stands for all
--- of its writer's, and they come first. `paths` are those of writers that are not the session's role.
-CREATE FUNCTION serialgrain_portable.queue(
-    OUT ids bigint[], OUT writers name[], OUT by_definers boolean[], OUT paths text[],
-    OUT arrivals integer
-) LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
+CREATE TYPE serialgrain_portable.work AS (
+    ids bigint[], writers name[], by_definers boolean[],
+    paths text[],     -- of the writers that are not the session's role
+    arrivals integer  -- how many there are. They come first, and each stands for all of its writer's.
+);
+
+-- Lists what is left to do, and if that is nothing clears the entries away.
+CREATE FUNCTION serialgrain_portable.queue() RETURNS serialgrain_portable.work
+    LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 DECLARE
     p record;
+    ids bigint[];
+    writers name[];
+    by_definers boolean[];
+    paths text[];
+    arrivals integer := 0;
 BEGIN
-    arrivals := 0;
     FOR p IN SELECT id, writer, by_definer, path, is_arrival FROM serialgrain_portable.pending
              WHERE xact = pg_current_xact_id() AND NOT is_done AND is_probe IS NULL
              ORDER BY is_arrival DESC, id
@@ -89,6 +96,7 @@ BEGIN
     IF ids IS NULL THEN
         PERFORM serialgrain_portable.finish();
     END IF;
+    RETURN (ids, writers, by_definers, paths, arrivals);
 END $$;
 
 -- Clears the entries away if all are done, and returns whether they were.
@@ -102,13 +110,22 @@ BEGIN
     RETURN FOUND;
 END $$;
 
--- One trigger event serves all the entries of one writer.
-CREATE FUNCTION serialgrain_portable.is_first(entry bigint, role name) RETURNS boolean
+-- One trigger event serves all the entries of one writer. If this is the only entry, a setting tells
+-- the commit so, which saves it from listing them.
+CREATE FUNCTION serialgrain_portable.is_first(entry bigint, role name, is_arrival boolean)
+    RETURNS boolean
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
+DECLARE
+    is_first boolean;
+    setting text;
 BEGIN
-    RETURN (SELECT writer <> role OR is_done OR is_probe IS NOT NULL FROM serialgrain_portable.pending
-            WHERE xact = pg_current_xact_id() AND id < entry ORDER BY id DESC LIMIT 1) IS NOT FALSE;
+    SELECT writer <> role OR is_done OR is_probe IS NOT NULL INTO is_first
+    FROM serialgrain_portable.pending
+    WHERE xact = pg_current_xact_id() AND id < entry ORDER BY id DESC LIMIT 1;
+    setting := set_config('serialgrain_portable.only_entry',
+                          CASE WHEN FOUND OR is_arrival THEN '' ELSE entry::text END, true);
+    RETURN is_first IS NOT FALSE;
 END $$;
 
 -- The server fires a table's latest triggers, and we read the catalog under the snapshot.

@@ -307,14 +307,7 @@ BEGIN
     RETURN p;
 END $$;
 
--- Commits that wait for a counter's own row all wake each time it is updated, and race for the new
--- version. On a row that never changes they form a queue. So each counter has such a row here, which a
--- commit locks first. Nothing else depends on it, so the table has no key that a restore could violate.
-CREATE UNLOGGED TABLE serialgrain_portable.queues (counter_hash bigint NOT NULL);
-CREATE INDEX ON serialgrain_portable.queues (counter_hash);
-
--- One statement does for the usual draw: a transaction's first, from a counter that is in use. A
--- transaction that may hold the counter already must not queue behind those that wait for it.
+-- One statement does for the usual draw: a transaction's first, from a counter that is in use.
 CREATE FUNCTION serialgrain_portable.draw_pending() RETURNS trigger
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
@@ -328,10 +321,10 @@ BEGIN
         RETURN serialgrain_portable.take_step(NEW);
     END IF;
 
-    PERFORM FROM serialgrain_portable.queues WHERE counter_hash = hashtextextended(draw.counter, 0)
-    LIMIT 1 FOR UPDATE;
+    -- This succeeds if we hold the counter already, and so must not queue behind those who want it.
+    PERFORM FROM serialgrain.gapless_counters WHERE name = draw.counter FOR UPDATE SKIP LOCKED;
     IF NOT FOUND THEN
-        INSERT INTO serialgrain_portable.queues VALUES (hashtextextended(draw.counter, 0));
+        PERFORM serialgrain_portable.wait_in_line(draw.counter);
     END IF;
     IF NOT NEW.is_sealed THEN
         UPDATE serialgrain.gapless_counters
