@@ -101,3 +101,12 @@ def test_a_gapless_text_cannot_restart_within_a_printed_period(either):
 def test_a_batch_is_streamed(portable, function):
     assert portable.value(
         f"SET temp_file_limit = 0; SELECT {function}('a', 100000000) LIMIT 1") == 1
+
+
+@pytest.mark.parametrize("name", ["''", "repeat('x', 256)"])
+@pytest.mark.parametrize("edit", ["INSERT INTO serialgrain.gapless_counters VALUES (%s, 1)",
+                                  "UPDATE serialgrain.gapless_counters SET name = %s"])
+def test_a_gapless_counter_cannot_be_given_a_bad_name_by_hand(either, edit, name):
+    either.sql("SELECT serial_gapless_next('a')")
+
+    assert outcome(either.connect(), edit % name) == "23514"
