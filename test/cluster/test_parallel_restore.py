@@ -153,11 +153,12 @@ def test_a_dump_without_counters_goes_on_after_its_rows(shop, tmp_path, form, ha
     assert_restored(copy, shop)
 
 
-def test_raising_counters_cannot_deadlock_with_their_own_load(shop, tmp_path):
+@pytest.mark.parametrize("form", ["copy", "via root"])
+def test_raising_counters_cannot_deadlock_with_their_own_load(shop, tmp_path, form):
     copy = copy_of(shop)
     copy.sql("DROP TABLE line, invoice")
     issue(shop, 50)
-    archive = Archive(shop, tmp_path, "-t", "public.*")
+    archive = Archive(shop, tmp_path, "-t", "public.*", *FORMS[form])
     load(copy, archive.script(archive.left, "--section=pre-data"))
     archive.run(copy, archive.take("TRIGGER"))
     first, second = shop.sql("SELECT name, last FROM serialgrain.gapless_counters ORDER BY name")

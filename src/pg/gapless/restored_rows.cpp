@@ -164,8 +164,10 @@ note_restored_row(Relation relation, AttrNumber column, TupleTableSlot *row)
 	held.for_each(
 		[&](std::string_view counter, const Held &numbers)
 		{
-			if (is_gapless_behind(counter, numbers) && has_series_of_its_own(*stamp))
-				queue_arrival(relation, stamp->tgoid, row->tts_tid);
+			if (!is_gapless_behind(counter, numbers) || !has_series_of_its_own(*stamp))
+				return;
+			exclude_incoming_counters();
+			queue_arrival(relation, stamp->tgoid, row->tts_tid);
 		});
 }
 
