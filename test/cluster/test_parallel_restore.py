@@ -34,7 +34,8 @@ UNNUMBERED_ROW = """
 AS_A_DUMP = "SET check_function_bodies = false; SELECT set_config('search_path', '', false)"
 COUNTERS = """SELECT name, first, last, last_seal, rebuilt_at FROM serialgrain.gapless_counters
               ORDER BY name"""
-FORMS = {"copy": [], "inserts": ["--inserts"], "via root": ["--load-via-partition-root"]}
+FORMS = {"copy": [], "inserts": ["--inserts"], "long inserts": ["--rows-per-insert=4"],
+         "via root": ["--load-via-partition-root"]}
 
 
 def issue(db, *ids, is_draft=False):
@@ -204,7 +205,8 @@ def test_a_writer_gains_nothing_by_posing_as_a_restore(shop):
     ("SET check_function_bodies = off", "VALUES (1, 'a', false, NULL, NULL, NULL)"),
     (AS_A_DUMP, "(id, tenant, is_draft) VALUES (1, 'a', false)"),
     (AS_A_DUMP, "VALUES (1, 'a', false, NULL, NULL, NULL) RETURNING id"),
-], ids=["migration", "some columns", "returning"])
+    (AS_A_DUMP, "SELECT id, 'a', false, NULL, NULL, NULL FROM generate_series(1, 1) AS id"),
+], ids=["migration", "some columns", "returning", "query"])
 def test_the_owners_other_rows_are_numbered(shop, settings, statement):
     with shop.connect() as session:
         session.execute(settings)

@@ -48,6 +48,13 @@ is_every_column(Oid table, int count)
 	return count >= 0;
 }
 
+// A dump spells its rows out, where a migration may take them from a query.
+bool
+is_list_of_values(const Plan *source)
+{
+	return IsA(source, ValuesScan) || (IsA(source, Result) && source->lefttree == nullptr);
+}
+
 // These two return the table that the statement fills, if it has the form that a dump gives it.
 Oid
 filled_by_copy(const Node *statement)
@@ -73,6 +80,7 @@ filled_by_insert(const PlannedStmt &plan)
 	RangeTblEntry *target = rt_fetch(insert->nominalRelation, plan.rtable);
 
 	return insert->onConflictAction != ONCONFLICT_UPDATE &&
+				   is_list_of_values(insert->plan.lefttree) &&
 				   is_every_column(target->relid,
 								   bms_num_members(compat::inserted_columns(plan, target)))
 			   ? target->relid
