@@ -59,6 +59,25 @@ def test_nor_below_a_table_that_was_replaced(db, kind):
         assert_goes_on(db, session)
 
 
+@pytest.mark.parametrize("end", ["COMMIT", "SELECT"], ids=["later", "in the same transaction"])
+def test_nor_if_the_store_is_then_locked(db, end):
+    five_rows_and_no_counter(db, "default")
+    with db.connect() as session:
+        session.execute(f"BEGIN; SAVEPOINT s; TRUNCATE doc; {INSERT}; ROLLBACK TO s")
+        session.execute(f"LOCK TABLE serialgrain.counters; {end}")
+        session.execute(f"{INSERT}; COMMIT")
+    assert numbers(db) == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize("end, number", [("RELEASE s", 1), ("ROLLBACK TO s", 3)])
+def test_deleting_the_new_counter_takes_it_back_unless_that_is_undone(db, end, number):
+    with db.connect() as session:
+        session.execute(f"BEGIN; {DEFINITIONS['default']}; {INSERT}; {INSERT}; DELETE FROM doc")
+        session.execute("SAVEPOINT s; DELETE FROM serialgrain.counters")
+        session.execute(f"SELECT serialgrain.peek('doc'); {end}; {INSERT}; COMMIT")
+    assert numbers(db) == [number]
+
+
 @pytest.mark.parametrize("kind", ["serial", "default"])
 @pytest.mark.parametrize("end, expected", [("COMMIT", [1, 2, 3]), ("ROLLBACK", [1, 2, 3, 4, 5, 6])])
 def test_a_writer_that_waits_for_the_truncate_follows_its_outcome(db, kind, end, expected):

@@ -213,6 +213,11 @@ follow_row(Position &position, const Row &row)
 	if (row == position.row)
 		return;
 
+	// A new counter goes with its row, whether that was deleted or taken by a savepoint. The
+	// savepoint may have brought back rows that the counter never read.
+	if (position.was_created && !row.exists())
+		direct_restart(position.key.table, position.key.name);
+
 	// A rollback to a savepoint may have brought back a row on which an actor has a lease.
 	if (!position.changed)
 		return load(position, row);
