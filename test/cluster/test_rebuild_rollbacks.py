@@ -109,6 +109,14 @@ def test_a_restart_in_the_same_transaction_begins_at_one(db, removal):
 
 
 @pytest.mark.parametrize("kind", ["serial", "default"])
+def test_so_does_a_counter_that_the_transaction_has_forgotten(db, kind):
+    db.sql(DEFINITIONS[kind])
+    insert_rows(db, 5)
+    db.sql(f"DELETE FROM doc; SELECT serialgrain.forget(name) FROM serialgrain.counters; {INSERT}")
+    assert numbers(db) == [1]
+
+
+@pytest.mark.parametrize("kind", ["serial", "default"])
 @pytest.mark.parametrize("end", ["COMMIT", "SELECT"], ids=["later", "in the same transaction"])
 def test_a_savepoint_after_the_truncate_gives_no_number_back(db, kind, end):
     five_rows_and_no_counter(db, kind)

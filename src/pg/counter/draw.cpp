@@ -222,6 +222,8 @@ run_command(const char *function, std::string_view name, const Command &command,
 	check_topology(name, command);
 	if (command.verb != Verb::draw && command.verb != Verb::advance)
 		direct_void_stranded(name);
+	if (command.verb == Verb::forget)
+		note_forgotten(name);
 
 	Handle handle{};
 	const Reply reply = run_or_start(name, command, handle);

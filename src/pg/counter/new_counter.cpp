@@ -15,6 +15,7 @@
 extern "C"
 {
 #include "access/xact.h"
+#include "common/hashfn.h"
 }
 
 namespace serialgrain
@@ -31,6 +32,18 @@ struct Readings
 	TimestampTz statement;
 	bool with_own_deleted;
 } readings;
+
+// The names that this transaction has asked to forget. There may be millions, so these are hashes.
+HTAB *forgotten = nullptr;
+
+bool
+look_up_forgotten(std::string_view name, HASHACTION action)
+{
+	const uint64 hash = hash_bytes_extended(reinterpret_cast<const unsigned char *>(name.data()),
+											static_cast<int>(name.size()), 0);
+
+	return forgotten != nullptr && hash_search(forgotten, &hash, action, nullptr) != nullptr;
+}
 
 HeldNumbers &
 held_numbers(RowView view)
@@ -91,7 +104,9 @@ prepare_for_rollback(std::string_view name)
 		return {};
 	if (has_table_being_reworked(name))
 		direct_create(store, name);
-	return is_direct(store, name) ? RowView{} : RowView::with_own_deleted();
+	return is_direct(store, name) || look_up_forgotten(name, HASH_FIND)
+			   ? RowView{}
+			   : RowView::with_own_deleted();
 }
 
 // False if check_new_counter() would refuse, as when the series has since been made gapless.
@@ -172,6 +187,14 @@ refuse_unfilled_template(std::string_view name)
 }
 
 void
+note_forgotten(std::string_view name)
+{
+	if (forgotten == nullptr)
+		forgotten = create_hash_table<uint64, uint64>("forgotten counters", TopTransactionContext);
+	look_up_forgotten(name, HASH_ENTER);
+}
+
+void
 keep_stranded_counters()
 {
 	const List *names = direct_names();
@@ -189,6 +212,7 @@ void
 forget_new_counters()
 {
 	readings = {};
+	forgotten = nullptr;
 }
 
 } // namespace serialgrain

@@ -28,6 +28,9 @@ bool is_free_to_start(std::string_view name, Verb verb);
 // A name with a token in it that a template would have filled in: T-{####}, whose counter is T-{#}.
 void refuse_unfilled_template(std::string_view name);
 
+// Whoever forgets a counter means it to go back, so the rows that it deletes then count no more.
+void note_forgotten(std::string_view name);
+
 // Just before commit, creates again those that a savepoint took after it had drawn from them.
 void keep_stranded_counters();
 
