@@ -31,17 +31,22 @@ BEGIN
     RETURN false;
 END $$;
 
--- The client's query can be long and draw for many rows, so it is read only once.
+-- A statement can be long and draw for many rows. So the client's query is read only once, and the
+-- statements of the running functions only if they differ from those of the last draw.
 CREATE FUNCTION serialgrain_portable.refuse_upsert() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    began text := extract(epoch FROM statement_timestamp());
+    began text := extract(epoch FROM statement_timestamp())::text || ' ';
+    last_read text := current_setting('serialgrain_portable.query_read', true);
     statements text COLLATE "C";
 BEGIN
     GET DIAGNOSTICS statements = PG_CONTEXT;
-    IF began IS DISTINCT FROM current_setting('serialgrain_portable.query_read', true) THEN
+    IF last_read = set_config(
+        'serialgrain_portable.query_read', began || hashtextextended(statements, 0)::text, true)
+    THEN
+        RETURN;
+    ELSIF starts_with(last_read, began) IS NOT TRUE THEN
         statements := concat(current_query(), E'\n;', statements);
-        began := set_config('serialgrain_portable.query_read', began, true);
     END IF;
     IF strpos(lower(statements), 'conflict') > 0 AND serialgrain_portable.has_drawing_upsert(statements)
     THEN

@@ -31,3 +31,21 @@ def test_a_text_that_mentions_an_upsert_is_not_taken_for_one(either):
 
     assert either.value(f"""SELECT {NEXT} WHERE 'INSERT INTO voucher VALUES (1) {SKIP}' <> ''
                             -- INSERT INTO voucher VALUES (1) {SKIP}""") == 1
+
+
+def test_a_statement_in_a_function_is_not_searched_again_for_each_row(portable):
+    session = portable.connect()
+    session.execute(f"{TABLES}; COMMIT; BEGIN; SET LOCAL track_functions = pl")
+    session.execute("""DO $$ BEGIN
+        INSERT INTO voucher SELECT key FROM generate_series(1, 20) AS key WHERE 'conflict' <> '';
+        END $$""")
+
+    assert session.execute("""SELECT calls FROM pg_stat_xact_user_functions
+                              WHERE funcname = 'has_drawing_upsert'""").fetchone() == (1,)
+
+
+def test_an_upsert_is_refused_although_its_function_drew_before(either):
+    either.sql(TABLES, user=OWNER)
+
+    assert outcome(either.connect(OWNER), f"""DO $$ BEGIN
+        PERFORM {NEXT}; EXECUTE 'INSERT INTO ticket VALUES (1) {SKIP}'; END $$""") == "0A000"
