@@ -12,8 +12,8 @@ BEGIN
 END $$;
 
 -- pg_restore --jobs can create a table's triggers before its partitions have rows. A dump is told by
--- these two settings, and gains nothing for the owner, who may lift the protection. Its rows touch
--- no counter, since other jobs may hold those and the other partitions.
+-- these two settings, and gains nothing for the owner, who may lift the protection. Its rows only
+-- raise counters that exist, since other jobs may hold the rest and the other partitions.
 CREATE FUNCTION serialgrain_portable.is_being_restored(relation regclass) RETURNS boolean
     LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -25,6 +25,31 @@ BEGIN
     RETURN NOT serialgrain_portable.is_restricted() AND EXISTS (
         SELECT FROM pg_class WHERE oid = relation AND relispartition
             AND pg_has_role(serialgrain_portable.session_role(), relowner, 'USAGE'));
+END $$;
+
+-- Notes a dump's row as an arrival if its gapless counter is behind it.
+CREATE FUNCTION serialgrain_portable.note_restored_row(
+    relation regclass, number_column text, r anyelement, version tid
+) RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
+DECLARE
+    id oid;
+    d serialgrain_portable.declaration;
+    fields record;
+    reading record;
+BEGIN
+    SELECT oid INTO id FROM pg_trigger
+    WHERE tgrelid = relation AND tgfoid = serialgrain_internal.gapless_function()
+        AND serialgrain_portable.begins_with(tgargs, number_column);
+    IF NOT FOUND OR serialgrain_portable.is_null(r, relation, number_column) THEN
+        RETURN;
+    END IF;
+    d := serialgrain_portable.compiled(id);
+    fields := serialgrain_portable.fields_of(r, d);
+    reading := serialgrain_portable.reading_of(d, fields.document, fields.number);
+    INSERT INTO serialgrain_portable.pending (is_arrival, trigger_id, relation, file, version, path)
+    SELECT true, id, relation, pg_relation_filenode(relation), version, 'pg_catalog, pg_temp'
+    FROM serialgrain_internal.readable_counters
+    WHERE is_gapless AND name = reading.counter COLLATE "C" AND last < reading.n;
 END $$;
 
 -- With the protection lifted, null asks for a new number if the old one is unreadable, or if the row
@@ -206,6 +231,7 @@ BEGIN
     ELSIF TG_OP = 'INSERT' THEN
         IF pg_partition_root(TG_RELID) IS NOT NULL THEN
             IF serialgrain_portable.is_being_restored(TG_RELID) THEN
+                PERFORM serialgrain_portable.note_restored_row(TG_RELID, TG_ARGV[0], NEW, NEW.ctid);
                 RETURN NULL;
             ELSIF serialgrain_portable.lacks_guard(TG_RELID) THEN
                 PERFORM serialgrain_portable.guard_new_partition(TG_RELID);

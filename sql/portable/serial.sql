@@ -56,6 +56,12 @@ BEGIN
     reading := serialgrain_portable.reading_of(d, fields.document, fields.number);
     IF reading.n IS NOT NULL AND NOT serialgrain_portable.is_being_restored(TG_RELID) THEN
         PERFORM serialgrain_portable.move(reading.counter, reading.n, may_lower => false);
+    ELSIF EXISTS (
+        SELECT FROM serialgrain.counters WHERE name = reading.counter COLLATE "C" AND reserved < reading.n)
+    THEN
+        -- A restore may have yet to create the primary key, which move() needs.
+        UPDATE serialgrain.counters SET reserved = reading.n, leased_from = NULL
+        WHERE name = reading.counter COLLATE "C" AND reserved < reading.n;
     END IF;
     RETURN NEW;
 END $$;

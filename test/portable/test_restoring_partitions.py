@@ -6,8 +6,8 @@ import reruns
 from editions import OWNER
 from harness import raises_sqlstate
 
-TABLES, FORMS, Archive = reruns.members_of(
-    "test_parallel_restore", "TABLES", "FORMS", "Archive").values()
+AS_A_DUMP, TABLES, FORMS, Archive = reruns.members_of(
+    "test_parallel_restore", "AS_A_DUMP", "TABLES", "FORMS", "Archive").values()
 ISSUE = """INSERT INTO invoice (id, tenant, is_draft) VALUES ({0}, 'a', {1});
            INSERT INTO line VALUES ({0}, 'bolt')"""
 
@@ -38,3 +38,22 @@ def test_a_writer_gains_nothing_by_posing_as_a_restore(shop):
             session.execute("INSERT INTO invoice (id, tenant, number) VALUES (1, 'a', 99)")
         with raises_sqlstate("23001"):
             session.execute("INSERT INTO line VALUES (10, 'nut')")
+
+
+@pytest.mark.parametrize("add", ["add_serial", "add_gapless"])
+def test_a_dumps_rows_raise_a_counter_that_is_behind_them(either, add):
+    either.sql(f"""
+        CREATE TABLE memo (day date, number text) PARTITION BY RANGE (day);
+        CREATE TABLE memo_0 PARTITION OF memo DEFAULT;
+        CREATE INDEX ON memo (number);
+        SELECT serialgrain.{add}('memo', 'number', '{{YYYY}}{{MM}}-{{#}}',
+                                 date_column => 'day', counter => '{{YYYY}}');
+        INSERT INTO memo VALUES ('2026-01-01')""", user=OWNER)
+    with either.connect(OWNER) as session:
+        session.execute(f"{AS_A_DUMP}; SET row_security = off")
+        with session.cursor().copy("COPY public.memo_0 (day, number) FROM STDIN") as rows:
+            rows.write_row(("2026-02-01", "202602-2"))
+
+    either.sql("INSERT INTO memo VALUES ('2026-03-01')", user=OWNER)
+
+    assert either.value("SELECT max(number) FROM memo") == "202603-3"
