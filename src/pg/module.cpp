@@ -278,6 +278,8 @@ _PG_init(void)
 	for (const auto cache : {TYPEOID, PROCOID, NAMESPACEOID})
 		CacheRegisterSyscacheCallback(
 			cache, [](Datum, auto, uint32) { forget_kept_columns(); }, 0);
+	CacheRegisterSyscacheCallback(
+		PROCOID, [](Datum, auto, uint32) { forget_our_functions(); }, 0);
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "pg/series/trigger_catalog.h"
@@ -29,12 +31,22 @@ namespace serialgrain
 namespace
 {
 
+// The latest that were found to be ours. Every gapless commit asks about several.
+std::array<Oid, 8> our_functions{};
+
 bool
 is_ours(Oid function)
 {
+	if (std::find(our_functions.begin(), our_functions.end(), function) != our_functions.end())
+		return true;
+
 	const Oid extension = getExtensionOfObject(ProcedureRelationId, function);
 
-	return OidIsValid(extension) && extension == get_extension_oid("serialgrain", true);
+	if (!OidIsValid(extension) || extension != get_extension_oid("serialgrain", true))
+		return false;
+	std::copy_backward(our_functions.begin(), our_functions.end() - 1, our_functions.end());
+	our_functions.front() = function;
+	return true;
 }
 
 } // namespace
@@ -124,6 +136,12 @@ our_function(const char *name)
 	}
 	ReleaseSysCacheList(namesakes);
 	return found;
+}
+
+void
+forget_our_functions()
+{
+	our_functions.fill(InvalidOid);
 }
 
 bool

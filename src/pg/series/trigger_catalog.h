@@ -58,6 +58,7 @@ private:
 
 // The extension's function of that name, in whichever schema. InvalidOid if it has none.
 Oid our_function(const char *name);
+void forget_our_functions(); // on an invalidation of any function
 
 // Whether that role has been granted it.
 bool may_call(const char *function, Oid role = GetUserId());
