@@ -162,9 +162,12 @@ def test_the_date_is_the_whole_value_of_its_column(db, type_name, text):
 
 
 def test_lines_are_sorted_by_their_bytes_and_keep_their_place_in_the_list(db):
-    db.sql("""
+    # Some servers are built without ICU, and then have no collation that is sure to differ.
+    has_icu = db.value("SELECT count(*) FROM pg_collation WHERE collname = 'und-x-icu'")
+    collation = "und-x-icu" if has_icu else "default"
+    db.sql(f"""
         CREATE TABLE document (number bigint UNIQUE, seal text, id int PRIMARY KEY, note text);
-        CREATE TABLE line (id int REFERENCES document, price int, item text COLLATE "und-x-icu");
+        CREATE TABLE line (id int REFERENCES document, price int, item text COLLATE "{collation}");
         CREATE TABLE tax (id int REFERENCES document, rate int)""")
     seal_documents(db, "line(item, price), note, tax(rate)")
     lines = ["'b', 1", "'é', 1", "'zz', 1", "'B', 9", "'B', 10", "'ten bytes.', 1", "'b', 1",
