@@ -39,6 +39,7 @@ SerialColumn::begin_statement(MemoryContext memory)
 }
 
 // The draw has kept the number within the type and the template, and an integer has no padding.
+// Other types may have a length or a domain's constraints, which their input function checks.
 Datum
 SerialColumn::value_for(Number number, const FormData_pg_attribute &column)
 {
@@ -46,6 +47,8 @@ SerialColumn::value_for(Number number, const FormData_pg_attribute &column)
 		return Int64GetDatum(number);
 	if (column.atttypid == INT4OID)
 		return Int32GetDatum(static_cast<int32>(number));
+	if (column.atttypid == TEXTOID)
+		return PointerGetDatum(declaration_.print_text(number));
 	return InputFunctionCall(&input_, const_cast<char *>(declaration_.print(number)),
 							 input_parameter_, column.atttypmod);
 }

@@ -358,14 +358,20 @@ Declaration::highest_number() const
 	return std::min(dated_.ceiling(), limit != 0 ? limit : max_number);
 }
 
-const char *
-Declaration::print(Number number) const
+text *
+Declaration::print_text(Number number) const
 {
 	if (Number limit = integer_limit(number_.type); limit != 0 && number > limit)
 		ereport(ERROR, errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
 				errmsg("number %lld does not fit column \"%s\" of type %s",
 					   static_cast<long long>(number), number_.name, format_type_be(number_.type)));
-	return text_to_cstring(dated_.print(number, row_scopes()));
+	return dated_.print(number, row_scopes());
+}
+
+const char *
+Declaration::print(Number number) const
+{
+	return text_to_cstring(print_text(number));
 }
 
 const Declaration::Column *

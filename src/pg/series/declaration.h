@@ -98,6 +98,7 @@ public:
 	Number lowest_number() const { return dated_.floor(); }
 	Number highest_number() const;
 	std::string_view scope(std::size_t index) const { return scope_values_[index]; }
+	text *print_text(Number number) const;
 	const char *print(Number number) const;
 
 	// The number's column if `after` does not hold `number`, or else a column that puts it in
