@@ -23,6 +23,7 @@
 #include "pg/series/catalog_cache.h"
 #include "pg/series/column_changes.h"
 #include "pg/series/defaults.h"
+#include "pg/series/departures.h"
 #include "pg/series/latest_rows.h"
 #include "pg/series/new_trigger.h"
 #include "pg/settings.h"
@@ -103,6 +104,7 @@ end_transaction(bool committed)
 	forget_new_counters();
 	forget_imports();
 	forget_drops();
+	forget_departures();
 }
 
 void
@@ -185,7 +187,12 @@ on_object_access(ObjectAccessType access, Oid catalog, Oid object, int part, voi
 	if (access == OAT_DROP && catalog == RelationRelationId && part > 0)
 		note_dropped_column(object, static_cast<AttrNumber>(part));
 	if (access == OAT_DROP && catalog == TriggerRelationId)
+	{
 		note_dropped_trigger(object);
+		note_departing_trigger(object);
+	}
+	if (access == OAT_DROP && catalog == AttrDefaultRelationId)
+		note_departing_default(object);
 	if (access == OAT_TRUNCATE)
 		protect_partition_from_truncate(object);
 	if (access == OAT_FUNCTION_EXECUTE)

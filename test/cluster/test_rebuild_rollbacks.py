@@ -10,6 +10,14 @@ PARTITIONS = """
     CREATE TABLE doc (no int DEFAULT serial_next('doc')) PARTITION BY RANGE (no);
     CREATE TABLE low PARTITION OF doc FOR VALUES FROM (1) TO (4);
     CREATE TABLE high PARTITION OF doc DEFAULT"""
+SHARED = {
+    "serial": """
+        CREATE TABLE doc (tenant text, no int UNIQUE);
+        CREATE TABLE other (no int UNIQUE);
+        SELECT serialgrain.add_serial(name, 'no', series => 'shared')
+        FROM unnest('{doc, other}'::regclass[]) AS name""",
+    "default": f"{DEFINITIONS['default']}; CREATE TABLE other (LIKE doc INCLUDING DEFAULTS)",
+}
 LIFT = "SET serialgrain.protect = off"
 REMOVALS = ["DELETE FROM doc", "DELETE FROM doc WHERE no > 2", "TRUNCATE doc",
             "UPDATE doc SET tenant = 'b', no = -no", "LOCK TABLE doc; DELETE FROM doc"]
@@ -57,6 +65,39 @@ def test_nor_below_a_table_that_was_replaced(db, kind):
     with db.connect() as session:
         session.execute(f"BEGIN; DROP TABLE doc; {DEFINITIONS[kind]}; {INSERT}; ROLLBACK")
         assert_goes_on(db, session)
+
+
+@pytest.mark.parametrize("kind, departure", [
+    ("serial", "DROP TABLE doc"),
+    ("serial", "SELECT serialgrain.drop_serial('doc', 'no')"),
+    ("default", "DROP TABLE doc"),
+    ("default", "ALTER TABLE doc DROP no"),
+    ("default", "ALTER TABLE doc ALTER no DROP DEFAULT"),
+    ("default", "ALTER TABLE doc ALTER no SET DEFAULT 0"),
+])
+@pytest.mark.parametrize("begin, end", [("BEGIN", "ROLLBACK"),
+                                        ("BEGIN; SAVEPOINT s", "ROLLBACK TO s; COMMIT")],
+                         ids=["transaction", "savepoint"])
+def test_nor_below_a_table_that_left_a_shared_counter(db, kind, departure, begin, end):
+    five_rows_and_no_counter(db, kind, SHARED[kind])
+    with db.connect() as session:
+        session.execute(f"{begin}; {departure}; INSERT INTO other DEFAULT VALUES; {end}")
+        assert session.execute("INSERT INTO other DEFAULT VALUES RETURNING no").fetchone() == (6,)
+
+
+def test_nor_below_the_only_table_of_a_name(db):
+    five_rows_and_no_counter(db, "default")
+    with db.connect() as session:
+        session.execute("BEGIN; DROP TABLE doc; SELECT serial_next('another')")
+        session.execute("SELECT serial_next('doc'); ROLLBACK")
+        assert_goes_on(db, session)
+
+
+def test_a_dropped_table_holds_up_no_other_name(db):
+    five_rows_and_no_counter(db, "default")
+    with db.connect() as session:
+        session.execute("BEGIN; DROP TABLE doc; SELECT serial_next('another')")
+        assert db.value("SELECT serial_next('another')") == 2
 
 
 @pytest.mark.parametrize("end", ["COMMIT", "SELECT"], ids=["later", "in the same transaction"])

@@ -7,7 +7,9 @@
 
 #include "pg/counter/direct.h"
 #include "pg/counter/draw.h"
+#include "pg/name_set.h"
 #include "pg/series/defaults.h"
+#include "pg/series/departures.h"
 #include "pg/series/held_numbers.h"
 #include "pg/series/rights.h"
 #include "pg/tables/row_lock.h"
@@ -15,7 +17,6 @@
 extern "C"
 {
 #include "access/xact.h"
-#include "common/hashfn.h"
 }
 
 namespace serialgrain
@@ -33,17 +34,7 @@ struct Readings
 	bool with_own_deleted;
 } readings;
 
-// The names that this transaction has asked to forget. There may be millions, so these are hashes.
-HTAB *forgotten = nullptr;
-
-bool
-look_up_forgotten(std::string_view name, HASHACTION action)
-{
-	const uint64 hash = hash_bytes_extended(reinterpret_cast<const unsigned char *>(name.data()),
-											static_cast<int>(name.size()), 0);
-
-	return forgotten != nullptr && hash_search(forgotten, &hash, action, nullptr) != nullptr;
-}
+NameSet forgotten; // at this transaction's request
 
 HeldNumbers &
 held_numbers(RowView view)
@@ -102,11 +93,10 @@ prepare_for_rollback(std::string_view name)
 
 	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) || is_direct(store, name))
 		return {};
-	if (has_table_being_reworked(name))
+	if (has_lost_a_table(name) || has_table_being_reworked(name))
 		direct_create(store, name);
-	return is_direct(store, name) || look_up_forgotten(name, HASH_FIND)
-			   ? RowView{}
-			   : RowView::with_own_deleted();
+	return is_direct(store, name) || forgotten.contains(name) ? RowView{}
+															  : RowView::with_own_deleted();
 }
 
 // False if check_new_counter() would refuse, as when the series has since been made gapless.
@@ -170,7 +160,7 @@ check_new_counter(std::string_view name, Verb verb)
 bool
 is_free_to_start(std::string_view name, Verb verb)
 {
-	return !has_series(name) && is_known_to_have_no_default(name) &&
+	return !has_series(name) && is_known_to_have_no_default(name) && !has_lost_a_table(name) &&
 		   (verb == Verb::draw || !is_unfilled_template(name)) &&
 		   !has_row_named(Table::gapless_counters, name);
 }
@@ -189,9 +179,7 @@ refuse_unfilled_template(std::string_view name)
 void
 note_forgotten(std::string_view name)
 {
-	if (forgotten == nullptr)
-		forgotten = create_hash_table<uint64, uint64>("forgotten counters", TopTransactionContext);
-	look_up_forgotten(name, HASH_ENTER);
+	forgotten.add(name);
 }
 
 void
@@ -212,7 +200,7 @@ void
 forget_new_counters()
 {
 	readings = {};
-	forgotten = nullptr;
+	forgotten.forget();
 }
 
 } // namespace serialgrain

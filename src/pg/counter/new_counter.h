@@ -16,8 +16,9 @@ bool has_ordinary_counter(std::string_view name);
 // another counter. Returns the highest number that tables hold under that name, or 0.
 //
 // A counter outlives a rollback, which brings back the rows that this transaction has removed. So
-// those that it has deleted count too. Those that it has truncated cannot be read, so the counter
-// is then created here, to be rolled back with them. Others who draw from it wait for that outcome.
+// those that it has deleted count too. Those that it has truncated or dropped cannot be read, so
+// the counter is then created here, to be rolled back with them. Others who draw from it wait for
+// that outcome.
 Number check_new_counter(std::string_view name, Verb verb);
 
 // Whether it is plain, without reading any table of the user's, that check_new_counter() would

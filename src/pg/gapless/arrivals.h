@@ -1,15 +1,14 @@
 // Numbers that come into a table from outside raise their counters when the transaction commits.
 #pragma once
 
+#include "pg/series/latest_rows.h"
 #include "pg/series/trigger_catalog.h"
 
 extern "C"
 {
 #include "access/relation.h"
-#include "catalog/pg_inherits.h"
 #include "nodes/parsenodes.h"
 #include "storage/itemptr.h"
-#include "utils/lsyscache.h"
 #include "utils/rel.h"
 }
 
@@ -25,9 +24,7 @@ template <typename Visitor>
 void
 for_each_numbering_trigger(Oid table, Visitor visit)
 {
-	const List *parts = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE
-							? find_all_inheritors(table, NoLock, nullptr)
-							: list_make1_oid(table);
+	const List *parts = with_partitions(table);
 
 	for (int index = 0; index < list_length(parts); index++)
 	{

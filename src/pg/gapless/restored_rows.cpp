@@ -16,6 +16,7 @@ extern "C"
 #include "access/xact.h"
 #include "catalog/namespace.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 }
 
 namespace serialgrain

@@ -7,7 +7,6 @@
 extern "C"
 {
 #include "access/relation.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "parser/parse_relation.h"
 #include "storage/lmgr.h"
@@ -153,9 +152,7 @@ KeySearch::KeySearch(Oid table, const List *column_names, LOCKMODE mode)
 {
 	LockRelationOid(table, mode);
 
-	const List *tables = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE
-							 ? find_all_inheritors(table, mode, nullptr)
-							 : list_make1_oid(table);
+	const List *tables = with_partitions(table, mode);
 
 	for (int index = 0; index < list_length(tables); index++)
 	{

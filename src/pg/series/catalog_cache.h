@@ -25,8 +25,8 @@ private:
 	uint64 version_ = 0;
 };
 
-// Call the first when one of our triggers is created, changed or dropped, or a default is created.
-// It makes every backend call the second, from its invalidation callback.
+// Call the first when one of our triggers or defaults is created, changed or dropped. It makes
+// every backend call the second, from its invalidation callback.
 void announce_catalog_change();
 void forget_catalog_caches(Oid invalidated_relation);
 

@@ -13,10 +13,10 @@ extern "C"
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
+#include "catalog/namespace.h"
 #include "catalog/partition.h"
 #include "catalog/pg_attrdef.h"
 #include "catalog/pg_depend.h"
-#include "catalog/pg_inherits.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
@@ -78,28 +78,34 @@ name_drawn_by(Node *value, Oid serial_next)
 			   : nullptr;
 }
 
-void
-add_default(Relation defaults, Oid oid, Oid serial_next, MemoryContext memory)
+// Its name is null if the default draws from no counter, or is a temporary table's.
+DrawingColumn
+read_default(Oid oid, Oid serial_next)
 {
+	Relation defaults = relation_open(AttrDefaultRelationId, AccessShareLock);
+	DrawingColumn found{};
 	ScanKeyData key;
 
 	ScanKeyInit(&key, Anum_pg_attrdef_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(oid));
 
 	SysScanDesc scan = systable_beginscan(defaults, AttrDefaultOidIndexId, true, nullptr, 1, &key);
+	HeapTuple row = systable_getnext(scan);
+	const auto *fields =
+		row != nullptr ? reinterpret_cast<Form_pg_attrdef>(GETSTRUCT(row)) : nullptr;
 
-	if (HeapTuple row = systable_getnext(scan))
+	if (fields != nullptr && !isAnyTempNamespace(get_rel_namespace(fields->adrelid)))
 	{
-		const auto &fields = *reinterpret_cast<Form_pg_attrdef>(GETSTRUCT(row));
 		bool is_null = false;
 		const Datum tree =
 			compat::column_of(row, Anum_pg_attrdef_adbin, RelationGetDescr(defaults), &is_null);
 
-		if (const char *name = name_drawn_by(
-				static_cast<Node *>(stringToNode(TextDatumGetCString(tree))), serial_next))
-			drawing_columns.append(
-				{MemoryContextStrdup(memory, name), fields.adrelid, fields.adnum}, memory);
+		found = {name_drawn_by(static_cast<Node *>(stringToNode(TextDatumGetCString(tree))),
+							   serial_next),
+				 fields->adrelid, fields->adnum};
 	}
 	systable_endscan(scan);
+	relation_close(defaults, AccessShareLock);
+	return found;
 }
 
 void
@@ -107,7 +113,6 @@ list_drawing_columns(MemoryContext memory)
 {
 	const Oid serial_next = our_function("serial_next");
 	Relation dependencies = relation_open(DependRelationId, AccessShareLock);
-	Relation defaults = relation_open(AttrDefaultRelationId, AccessShareLock);
 	ScanKeyData keys[2];
 
 	drawing_columns = {};
@@ -122,9 +127,11 @@ list_drawing_columns(MemoryContext memory)
 	while (HeapTuple row = systable_getnext(scan))
 		if (const auto *user = reinterpret_cast<Form_pg_depend>(GETSTRUCT(row));
 			user->classid == AttrDefaultRelationId)
-			add_default(defaults, user->objid, serial_next, memory);
+			if (const DrawingColumn found = read_default(user->objid, serial_next); found.name)
+				drawing_columns.append(
+					{MemoryContextStrdup(memory, found.name), found.relation, found.column},
+					memory);
 	systable_endscan(scan);
-	relation_close(defaults, AccessShareLock);
 	relation_close(dependencies, AccessShareLock);
 	std::sort(drawing_columns.begin(), drawing_columns.end(),
 			  [](const DrawingColumn &one, const DrawingColumn &other)
@@ -217,14 +224,6 @@ require_readable(Relation table, const char *counter)
 				   RelationGetRelationName(table)),
 			errdetail("It continues after a column of that table, so it must be started first."),
 			errhint("SELECT serialgrain.advance(%s, 0);", quote_literal_cstr(counter)));
-}
-
-const List *
-with_partitions(Oid table)
-{
-	return get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE
-			   ? find_all_inheritors(table, NoLock, nullptr)
-			   : list_make1_oid(table);
 }
 
 // A partition that was attached has no default of its own.
@@ -379,6 +378,14 @@ highest_values_in(Oid table)
 	}
 	relation_close(relation, NoLock);
 	return found;
+}
+
+const char *
+counter_of_default(Oid default_id)
+{
+	const Oid serial_next = our_function("serial_next");
+
+	return OidIsValid(serial_next) ? read_default(default_id, serial_next).name : nullptr;
 }
 
 // Some programs create temporary tables all the time.

@@ -30,6 +30,9 @@ Array<DrawnValue> highest_values_in(Oid table);
 // False also if it would take a search of the catalog to tell.
 bool is_known_to_have_no_default(std::string_view name);
 
+// Null unless that entry of pg_attrdef is such a default.
+const char *counter_of_default(Oid default_id);
+
 void note_new_default(Oid relation);
 
 } // namespace serialgrain

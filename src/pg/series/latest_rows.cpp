@@ -6,6 +6,7 @@ extern "C"
 #include "access/nbtree.h"
 #include "access/relation.h"
 #include "access/xact.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_opfamily.h"
 #include "catalog/pg_type.h"
 #include "storage/lmgr.h"
@@ -113,6 +114,14 @@ may_be_half_altered(Relation table)
 		if (is_being_altered(table, column))
 			return true;
 	return false;
+}
+
+const List *
+with_partitions(Oid table, LOCKMODE mode)
+{
+	return get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE
+			   ? find_all_inheritors(table, mode, nullptr)
+			   : list_make1_oid(table);
 }
 
 // The second case is a DELETE that is followed by restart().

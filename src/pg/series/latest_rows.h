@@ -39,6 +39,9 @@ bool may_be_half_altered(Relation table);
 // Whether it is adding that column, or changing one that had no default before.
 bool is_getting_first_default(Relation table, AttrNumber column);
 
+// The table and its partitions at all levels, which get that lock.
+const List *with_partitions(Oid table, LOCKMODE mode = NoLock);
+
 // Whether this transaction may have taken rows out of the table, as by TRUNCATE or DETACH
 // PARTITION, and also keeps all other writers out of it until it ends.
 bool is_being_reworked(Oid table);
