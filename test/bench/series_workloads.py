@@ -1,6 +1,6 @@
 """The workloads of add_serial, and of counters that must look at their table before they start."""
 
-from .workload import LEVEL, NEXTVAL, OURS, Contender, Sizer, Target, Workload
+from .workload import LEVEL, NEXTVAL, OURS, Contender, Sizer, Target, Workload, streamed_rows
 
 TRIGGER = "a PL/pgSQL trigger"
 EMPTY = "serialgrain, in an empty table"
@@ -8,23 +8,29 @@ EMPTY = "serialgrain, in an empty table"
 UNIQUE_INDEX = "CREATE UNIQUE INDEX ON issued (name, number)"
 ADD_SERIAL = f"{UNIQUE_INDEX}; SELECT serialgrain.add_serial('issued', 'number', scope => 'name')"
 DEFAULT_NEXTVAL = f"{UNIQUE_INDEX}; ALTER TABLE issued ALTER number SET DEFAULT nextval('plain')"
-OWN_TRIGGER = f"""{UNIQUE_INDEX};
+
+# The trigger is the one that the manual of 0.2.0 gave for a series for each tenant.
+QUOTES = "ALTER TABLE issued ALTER number TYPE text, ADD PRIMARY KEY (name, number)"
+SERIAL_QUOTES = f"""{QUOTES};
+    SELECT serialgrain.add_serial('issued', 'number', 'Q-{{####}}', scope => 'name')"""
+OWN_TRIGGER = f"""{QUOTES};
     CREATE FUNCTION fill() RETURNS trigger LANGUAGE plpgsql AS $$
     BEGIN
-        NEW.number := serial_next('orders of ' || NEW.name);
+        NEW.number := serial_next_text('Q-{{####}}', NEW.name);
         RETURN NEW;
     END $$;
-    CREATE TRIGGER fill BEFORE INSERT ON issued FOR EACH ROW EXECUTE FUNCTION fill()"""
+    CREATE TRIGGER fill BEFORE INSERT ON issued
+        FOR EACH ROW WHEN (NEW.number IS NULL) EXECUTE FUNCTION fill()"""
 
 
 def bulk(count: int) -> Workload:
-    step = f"INSERT INTO issued (name) SELECT 'acme' FROM generate_series(1, {count})"
+    step = f"INSERT INTO issued (name) SELECT 'acme' FROM {streamed_rows(count)}"
     return Workload(
         "serial-bulk", f"add_serial, {count:,} rows in one statement",
         {label: Contender([step], setup, numbers_a_pass=count)
-         for label, setup in ((OURS, ADD_SERIAL), (TRIGGER, OWN_TRIGGER))},
+         for label, setup in ((OURS, SERIAL_QUOTES), (TRIGGER, OWN_TRIGGER))},
         [Target(TRIGGER, 1.3, 2)],
-        clients=1, single_pass=True,
+        clients=1, single_pass=True, slices=10,
     )
 
 

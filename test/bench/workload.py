@@ -71,13 +71,17 @@ class Workload:
     slow_disk: bool = False  # each flush of the WAL takes 1 ms longer
 
 
-def in_one_statement(expression: str, count: int) -> Contender:
+def streamed_rows(count: int) -> str:
     # In the select list generate_series streams; in FROM it would be written to a file first.
-    rows = "FROM (SELECT generate_series(1, {}) AS i) AS series"
+    return f"(SELECT generate_series(1, {count}) AS i) AS series"
+
+
+def in_one_statement(expression: str, count: int) -> Contender:
     return Contender(
-        [f"SELECT FROM (SELECT count({expression}) {rows.format(count)}) AS c WHERE count > 0"],
+        [f"SELECT FROM (SELECT count({expression}) FROM {streamed_rows(count)}) AS c"
+         " WHERE count > 0"],
         numbers_a_pass=count,
-        witness=f"SELECT {expression} {rows.format(min(count, 100_000))}",
+        witness=f"SELECT {expression} FROM {streamed_rows(min(count, 100_000))}",
     )
 
 
