@@ -1,54 +1,104 @@
 -- INSERT ... ON CONFLICT works out a row's values before it knows whether it will store them, so a
 -- gapless number among them would be a gap at each conflict. The library looks at the query's tree.
--- Plain SQL has only its text, which does not show what a view, a WITH or an EXECUTE stands for.
+-- Plain SQL reads the texts that are running, and asks pg_depend, which locks no table, what their
+-- names stand for. The caller's search_path is not known here, so a name counts in every schema.
 
--- Whether one of those statements is an upsert that names a gapless draw, or whose table has one as a
--- default. The caller's search_path is not known here, so any table of that name counts.
-CREATE FUNCTION serialgrain_portable.has_drawing_upsert(statements text) RETURNS boolean
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+-- The relations that reach one of these functions or rules through defaults, domains, views and
+-- rules. Only a view's own query does so when the relation is merely read.
+CREATE FUNCTION serialgrain_portable.relations_reaching(catalog regclass, objects oid[])
+    RETURNS TABLE (name name, if_written boolean)
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    WITH RECURSIVE reached (class, id, if_written) AS (
+        SELECT catalog::oid, unnest(objects), false
+        UNION
+        SELECT step.* FROM reached, LATERAL (
+            SELECT classid, objid, if_written OR classid <> 'pg_rewrite'::regclass FROM pg_depend
+            WHERE (refclassid, refobjid, deptype) = (class, id, 'n') AND classid = ANY (
+                '{pg_attrdef, pg_type, pg_class, pg_rewrite}'::regclass[])
+            UNION ALL SELECT 'pg_class'::regclass, adrelid, true
+            FROM pg_attrdef WHERE class = tableoid AND oid = id
+            UNION ALL SELECT 'pg_class'::regclass, ev_class, if_written OR ev_type <> '1'
+            FROM pg_rewrite WHERE class = tableoid AND oid = id) AS step)
+    SELECT relname, if_written FROM reached JOIN pg_class ON class = tableoid AND oid = id
+$$;
+
+-- The names that the upserts of a text, and of what it EXECUTEs, take their values from. Each has a
+-- 'w' before it if it is written, or else an 'r'. Slot 0 is the client's query. A slot remembers its
+-- last answer in a setting of the session, which outlasts a COMMIT in a procedure.
+CREATE FUNCTION serialgrain_portable.names_in_upserts(slot bigint, source text, ruled name[])
+    RETURNS text[] LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-    draws oid[] := ARRAY(SELECT serialgrain_portable.our_function(
-        ('serial_gapless_' || unnest('{next, batch, text}'::text[]))::name));
-    upsert text[];
+    setting text := 'serialgrain_portable.text_read_' || slot;
+    names text[] := nullif(current_setting(setting, true), '');
+    key text := concat_ws(' ', extract(epoch FROM statement_timestamp()), ruled,
+                          hashtextextended(source COLLATE "C", 0));
 BEGIN
-    FOR upsert IN
-        SELECT regexp_matches(statement, '^INSERT\s+INTO\s+(?:(?:"[^"]*"|[^\s"(.]+)[.])*'
-                                         '("[^"]+"|[^\s"(.]+)(.*)\mON\s+CONFLICT\M', 'i')
-        FROM regexp_split_to_table(regexp_replace(statements, '''[^'']*''|--[^\n]*', ' ', 'g'),
-                                   ';|\m(?=INSERT\s)', 'i') AS statement
-    LOOP
-        IF upsert[2] ~* '\mserial_gapless_(next|batch|text)\M' OR EXISTS (
-            SELECT FROM pg_class AS c JOIN pg_attribute ON attrelid = c.oid
-            LEFT JOIN pg_attrdef AS a ON adrelid = attrelid AND adnum = attnum
-            JOIN pg_depend ON objid = coalesce(a.oid, atttypid)
-                AND classid IN ('pg_attrdef'::regclass, 'pg_type'::regclass)
-            WHERE relname IN (btrim(upsert[1], '"')::name, lower(upsert[1])::name)
-                AND refclassid = 'pg_proc'::regclass AND refobjid = ANY (draws))
-        THEN
-            RETURN true;
-        END IF;
-    END LOOP;
-    RETURN false;
+    IF names[1] = key THEN
+        RETURN names[2:];
+    END IF;
+    source := coalesce(source, current_query());
+    names := ARRAY[key];
+    IF ruled IS NOT NULL OR source COLLATE "C" ~* 'conflict|execute' THEN
+        names := names || ARRAY(
+            WITH RECURSIVE own AS (SELECT DISTINCT * FROM serialgrain_portable.parts_of(source, ruled)),
+            parts AS (
+                SELECT '' AS prepared, * FROM own UNION
+                SELECT s.name, p.* FROM (
+                    SELECT name, statement FROM pg_prepared_statements
+                    WHERE name IN (SELECT name::text FROM own WHERE part = 'prepared') OFFSET 0
+                ) AS s, serialgrain_portable.parts_of(statement, ruled) AS p),
+            used AS (SELECT * FROM parts WHERE part = 'upserts' UNION SELECT p.* FROM parts AS p
+                     JOIN used AS u ON (p.prepared, p.part) = (u.prepared, u.target))
+            SELECT DISTINCT CASE WHEN is_written THEN 'w' ELSE 'r' END || name FROM used
+            WHERE part <> 'upserts');
+    END IF;
+    PERFORM set_config(setting, names::text, false);
+    RETURN names[2:];
 END $$;
 
--- A statement can be long and draw for many rows. So the client's query is read only once, and the
--- statements of the running functions only if they differ from those of the last draw.
+-- A statement can draw for many rows, so it is checked again only if other code draws, or if DDL may
+-- have changed what its names stand for.
 CREATE FUNCTION serialgrain_portable.refuse_upsert() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    began text := extract(epoch FROM statement_timestamp())::text || ' ';
-    last_read text := current_setting('serialgrain_portable.query_read', true);
-    statements text COLLATE "C";
+    draws name[] := '{serial_gapless_next, serial_gapless_batch, serial_gapless_text}';
+    context text COLLATE "C"; cursors text[]; state text; rules oid[]; ruled name[]; names text[];
 BEGIN
-    GET DIAGNOSTICS statements = PG_CONTEXT;
-    IF last_read = set_config(
-        'serialgrain_portable.query_read', began || hashtextextended(statements, 0)::text, true)
-    THEN
-        RETURN;
-    ELSIF starts_with(last_read, began) IS NOT TRUE THEN
-        statements := concat(current_query(), E'\n;', statements);
+    GET DIAGNOSTICS context = PG_CONTEXT;
+    IF context LIKE ANY ('{%FOR%, %FETCH%, %MOVE%}') THEN -- It does not quote a cursor's query.
+        cursors := ARRAY(SELECT statement FROM pg_cursors WHERE name <> '');
     END IF;
-    IF strpos(lower(statements), 'conflict') > 0 AND serialgrain_portable.has_drawing_upsert(statements)
+    state := concat_ws(' ', extract(epoch FROM statement_timestamp()),
+                       hashtextextended(concat(context, cursors), 0),
+                       pg_stat_get_xact_tuples_inserted('pg_depend'::regclass),
+                       pg_stat_get_xact_tuples_updated('pg_class'::regclass));
+    IF state = current_setting('serialgrain_portable.draw_checked', true) THEN
+        RETURN;
+    END IF;
+    state := set_config('serialgrain_portable.draw_checked', state, true);
+
+    -- A rule can make an upsert of any write. The server's own objects have the OIDs below 16384.
+    rules := ARRAY(SELECT oid FROM pg_rewrite WHERE oid >= 16384 AND ev_type <> '1'
+                       AND strpos(ev_action::text, ' :onConflict {') > 0);
+    IF rules <> '{}' THEN
+        ruled := ARRAY(SELECT name FROM serialgrain_portable.relations_reaching('pg_rewrite', rules));
+    END IF;
+    names := serialgrain_portable.names_in_upserts(0, NULL, ruled);
+    -- There are no other texts if the outermost function is the draw itself.
+    IF split_part(context, chr(10), -1) NOT LIKE '%serial_gapless_%(text,%' THEN
+        names := names || ARRAY(
+            SELECT unnest(serialgrain_portable.names_in_upserts(
+                row_number() OVER (ORDER BY octet_length(source) DESC), source, ruled))
+            FROM unnest(cursors || ARRAY(SELECT serialgrain_portable.texts_in(context))) AS source
+            WHERE source IS NOT NULL);
+    END IF;
+    IF names = '{}' THEN
+        RETURN;
+    ELSIF EXISTS (
+        SELECT FROM (SELECT * FROM serialgrain_portable.relations_reaching(
+                         'pg_proc', ARRAY(SELECT serialgrain_portable.our_function(unnest(draws))))
+                     UNION ALL SELECT unnest(draws), false) AS drawing
+        WHERE 'w' || name = ANY (names) OR 'r' || name = ANY (names) AND NOT if_written)
     THEN
         RAISE feature_not_supported USING
             MESSAGE = 'cannot draw a gapless number for the values of an INSERT with ON CONFLICT',

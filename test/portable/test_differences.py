@@ -154,11 +154,6 @@ DIFFERENCES = {
         [(OWNER, """CREATE TABLE invoice (id int, number int);
             CREATE TRIGGER fill AFTER INSERT ON invoice FOR EACH ROW
                 EXECUTE FUNCTION serial_gapless('number', '{#}')""")], "0A000", []),
-    "Checks: an upsert": (
-        [(OWNER, """CREATE TABLE voucher (number bigint UNIQUE DEFAULT serial_gapless_next('a'));
-            CREATE VIEW shown AS TABLE voucher;
-            INSERT INTO shown DEFAULT VALUES ON CONFLICT DO NOTHING""")],
-        "0A000", []),
     "Restoring": (
         [(OWNER, DRAW),
          ("postgres", "ALTER TABLE serialgrain.counters DISABLE TRIGGER ALL;"
