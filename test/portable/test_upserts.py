@@ -47,10 +47,11 @@ REFUSED = {
     "a draw that a rule passes on": (
         f"{INBOX} INSERT TO inbox DO INSTEAD INSERT INTO copy VALUES (NEW.key) {SKIP}",
         f"INSERT INTO inbox VALUES ({NEXT})"),
-    "a loop": ("", f"""DO $$ DECLARE k int; BEGIN
-                       FOR k IN {UPSERT} RETURNING key LOOP END LOOP; END $$"""),
-    "a cursor": ("", f"""DO $$ DECLARE c refcursor; k int; BEGIN
-                         OPEN c FOR {UPSERT} RETURNING key; FETCH c INTO k; END $$"""),
+    "a loop": (f"""CREATE PROCEDURE issue(k int) LANGUAGE plpgsql AS 'BEGIN
+                   FOR k IN {UPSERT} RETURNING key LOOP END LOOP; END'""", "CALL issue(0)"),
+    "a cursor": (f"""CREATE PROCEDURE issue(c refcursor, k int) LANGUAGE plpgsql AS 'BEGIN
+                     OPEN c FOR {UPSERT} RETURNING key; FETCH c INTO k; END'""",
+                 "CALL issue('c', 0)"),
     "a table that the script creates": ("", f"""SELECT {NEXT};
         CREATE TABLE t (number drawn); INSERT INTO t DEFAULT VALUES {SKIP}"""),
     "a table that the script renames": (
