@@ -226,6 +226,7 @@ BEGIN
             counter.name, counter.lowest, coalesce(counter.highest, 0), counter.latest_day,
             counter.was_lost)::integer;
     END LOOP;
+    PERFORM serialgrain_internal.note_counted(triggers);
     RETURN raised;
 END $$;
 COMMENT ON FUNCTION serialgrain.catch_up IS

@@ -246,4 +246,5 @@ BEGIN
     THEN
         PERFORM serialgrain_internal.follow_other_tables(d);
     END IF;
+    PERFORM serialgrain_internal.note_counted(ARRAY[d.id]);
 END $$;

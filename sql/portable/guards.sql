@@ -43,6 +43,11 @@ BEGIN
         EXECUTE format('CREATE OR REPLACE TRIGGER gapless_truncate BEFORE TRUNCATE ON %s
                         EXECUTE FUNCTION serialgrain_portable.protect_partition()', relation);
     END IF;
+
+    -- Once it has rows, this edition's owner may be unable to tell that it came with none.
+    PERFORM serialgrain_internal.note_counted(array_agg(t.oid))
+    FROM pg_trigger AS t JOIN pg_class AS c ON c.oid = tgrelid
+    WHERE c.oid = relation AND relkind = 'r' AND pg_relation_size(relation) = 0;
 END $$;
 
 -- Only a superuser can have an event trigger, so a later partition gets its guard with its first

@@ -30,6 +30,8 @@ CREATE UNLOGGED TABLE serialgrain_portable.pending (
     number text,
     is_sealed boolean,
     must_read boolean, -- after the step hold: only the writer can read the rows
+    has_partitions boolean,  -- whether any table of its series is partitioned
+    uncounted oid[],   -- after the step hold: the triggers of partitions that must be read
     previous text,     -- the seal to go on from, for as long as the stamp lasts
     seal text,
     PRIMARY KEY (xact, id)

@@ -161,58 +161,14 @@ BEGIN
             AND d.number_column = ANY (keys) AND keys <@ (d.scope_columns || d.number_column)::name[]);
 END $$;
 
--- The triggers of the other tables with that name for their series, if they have partitions. Plain SQL
--- is not told when one is attached, so its numbers may lie ahead of the counter.
-CREATE FUNCTION serialgrain_portable.partitioned_fellows(d serialgrain_portable.declaration)
-    RETURNS oid[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    triggers oid[];
-BEGIN
-    IF d.series <> '' AND NOT d.bears_name THEN
-        SELECT array_agg(t.oid) INTO triggers
-        FROM pg_partitioned_table JOIN pg_trigger AS t ON tgrelid = partrelid
-        WHERE partrelid <> d.root AND serialgrain_portable.has_argument(tgargs, 'series=' || d.series);
-    END IF;
-    IF triggers IS NULL THEN
-        RETURN '{}';
-    END IF;
-    RETURN ARRAY(SELECT id FROM serialgrain_portable.members_of(d.series) WHERE id = ANY (triggers));
-END $$;
-
--- Whether one of those tables holds that text, and prints the counter's numbers as `d` does.
-CREATE FUNCTION serialgrain_portable.is_held_by_fellow(
-    triggers oid[], d serialgrain_portable.declaration, scopes text[], printed text, OUT is_held boolean
-) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    id oid;
-    fellow serialgrain_portable.declaration;
-BEGIN
-    is_held := false;
-    FOREACH id IN ARRAY triggers LOOP
-        fellow := serialgrain_portable.compiled(id);
-        CONTINUE WHEN (fellow.template = d.template AND fellow.pattern = d.pattern
-                       AND cardinality(fellow.scope_columns) = cardinality(scopes)) IS NOT TRUE;
-        BEGIN
-            EXECUTE format('SELECT EXISTS (SELECT FROM %s AS new WHERE %s AND %s %L)',
-                serialgrain_portable.rows_of(fellow.relation),
-                serialgrain_portable.scope_filter(fellow, scopes), fellow.number_test, printed)
-            INTO is_held;
-        EXCEPTION WHEN invalid_text_representation OR numeric_value_out_of_range THEN
-            -- No value of this table's columns prints that way.
-        END;
-        EXIT WHEN is_held;
-    END LOOP;
-END $$;
-
--- Where no unique index would tell, as when a partition has been attached, each text must be looked
--- up first. A table from before the index was required may have none to do that with.
+-- Where no unique index would tell of a counter that is behind, each text must be looked up first.
+-- A table from before the index was required may have none to do that with.
 CREATE FUNCTION serialgrain_portable.needs_look_up(d serialgrain_portable.declaration)
     RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN d.series <> '' AND NOT serialgrain_portable.has_unique_index(d) AND EXISTS (
         SELECT FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
-        WHERE indrelid = d.relation AND attname = d.number_column)
-        OR serialgrain_portable.partitioned_fellows(d) <> '{}';
+        WHERE indrelid = d.relation AND attname = d.number_column);
 END $$;
 
 -- How a counter that stands at `last` goes on, where null says that it has yet to begin. `held` are
@@ -233,12 +189,8 @@ DECLARE
     is_taken boolean;
     printed text;
     triggers oid[];
-    partitioned oid[] := serialgrain_portable.partitioned_fellows(d);
 BEGIN
-    IF is_definer AND partitioned <> '{}' AND NOT serialgrain_portable.may_read_all_safely(partitioned)
-    THEN
-        PERFORM serialgrain_portable.report_unread_rows(draw.counter);
-    ELSIF last IS NULL THEN
+    IF last IS NULL THEN
         held := serialgrain_portable.used_by(
             serialgrain_portable.fellows_of(d.series, d.root_trigger), draw.counter);
     END IF;
@@ -246,8 +198,7 @@ BEGIN
     WHILE last < draw.highest AND NOT may_repeat LOOP
         printed := serialgrain_portable.print(draw.form, draw.scopes, last + 1);
         EXECUTE look_up || quote_literal(printed) || ')' INTO is_taken;
-        EXIT WHEN NOT is_taken AND (partitioned = '{}'
-            OR NOT serialgrain_portable.is_held_by_fellow(partitioned, d, draw.scopes, printed));
+        EXIT WHEN NOT is_taken;
         IF NOT has_read THEN
             has_read := true;
             triggers := serialgrain_portable.fellows_of(d.series, d.root_trigger);

@@ -31,6 +31,13 @@ BEGIN
             WHERE c.name = (given->>'name') COLLATE "C" AND NOT c.name ^@ '{='
                 AND serialgrain_portable.may_draw_by_name(NEW.caller)))::text, true);
         RETURN NULL;
+    ELSIF NEW.action = 'count' THEN
+        PERFORM serialgrain_portable.mark_counted('', array_agg(t.oid)),
+                set_config('serialgrain_portable.answer', '{}', true)
+        FROM pg_trigger AS t JOIN pg_class AS c ON c.oid = tgrelid
+        WHERE t.oid = ANY ((given->>'triggers')::oid[]) AND (
+            pg_has_role(NEW.caller, relowner, 'USAGE') OR serialgrain_portable.owns_database(NEW.caller));
+        RETURN NULL;
     ELSIF NEW.action = 'draw' THEN
         d := serialgrain_portable.compiled((given->>'trigger')::oid);
         series := d.series;

@@ -7,8 +7,18 @@ CREATE FUNCTION serialgrain_portable.draw_serial(
 DECLARE
     draw serialgrain_portable.draw := serialgrain_portable.draw_for(d, document);
     n bigint := serialgrain_portable.draw(draw.counter, 1, draw.lowest, draw.highest, for_row => true);
+    attached serialgrain_portable.held;
     way record;
 BEGIN
+    IF serialgrain_portable.has_partitions(d.series) THEN
+        attached := serialgrain_portable.count_partitions(
+            d, draw.counter, serialgrain_portable.uncounted(d, draw.counter));
+        IF attached.highest >= n THEN
+            PERFORM serialgrain_portable.move(draw.counter, attached.highest, may_lower => false);
+            n := serialgrain_portable.draw(draw.counter, 1, draw.lowest, draw.highest);
+        END IF;
+    END IF;
+
     -- A failed INSERT gives its number back, so a text that is taken would stop the series for good.
     IF serialgrain_portable.may_read_safely(d.root) THEN
         way := serialgrain_portable.way_on(d, draw, n - 1, is_definer => true);
@@ -17,8 +27,6 @@ BEGIN
                 draw.counter, greatest((way.held).highest, way.free - 1), may_lower => false);
             n := serialgrain_portable.draw(draw.counter, 1, draw.lowest, draw.highest);
         END IF;
-    ELSIF serialgrain_portable.partitioned_fellows(d) <> '{}' THEN
-        PERFORM serialgrain_portable.report_unread_rows(draw.counter);
     ELSIF NOT serialgrain_portable.has_unique_index(d) THEN
         RAISE insufficient_privilege USING
             MESSAGE = format('role %I cannot make sure that a number of %s is free',

@@ -153,11 +153,12 @@ BEGIN
         RETURN NEW;
     END IF;
 
+    NEW.has_partitions := serialgrain_portable.has_partitions(d.series);
+
     -- Nobody else can lock a new row. If nothing depends on its values, the stamp will tell whether it
     -- is still there.
     NEW.is_unseen := NEW.is_unseen AND (d.only_draw).counter IS NOT NULL AND NEW.step = 'stamp'
-        AND NEW.old_number IS NULL AND OLD.number_column IS NULL
-        AND (d.bears_name OR serialgrain_portable.partitioned_fellows(d) = '{}');
+        AND NEW.old_number IS NULL AND OLD.number_column IS NULL AND NOT NEW.has_partitions;
     IF NEW.is_unseen THEN
         NEW.draw := d.only_draw;
         NEW.is_sealed := false;
@@ -192,6 +193,14 @@ BEGIN
                     serialgrain_portable.fellows_of(d.series, d.root_trigger), (NEW.draw).counter)
                 ELSE way.held END;
             NEW.free := way.free;
+
+            -- Partitions are counted by this read only if it has had all their rows.
+            IF NEW.uncounted IS NOT NULL AND (NOT OLD.must_read OR EXISTS (
+                SELECT FROM serialgrain_portable.members_of(d.series)
+                WHERE pg_partition_root(relation) IS NOT NULL AND row_security_active(relation)))
+            THEN
+                NEW.uncounted := NULL;
+            END IF;
         ELSIF NEW.step = 'stamp' AND NOT d.bears_name AND serialgrain_portable.needs_look_up(d) THEN
             NEW.step := 'look';
         END IF;
@@ -247,6 +256,7 @@ DECLARE
     d serialgrain_portable.declaration;
     triggers oid[];
     used serialgrain_portable.held;
+    attached serialgrain_portable.held;
 BEGIN
     p.step := NULL;
     IF p.seal IS NOT NULL THEN
@@ -276,6 +286,23 @@ BEGIN
             counter.last := p.free - 1;
         END IF;
     END IF;
+    IF p.has_partitions THEN
+        d := serialgrain_portable.compiled(p.trigger_id);
+        IF step = 'recount' AND p.uncounted IS NOT NULL THEN
+            PERFORM serialgrain_portable.mark_counted(draw.counter, p.uncounted);
+        END IF;
+        p.uncounted := serialgrain_portable.uncounted(d, draw.counter);
+
+        -- A lost counter must be rebuilt first, as it would no longer look lost once it is raised.
+        IF step = 'recount' THEN
+            attached := serialgrain_portable.count_partitions(d, draw.counter, p.uncounted);
+            p.uncounted := NULL;
+        END IF;
+        IF attached.highest > counter.last THEN
+            counter := serialgrain_portable.covering(counter, attached, is_rebuilt => false);
+            used := serialgrain_portable.merged(used, attached);
+        END IF;
+    END IF;
     p.must_read := false;
     IF step <> 'recount' AND serialgrain_portable.is_blank(counter)
         OR p.is_sealed AND counter.last_seal IS NULL
@@ -290,7 +317,10 @@ BEGIN
             END IF;
         END IF;
     END IF;
-    IF step = 'hold' OR step = 'stamp' AND p.must_read THEN
+    IF p.uncounted IS NOT NULL AND NOT p.must_read THEN
+        p.must_read := serialgrain_portable.way_to_read(d.series, p.uncounted) IS NULL;
+    END IF;
+    IF step = 'hold' OR step = 'stamp' AND (p.must_read OR p.uncounted IS NOT NULL) THEN
         p.last := CASE WHEN NOT (p.must_read AND serialgrain_portable.is_blank(counter))
                          THEN serialgrain_portable.save(counter) END;
         RETURN p;
@@ -316,7 +346,7 @@ DECLARE
     setting text := serialgrain_portable.version_setting('gapless', draw.counter);
 BEGIN
     IF (NEW.step = 'stamp' AND NOT NEW.is_done AND NEW.old_number IS NULL) IS NOT TRUE
-        OR current_setting(setting, true) <> ''
+        OR NEW.has_partitions OR current_setting(setting, true) <> ''
     THEN
         RETURN serialgrain_portable.take_step(NEW);
     END IF;

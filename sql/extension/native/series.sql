@@ -122,3 +122,8 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.delete_counters(series text, nam
 
 CREATE OR REPLACE FUNCTION serialgrain.fill_number() RETURNS trigger
     AS 'MODULE_PATHNAME', 'serialgrain_fill_number' LANGUAGE C;
+
+-- Notes that no counter is behind the partitions of those triggers' tables. The library needs no such
+-- record, as it is told of each one that is attached.
+CREATE OR REPLACE FUNCTION serialgrain_internal.note_counted(triggers oid[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS 'BEGIN END';

@@ -1,0 +1,146 @@
+-- Plain SQL is not told when a partition is attached, so its numbers may lie ahead of their counters.
+-- A draw therefore holds its counter, and then reads the partitions that this one has yet to count.
+-- It touches no other counter, so it adds no wait between writers.
+--
+-- A partition is known by its copy of the numbering trigger, which each ATTACH makes anew.
+CREATE VIEW serialgrain_portable.partition_triggers AS
+    SELECT t.oid AS id, tgrelid AS relation, tgargs,
+           concat(t.oid, ' ', t.xmin) AS version, relkind = 'f' AS is_foreign
+    FROM pg_trigger AS t JOIN pg_class AS c ON c.oid = tgrelid
+    WHERE tgparentid <> 0 AND relkind <> 'p'
+        AND tgfoid IN ('@extschema@.serial_gapless()'::regprocedure,
+                       'serialgrain.fill_number()'::regprocedure);
+
+-- A dump carries these rows to where the same OIDs may be those of other triggers. So a row holds only
+-- while `written_by` is its xmin. There is no key, on which first writers would wait for each other.
+CREATE UNLOGGED TABLE serialgrain_portable.counted (
+    counter text COLLATE "C" NOT NULL,  -- '' stands for all
+    versions text[] NOT NULL,
+    written_by xid
+);
+CREATE INDEX ON serialgrain_portable.counted (counter);
+
+CREATE FUNCTION serialgrain_portable.counted_by(name text) RETURNS SETOF text LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT unnest(versions) FROM serialgrain_portable.counted
+    WHERE counter IN ('', name) AND written_by = xmin;
+END;
+
+-- In a subtransaction, only a row that has been written tells its xmin.
+CREATE FUNCTION serialgrain_portable.mark_counted(name text, triggers oid[]) RETURNS void
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    mark tid;
+BEGIN
+    INSERT INTO serialgrain_portable.counted
+    SELECT name, array_agg(version) FROM serialgrain_portable.partition_triggers
+    WHERE id = ANY (triggers) AND version NOT IN (SELECT * FROM serialgrain_portable.counted_by(name))
+    HAVING count(*) > 0 RETURNING ctid INTO mark;
+    UPDATE serialgrain_portable.counted SET written_by = xmin WHERE ctid = mark;
+    IF FOUND AND current_setting('transaction_isolation') ^@ 'read' THEN
+        DELETE FROM serialgrain_portable.counted WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM serialgrain_portable.counted WHERE counter = name AND (
+                written_by <> xmin OR NOT EXISTS (
+                    SELECT FROM pg_trigger, unnest(versions) AS version
+                    WHERE oid = split_part(version, ' ', 1)::oid))
+            FOR UPDATE SKIP LOCKED));
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION serialgrain_internal.note_counted(triggers oid[]) RETURNS void
+    LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+    SELECT serialgrain_portable.request('count', jsonb_build_object('triggers', array_agg(t.oid)::text))
+    FROM pg_trigger AS own, unnest(serialgrain_internal.with_partitions(own.tgrelid)) AS part
+    JOIN pg_trigger AS t ON t.tgrelid = part
+    WHERE own.oid = ANY (triggers) AND t.tgname = own.tgname AND t.tgparentid <> 0 HAVING count(*) > 0
+$$;
+
+-- Every draw asks this, so it leaves out whether that table has a right to the series.
+CREATE FUNCTION serialgrain_portable.has_partitions(series text) RETURNS boolean
+    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN series <> '' AND EXISTS (
+        SELECT FROM pg_partitioned_table, LATERAL (
+            SELECT FROM pg_trigger WHERE tgrelid = partrelid AND tgparentid = 0
+                AND serialgrain_portable.has_argument(tgargs, 'series=' || series) OFFSET 0) AS t);
+END $$;
+
+-- The triggers through which a definer can read those partitions, or null. A parent's policies do not
+-- apply to a partition that is named, nor do its grants. Many are quicker to read as one.
+CREATE FUNCTION serialgrain_portable.way_to_read(series text, partitions oid[]) RETURNS oid[]
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    parents oid[] := ARRAY(SELECT id FROM serialgrain_portable.members_of(series)
+                           WHERE pg_partition_root(relation) IS NOT NULL);
+    can_read_parents boolean := serialgrain_portable.may_read_all_safely(parents);
+BEGIN
+    RETURN CASE WHEN can_read_parents AND cardinality(partitions) > 1 THEN parents
+                WHEN serialgrain_portable.may_read_all_safely(partitions) THEN partitions
+                WHEN can_read_parents THEN parents END;
+END $$;
+
+-- The triggers of the partitions that a counter must read before its next draw, or null.
+CREATE FUNCTION serialgrain_portable.uncounted(d serialgrain_portable.declaration, counter text)
+    RETURNS oid[] LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    unseen regclass;
+    empty oid[];
+    filled oid[];
+BEGIN
+    -- pg_partition_tree() has the latest partitions, whatever the snapshot.
+    IF NOT current_setting('transaction_isolation') ^@ 'read' THEN
+        SELECT relid INTO unseen
+        FROM serialgrain_portable.members_of(d.series) AS m, pg_partition_tree(m.relation)
+        WHERE isleaf AND level > 0 AND CASE WHEN NOT EXISTS (
+            SELECT FROM pg_trigger WHERE tgrelid = relid
+                AND tgname = (SELECT tgname FROM pg_trigger WHERE oid = m.id)
+                AND (xmax = 0 OR NOT serialgrain_internal.is_outdated(xmax)))
+            THEN pg_relation_size(relid) > 0 END;
+        IF FOUND THEN
+            RAISE serialization_failure USING
+                MESSAGE = format('partition %s is newer than this transaction''s snapshot', unseen);
+        END IF;
+    END IF;
+
+    WITH candidate AS MATERIALIZED (
+        SELECT id, relation, is_foreign FROM serialgrain_portable.partition_triggers
+        WHERE serialgrain_portable.has_argument(tgargs, 'series=' || d.series)
+            AND version NOT IN (SELECT * FROM serialgrain_portable.counted_by(counter))
+    ), sized AS MATERIALIZED (
+        SELECT id, is_foreign OR pg_relation_size(relation) > 0 AS has_rows FROM candidate AS c
+        WHERE ARRAY(SELECT relid FROM pg_partition_ancestors(c.relation))
+            && ARRAY(SELECT m.relation FROM serialgrain_portable.members_of(d.series) AS m))
+    SELECT array_agg(id) FILTER (WHERE NOT has_rows), array_agg(id) FILTER (WHERE has_rows)
+    INTO empty, filled FROM sized;
+    IF empty IS NOT NULL THEN
+        PERFORM serialgrain_portable.mark_counted('', empty);
+    END IF;
+
+    -- Where they cannot be read, a lone table's unique index will do if each number has one text.
+    IF filled IS NOT NULL AND d.formerly = '{}' AND d.pattern = '' AND d.template_column IS NULL
+        AND serialgrain_portable.has_unique_index(d)
+        AND cardinality(serialgrain_portable.fellows_of(d.series)) = 1
+        AND serialgrain_portable.way_to_read(d.series, filled) IS NULL
+    THEN
+        RETURN NULL;
+    END IF;
+    RETURN filled;
+END $$;
+
+-- What those partitions hold of a counter, which the caller has locked and must raise to that.
+CREATE FUNCTION serialgrain_portable.count_partitions(
+    d serialgrain_portable.declaration, counter text, partitions oid[]
+) RETURNS serialgrain_portable.held LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    triggers oid[] := serialgrain_portable.way_to_read(d.series, partitions);
+BEGIN
+    IF triggers IS NULL THEN
+        RAISE object_not_in_prerequisite_state USING
+            MESSAGE = format('partition %s may hold numbers that lie ahead of counter "%s"',
+                             (SELECT tgrelid::regclass FROM pg_trigger WHERE oid = partitions[1]), counter),
+            DETAIL = format('It may have been attached, and role %I cannot read it.', current_user),
+            HINT = format('SELECT serialgrain.catch_up(%L);', d.root);
+    END IF;
+    PERFORM serialgrain_portable.mark_counted(counter, partitions);
+    RETURN serialgrain_portable.held_by(triggers, counter);
+END $$;

@@ -1,0 +1,265 @@
+"""No draw issues a number that an attached partition holds, though plain SQL is not told of it."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from editions import OLD_SNAPSHOT, OWNER, outcome
+from harness import raises_sqlstate, wait_until
+
+KINDS = pytest.mark.parametrize("kind", ["gapless", "serial"])
+TABLE = """
+    CREATE TABLE doc (part int DEFAULT 1, tenant text DEFAULT 'a', n text) PARTITION BY LIST (part);
+    CREATE TABLE live PARTITION OF doc FOR VALUES IN (1); CREATE INDEX by_number ON doc (tenant, n);
+    GRANT SELECT, INSERT, UPDATE ON doc TO app;"""
+FELLOW = """CREATE TABLE fellow (tenant text DEFAULT 'a', n text, UNIQUE (tenant, n));
+            GRANT SELECT, INSERT, UPDATE ON fellow TO app;"""
+POLICY = "ALTER TABLE doc ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON doc USING (part <> 0);"
+FORCE = f"{POLICY} ALTER TABLE doc FORCE ROW LEVEL SECURITY;"
+ATTACH = "ALTER TABLE doc ATTACH PARTITION old FOR VALUES IN (0);"
+INSERT = "INSERT INTO doc DEFAULT VALUES;"
+
+
+def add(kind, table="doc", more=""):
+    return f"SELECT serialgrain.add_{kind}('{table}', 'n', scope => 'tenant' {more});"
+
+
+def attach(*numbers, tenant="a"):
+    return f"""CREATE TABLE old AS SELECT 0 AS part, '{tenant}' AS tenant, n
+               FROM unnest(ARRAY{list(numbers)}) AS n; {ATTACH}"""
+
+
+def numbers(db, table="live"):
+    return [n for (n,) in db.sql(f"SELECT n FROM {table} ORDER BY n")]
+
+
+@pytest.fixture
+def other(portable):
+    """The session of a role whose tables the edition's owner cannot read."""
+    portable.sql("GRANT CREATE ON SCHEMA public TO other", user=OWNER)
+    return portable.connect("other")
+
+
+@KINDS
+@pytest.mark.parametrize("more, change, held", [
+    ("", "", ["5"]),
+    ("", POLICY, ["2", "5"]),
+    ("", "DROP INDEX by_number", ["2", "5"]),
+    (", formerly => '{\"OLD-{#}\"}'", "", ["OLD-2", "OLD-5"]),
+], ids=["after a gap", "a policy", "no index", "a former template"])
+def test_a_draw_continues_after_them(either, kind, more, change, held):
+    either.sql(TABLE + add(kind, more=more) + INSERT, user=OWNER)
+    either.sql(attach(*held) + change, user=OWNER)
+
+    either.sql(INSERT * 2, user="app")
+
+    assert numbers(either) == ["1", "6", "7"]
+
+
+@pytest.mark.parametrize("has_begun", [False, True])
+def test_a_policy_that_is_forced_on_the_parent_does_not_hide_them(portable, has_begun):
+    portable.sql(TABLE + add("gapless") + INSERT * has_begun, user=OWNER)
+    portable.sql(attach("2", "5") + FORCE, user=OWNER)
+
+    portable.sql(INSERT, user="app")
+
+    assert numbers(portable)[has_begun:] == ["6"]
+
+
+def test_a_lost_counter_continues_after_the_other_partitions_too(portable):
+    portable.sql(f"{TABLE} INSERT INTO doc (n) VALUES ('7'); {add('gapless')}", user=OWNER)
+    portable.sql(attach("2") + FORCE + "DELETE FROM serialgrain.gapless_counters", user=OWNER)
+
+    portable.sql(INSERT, user="app")
+
+    assert numbers(portable) == ["7", "8"]
+
+
+@KINDS
+@pytest.mark.parametrize("own, joined, prefix", [
+    (", template => 'F-{#}', counter => 'c', series => 's'",
+     ", counter => 'c', series => 's'", "F-"),
+    ("", ", series => 'public.fellow.n'", ""),
+], ids=["another template", "named after the other table"])
+def test_so_does_a_draw_for_another_table(either, kind, own, joined, prefix):
+    either.sql(TABLE + FELLOW + add(kind, "fellow", own) + add(kind, more=joined), user=OWNER)
+    either.sql("INSERT INTO fellow DEFAULT VALUES", user="app")
+    either.sql(attach("2", "5"), user=OWNER)
+
+    either.sql("INSERT INTO fellow DEFAULT VALUES", user="app")
+
+    assert numbers(either, "fellow") == [f"{prefix}1", f"{prefix}6"]
+
+
+@KINDS
+def test_each_counter_counts_for_itself(either, kind):
+    both = "INSERT INTO doc (tenant) VALUES ('a'), ('b')"
+    either.sql(TABLE + add(kind) + both, user=OWNER)
+    either.sql(attach("5", tenant="b"), user=OWNER)
+
+    either.sql(INSERT, user="app")
+    either.sql(both, user="app")
+
+    assert either.sql("SELECT tenant || n FROM live ORDER BY 1") == [
+        ("a1",), ("a2",), ("a3",), ("b1",), ("b6",)]
+
+
+def test_the_chain_goes_on_from_their_latest_seal(either):
+    seal = ", sealed => 'part', seal_column => 'seal'"
+    either.sql(f"""{TABLE} ALTER TABLE doc ADD seal text; {add("gapless", more=seal)}
+        CREATE TABLE old PARTITION OF doc FOR VALUES IN (0); INSERT INTO doc VALUES (0), (0)""",
+               user=OWNER)
+    either.sql(f"""ALTER TABLE doc DETACH PARTITION old;
+        SELECT serialgrain.alter_gapless('doc', 'n', continue_from => 'rows'); {ATTACH}""",
+               user=OWNER)
+
+    either.sql(INSERT, user="app")
+
+    assert either.sql("SELECT last, ok FROM serialgrain.audit('doc')", user=OWNER) == [(3, True)]
+
+
+REFILL = f"ALTER TABLE doc DETACH PARTITION old; INSERT INTO old VALUES (0, 'a', '7'); {ATTACH}"
+
+
+@KINDS
+def test_a_partition_that_comes_back_is_counted_again(either, kind):
+    either.sql(TABLE + add(kind) + attach("2"), user=OWNER)
+    either.sql(INSERT, user="app")
+    either.sql(REFILL, user=OWNER)
+
+    either.sql(INSERT, user="app")
+
+    assert numbers(either) == ["3", "8"]
+
+
+@KINDS
+def test_so_are_the_partitions_of_one_that_is_attached(either, kind):
+    either.sql(TABLE + add(kind) + INSERT, user=OWNER)
+    either.sql(f"""CREATE TABLE old (LIKE doc) PARTITION BY LIST (tenant);
+        CREATE TABLE old_a PARTITION OF old FOR VALUES IN ('a');
+        CREATE TABLE old_rest PARTITION OF old DEFAULT;
+        INSERT INTO old VALUES (0, 'a', '5'), (0, 'b', '8'); {ATTACH}""", user=OWNER)
+
+    either.sql(INSERT, user="app")
+
+    assert numbers(either) == ["1", "6"]
+
+
+@KINDS
+@pytest.mark.parametrize("before, meanwhile", [("", attach("2", "7")), (attach("0"), REFILL)],
+                         ids=["attached", "attached again"])
+def test_a_snapshot_that_cannot_see_them_asks_for_a_retry(portable, kind, before, meanwhile):
+    portable.sql(TABLE + add(kind) + before + INSERT, user=OWNER)
+    late = portable.connect("app")
+    late.execute(OLD_SNAPSHOT)
+    portable.sql(meanwhile, user=OWNER)
+
+    assert outcome(late, f"{INSERT} COMMIT") == "40001"
+    late.execute(f"ROLLBACK; {OLD_SNAPSHOT}; {INSERT} COMMIT")
+    assert numbers(portable) == ["1", "8"]
+
+
+@KINDS
+def test_first_writers_wait_only_for_their_own_counter(portable, kind):
+    portable.sql(TABLE + add(kind) + "INSERT INTO doc (tenant) VALUES ('a'), ('b')", user=OWNER)
+    portable.sql(attach("5") + "CREATE TABLE empty PARTITION OF doc DEFAULT", user=OWNER)
+    first, second = portable.connect("app", autocommit=False), portable.connect("app")
+    first.execute(f"{INSERT} SELECT serial_gapless_now()")
+
+    second.execute("SET lock_timeout = '5s'; INSERT INTO doc (tenant) VALUES ('b')")
+    with ThreadPoolExecutor() as pool, first:
+        written = pool.submit(outcome, second, INSERT)
+        wait_until(lambda: portable.value(f"SELECT pg_blocking_pids({second.info.backend_pid})"))
+
+    assert written.result() == []
+    assert numbers(portable) == ["1", "1", "2", "6", "7"]
+
+
+@KINDS
+def test_a_partition_is_read_once(portable, kind):
+    portable.sql(TABLE + FELLOW + add(kind, more=", series => 's'")
+                 + add(kind, "fellow", ", series => 's'") + attach("5"), user=OWNER)
+    portable.sql("INSERT INTO fellow DEFAULT VALUES", user="app")
+    migration = portable.connect(OWNER, autocommit=False)
+    migration.execute("LOCK doc")
+
+    portable.sql("SET lock_timeout = '5s'; INSERT INTO fellow DEFAULT VALUES", user="app")
+
+    assert numbers(portable, "fellow") == ["6", "7"]
+
+
+@KINDS
+def test_a_restore_does_not_take_them_for_counted(portable, new_database, kind):
+    portable.sql(TABLE + add(kind) + attach("2") + INSERT, user=OWNER)
+    portable.sql(REFILL, user=OWNER)
+    copy = new_database(portable.server)
+    dump = portable.server.run("pg_dump", "-U", OWNER, portable.name).stdout
+    copy.server.run("psql", "-X", "-U", OWNER, "-v", "ON_ERROR_STOP=1", copy.name, input=dump)
+    # A new server can give its triggers the very OIDs and xmins of the old one's.
+    copy.sql("""INSERT INTO serialgrain_portable.counted
+        SELECT counter, ARRAY[version], written_by
+        FROM serialgrain_portable.counted, serialgrain_portable.partition_triggers""")
+
+    copy.sql(INSERT, user="app")
+
+    assert numbers(copy) == ["3", "8"]
+
+
+@pytest.mark.parametrize("kind, grant", [
+    ("gapless", ""), ("serial", f"GRANT SELECT ON doc TO {OWNER};")])
+def test_another_owners_partition_is_read_by_whoever_can(portable, other, kind, grant):
+    other.execute(TABLE + grant + add(kind) + INSERT)
+    other.execute(attach("5"))
+
+    portable.sql(INSERT, user="app")
+
+    assert numbers(portable) == ["1", "6"]
+
+
+@KINDS
+def test_one_that_nobody_can_read_needs_its_owners_catch_up(portable, other, kind):
+    other.execute(TABLE + FELLOW + POLICY + add(kind, more=", series => 's'")
+                  + add(kind, "fellow", ", series => 's'"))
+    insert = "INSERT INTO fellow DEFAULT VALUES"
+    portable.sql(insert, user="app")
+    other.execute(attach("2", "5"))
+    portable.sql("SELECT serialgrain_internal.note_counted(array_agg(oid)) FROM pg_trigger",
+                 user="app")
+
+    with raises_sqlstate("55000") as error:
+        portable.sql(insert, user="app")
+    other.execute(error.diag.message_hint)
+    portable.sql(insert, user="app")
+
+    assert numbers(portable, "fellow") == ["1", "6"]
+
+
+def test_partitions_that_were_set_up_or_guarded_need_no_reading(portable, other):
+    other.execute(f"{TABLE} {POLICY} INSERT INTO doc (n) VALUES ('1'); {add('gapless')}")
+    other.execute("""CREATE TABLE later PARTITION OF doc DEFAULT;
+                     SELECT serialgrain_portable.guard_partition('later')""")
+
+    portable.sql("INSERT INTO doc VALUES (2)", user="app")
+
+    assert numbers(portable, "doc") == ["1", "2"]
+
+
+def test_a_unique_index_stands_in_for_reading(portable, other):
+    other.execute(f"""{TABLE.replace("LIST (part)", "LIST (tenant)")}
+        CREATE UNIQUE INDEX ON doc (tenant, n); {add("serial")} {attach("2", tenant="0")}""")
+    insert = "INSERT INTO doc (tenant) VALUES ('0') RETURNING n"
+
+    assert [outcome(other, insert) for _ in range(2)] == [["1"], "23505"]
+
+
+@KINDS
+def test_a_strangers_partitions_do_not_move_the_series(portable, other, kind):
+    portable.sql(FELLOW + add(kind, "fellow") + "INSERT INTO fellow DEFAULT VALUES", user=OWNER)
+    trigger = portable.value("""SELECT pg_get_triggerdef(oid) FROM pg_trigger
+                                WHERE tgname IN ('gapless_stamp_n', 'zz_serial_n')""")
+    other.execute(f"{TABLE} {trigger.replace('ON public.fellow', 'ON doc')}; {attach('5')}")
+    other.execute(f"GRANT SELECT ON doc, old TO {OWNER}")
+
+    portable.sql("INSERT INTO fellow DEFAULT VALUES", user="app")
+
+    assert numbers(portable, "fellow") == ["1", "2"]
