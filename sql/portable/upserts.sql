@@ -23,21 +23,22 @@ CREATE FUNCTION serialgrain_portable.relations_reaching(catalog regclass, object
 $$;
 
 -- The names that the upserts of a text, and of what it EXECUTEs, take their values from. Each has a
--- 'w' before it if it is written, or else an 'r'. Slot 0 is the client's query. A slot remembers its
--- last answer in a setting of the session, which outlasts a COMMIT in a procedure.
+-- 'w' before it if it is written, or else an 'r'. A slot remembers its last answer in a setting of the
+-- session, which outlasts a COMMIT in a procedure. Slot 0 is for the client's query, which may be left
+-- out if it is the same as last time.
 CREATE FUNCTION serialgrain_portable.names_in_upserts(slot bigint, source text, ruled name[])
     RETURNS text[] LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     setting text := 'serialgrain_portable.text_read_' || slot;
     names text[] := nullif(current_setting(setting, true), '');
-    key text := concat_ws(' ', extract(epoch FROM statement_timestamp()), ruled,
-                          hashtextextended(source COLLATE "C", 0));
+    key text := concat_ws(' ', extract(epoch FROM statement_timestamp()), ruled);
 BEGIN
-    IF names[1] = key THEN
-        RETURN names[2:];
+    IF names[1] = key AND (source IS NULL OR names[2]::bigint = hashtextextended(source COLLATE "C", 0))
+    THEN
+        RETURN names[3:];
     END IF;
     source := coalesce(source, current_query());
-    names := ARRAY[key];
+    names := ARRAY[key, hashtextextended(source COLLATE "C", 0)::text];
     IF ruled IS NOT NULL OR source COLLATE "C" ~* 'conflict|execute' THEN
         names := names || ARRAY(
             WITH RECURSIVE own AS (SELECT DISTINCT * FROM serialgrain_portable.parts_of(source, ruled)),
@@ -53,7 +54,7 @@ BEGIN
             WHERE part <> 'upserts');
     END IF;
     PERFORM set_config(setting, names::text, false);
-    RETURN names[2:];
+    RETURN names[3:];
 END $$;
 
 -- A statement can draw for many rows, so it is checked again only if other code draws, or if DDL may
@@ -62,17 +63,18 @@ CREATE FUNCTION serialgrain_portable.refuse_upsert() RETURNS void
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     draws name[] := '{serial_gapless_next, serial_gapless_batch, serial_gapless_text}';
+    began text := extract(epoch FROM statement_timestamp());
+    last_state text := current_setting('serialgrain_portable.draw_checked', true);
     context text COLLATE "C"; cursors text[]; state text; rules oid[]; ruled name[]; names text[];
 BEGIN
     GET DIAGNOSTICS context = PG_CONTEXT;
     IF context LIKE ANY ('{%FOR%, %FETCH%, %MOVE%}') THEN -- It does not quote a cursor's query.
         cursors := ARRAY(SELECT statement FROM pg_cursors WHERE name <> '');
     END IF;
-    state := concat_ws(' ', extract(epoch FROM statement_timestamp()),
-                       hashtextextended(concat(context, cursors), 0),
+    state := concat_ws(' ', began, hashtextextended(concat(context, cursors), 0),
                        pg_stat_get_xact_tuples_inserted('pg_depend'::regclass),
                        pg_stat_get_xact_tuples_updated('pg_class'::regclass));
-    IF state = current_setting('serialgrain_portable.draw_checked', true) THEN
+    IF state = last_state THEN
         RETURN;
     END IF;
     state := set_config('serialgrain_portable.draw_checked', state, true);
@@ -83,7 +85,11 @@ BEGIN
     IF rules <> '{}' THEN
         ruled := ARRAY(SELECT name FROM serialgrain_portable.relations_reaching('pg_rewrite', rules));
     END IF;
-    names := serialgrain_portable.names_in_upserts(0, NULL, ruled);
+
+    -- A test suite may have stopped the clock, so a new transaction also counts as a new query.
+    names := serialgrain_portable.names_in_upserts(
+        0, CASE WHEN (last_state ^@ began) IS NOT TRUE THEN current_query() END, ruled);
+
     -- There are no other texts if the outermost function is the draw itself.
     IF split_part(context, chr(10), -1) NOT LIKE '%serial_gapless_%(text,%' THEN
         names := names || ARRAY(

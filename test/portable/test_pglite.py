@@ -50,3 +50,15 @@ def test_it_agrees_with_the_extension(project, script, extension, kinds):
     assert outcomes[:len(set_up)] == [[], []]
     for statement, result in zip(statements, outcomes[len(set_up):], strict=True):
         assert result == outcome(session, statement), statement
+
+
+def test_each_query_is_checked_while_a_test_suite_has_stopped_the_clock(project, script):
+    draw = "INSERT INTO doc SELECT serial_gapless_next('doc')"
+    statements = [script.read_text(), "CREATE TABLE doc (n int UNIQUE)",
+                  draw, f"{draw} ON CONFLICT DO NOTHING", draw]
+    runner = shutil.copy(Path(__file__).with_name("run_on_pglite.js"), project)
+    stop_clock = "data:text/javascript,const now = Date.now(); Date.now = () => now"
+
+    output = run("node", "--import", stop_clock, runner, input=json.dumps(statements)).stdout
+
+    assert json.loads(output) == [[], [], [], "0A000", []]
