@@ -7,6 +7,7 @@
 
 extern "C"
 {
+#include "access/xact.h"
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 }
@@ -14,34 +15,45 @@ extern "C"
 namespace serialgrain
 {
 
-// Give it static storage, and call forget() when the transaction ends. Savepoints do not affect it.
+// Give it static storage, and call forget() when the transaction ends.
 class NameSet
 {
 public:
 	bool contains(std::string_view name) const
 	{
-		return hashes_ != nullptr && search(name, HASH_FIND) != nullptr;
+		const Entry *entry = entries_ != nullptr ? search(name, HASH_FIND) : nullptr;
+
+		return entry != nullptr && (!TransactionIdIsValid(entry->undone_with) ||
+									TransactionIdIsCurrentTransactionId(entry->undone_with));
 	}
 
-	void add(std::string_view name)
+	// If a subtransaction is given, its rollback takes the name out again.
+	void add(std::string_view name, TransactionId undone_with = InvalidTransactionId)
 	{
-		if (hashes_ == nullptr)
-			hashes_ = create_hash_table<uint64, uint64>("serialgrain names", TopTransactionContext);
-		search(name, HASH_ENTER);
+		if (entries_ == nullptr)
+			entries_ = create_hash_table<uint64, Entry>("serialgrain names", TopTransactionContext);
+		if (!contains(name))
+			search(name, HASH_ENTER)->undone_with = undone_with;
 	}
 
-	void forget() { hashes_ = nullptr; }
+	void forget() { entries_ = nullptr; }
 
 private:
-	void *search(std::string_view name, HASHACTION action) const
+	struct Entry
+	{
+		uint64 hash;
+		TransactionId undone_with;
+	};
+
+	Entry *search(std::string_view name, HASHACTION action) const
 	{
 		const uint64 hash = hash_bytes_extended(
 			reinterpret_cast<const unsigned char *>(name.data()), static_cast<int>(name.size()), 0);
 
-		return hash_search(hashes_, &hash, action, nullptr);
+		return static_cast<Entry *>(hash_search(entries_, &hash, action, nullptr));
 	}
 
-	HTAB *hashes_ = nullptr;
+	HTAB *entries_ = nullptr;
 };
 
 } // namespace serialgrain

@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from numbered_tables import DEFINITIONS, INSERT, insert_rows, lose_counters, numbers
+from support import wait_for_wait
 
 PARTITIONS = """
     CREATE TABLE doc (no int DEFAULT serial_next('doc')) PARTITION BY RANGE (no);
@@ -70,7 +71,10 @@ def test_nor_below_a_table_that_was_replaced(db, kind):
 @pytest.mark.parametrize("kind, departure", [
     ("serial", "DROP TABLE doc"),
     ("serial", "SELECT serialgrain.drop_serial('doc', 'no')"),
+    ("serial", """CREATE OR REPLACE TRIGGER zz_serial_no BEFORE UPDATE ON doc FOR EACH ROW
+                  EXECUTE FUNCTION suppress_redundant_updates_trigger()"""),
     ("default", "DROP TABLE doc"),
+    ("default", "ALTER TABLE doc SET UNLOGGED"),
     ("default", "ALTER TABLE doc DROP no"),
     ("default", "ALTER TABLE doc ALTER no DROP DEFAULT"),
     ("default", "ALTER TABLE doc ALTER no SET DEFAULT 0"),
@@ -98,6 +102,27 @@ def test_a_dropped_table_holds_up_no_other_name(db):
     with db.connect() as session:
         session.execute("BEGIN; DROP TABLE doc; SELECT serial_next('another')")
         assert db.value("SELECT serial_next('another')") == 2
+
+
+@pytest.mark.parametrize("kind", SHARED)
+def test_nor_its_own_once_the_drop_is_undone(db, kind):
+    five_rows_and_no_counter(db, kind, SHARED[kind])
+    with db.connect() as session:
+        session.execute(f"BEGIN; SAVEPOINT s; DROP TABLE doc; ROLLBACK TO s; {INSERT}")
+        db.sql(INSERT)
+        session.execute("COMMIT")
+    assert numbers(db) == [1, 2, 3, 4, 5, 6, 7]
+
+
+@pytest.mark.parametrize("kind", SHARED)
+@pytest.mark.parametrize("removal", ["DROP TABLE doc", "TRUNCATE doc", "DELETE FROM doc"])
+@pytest.mark.parametrize("end", ["COMMIT", "SELECT"], ids=["later", "in the same transaction"])
+def test_no_counter_is_left_low_if_the_store_was_locked_first(db, kind, removal, end):
+    five_rows_and_no_counter(db, kind, SHARED[kind])
+    with db.connect() as session:
+        session.execute(f"BEGIN; LOCK TABLE serialgrain.counters; SAVEPOINT s; {removal}")
+        session.execute(f"INSERT INTO other DEFAULT VALUES; ROLLBACK TO s; {end}")
+        assert session.execute("INSERT INTO other DEFAULT VALUES RETURNING no").fetchone() == (6,)
 
 
 @pytest.mark.parametrize("end", ["COMMIT", "SELECT"], ids=["later", "in the same transaction"])
@@ -130,6 +155,21 @@ def test_a_writer_that_waits_for_the_truncate_follows_its_outcome(db, kind, end,
         session.execute(end)
         waiting.result()
     assert numbers(db) == expected
+
+
+def test_a_truncate_that_loses_the_race_to_create_the_counter_tries_again(db):
+    five_rows_and_no_counter(db, "default", SHARED["default"])
+    with ThreadPoolExecutor() as pool, db.connect() as session, db.connect() as rival:
+        rival.execute("BEGIN; LOCK other")
+        drawing = pool.submit(session.execute, f"BEGIN; TRUNCATE doc; {INSERT}; ROLLBACK")
+        db.wait_until_blocked(session)
+        with db.connect() as winner:
+            winner.execute("BEGIN; INSERT INTO serialgrain.counters VALUES ('doc', 5)")
+            rival.execute("ROLLBACK")
+            wait_for_wait(db, session)
+            winner.execute("ROLLBACK")
+        drawing.result()
+        assert_goes_on(db, session)
 
 
 def test_a_delete_holds_up_no_other_draw(db):

@@ -46,6 +46,7 @@ struct Position
 	Takeover takeover; // of that row
 	bool was_created;  // by direct_create()
 	bool changed;      // by a command
+	TransactionId read_rows_in;
 	CommandId checked_in;
 	SubTransactionId checked_under;
 	SubTransactionId found_written_under; // and so the row is ours for as long as that is current
@@ -245,6 +246,13 @@ current_position(Oid table, std::string_view name)
 	return position;
 }
 
+bool
+is_outdated(const Position &position)
+{
+	return position.counter.exists && TransactionIdIsValid(position.read_rows_in) &&
+		   !TransactionIdIsCurrentTransactionId(position.read_rows_in);
+}
+
 void
 store_position(Store &store, Position &position)
 {
@@ -291,7 +299,7 @@ is_direct(Oid table, std::string_view name)
 	return wrote;
 }
 
-void
+bool
 direct_create(Oid table, std::string_view name)
 {
 	OwnTable store;
@@ -307,7 +315,25 @@ direct_create(Oid table, std::string_view name)
 	store.insert_unless_taken();
 	store.close();
 	PopActiveSnapshot();
+	if (!is_direct(table, name))
+		return false;
 	find_position(table, name).was_created = true;
+	return true;
+}
+
+void
+direct_note_reading(Oid table, std::string_view name)
+{
+	find_position(table, name).read_rows_in = GetCurrentTransactionId();
+}
+
+bool
+direct_must_read_again(std::string_view name)
+{
+	const Oid table = positions != nullptr ? find_table(Table::counters) : InvalidOid;
+	Position *known = known_position(table, name);
+
+	return known != nullptr && is_outdated(undo_aborted_restarts(*known)) && is_direct(table, name);
 }
 
 Number
@@ -338,6 +364,12 @@ Reply
 direct_run(Oid table, std::string_view name, const Command &command)
 {
 	Position &position = current_position(table, name);
+
+	if (command.verb != Verb::draw && command.verb != Verb::advance)
+		position.read_rows_in = InvalidTransactionId;
+	if (is_outdated(position))
+		return {Outcome::unknown};
+
 	const Reply reply = apply(command, actor_table.stride(), position.counter);
 
 	position.changed |= reply.outcome == Outcome::done;

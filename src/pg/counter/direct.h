@@ -20,9 +20,15 @@ namespace serialgrain
 
 bool is_direct(Oid table, std::string_view name);
 
-// Creates the counter's row in this transaction, unless another has just done so. That puts the
-// name in direct mode, and a rollback takes the counter away again.
-void direct_create(Oid table, std::string_view name);
+// Creates the counter's row in this transaction. That puts the name in direct mode, and a rollback
+// takes the counter away again. False if another transaction has just created it.
+bool direct_create(Oid table, std::string_view name);
+
+// A new counter is about to read the rows that it continues after. Rolling back the current
+// subtransaction may bring back more. Then the second is true, and the name counts as unknown until
+// they have been read again.
+void direct_note_reading(Oid table, std::string_view name);
+bool direct_must_read_again(std::string_view name);
 
 // A rollback to a savepoint can take that row and leave the position, whose numbers the transaction
 // may yet commit. These return such a position, or 0, and void it for whoever means to go back.

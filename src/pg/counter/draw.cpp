@@ -177,12 +177,12 @@ run_or_start(std::string_view name, const Command &command, Handle &handle)
 		if (call.deadline.has_started())
 			launcher_stop_waiting();
 
-		const Number held = check_new_counter(name, command.verb);
+		const std::optional<Number> held = check_new_counter(name, command.verb);
 
 		call.deadline = {};
-		if (held > 0)
+		if (held.value_or(0) > 0)
 		{
-			call.command = {Verb::advance, held};
+			call.command = {Verb::advance, held.value_or(0)};
 			route(call);
 		}
 		call.command = command;

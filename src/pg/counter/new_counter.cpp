@@ -85,18 +85,22 @@ has_table_being_reworked(std::string_view name)
 					   [](const Member &member) { return is_being_reworked(member.relation); });
 }
 
-// The rows that a new counter must continue after.
-RowView
+// The rows that a new counter must continue after. None if it is no longer new.
+std::optional<RowView>
 prepare_for_rollback(std::string_view name)
 {
 	const Oid store = require_table(Table::counters);
 
-	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) || is_direct(store, name))
-		return {};
+	if (is_direct(store, name))
+	{
+		direct_note_reading(store, name);
+		return RowView{};
+	}
+	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		return RowView{};
 	if (has_lost_a_table(name) || has_table_being_reworked(name))
-		direct_create(store, name);
-	return is_direct(store, name) || forgotten.contains(name) ? RowView{}
-															  : RowView::with_own_deleted();
+		return direct_create(store, name) ? std::optional(RowView{}) : std::nullopt;
+	return forgotten.contains(name) ? RowView{} : RowView::with_own_deleted();
 }
 
 // False if check_new_counter() would refuse, as when the series has since been made gapless.
@@ -136,7 +140,7 @@ has_ordinary_counter(std::string_view name)
 								  : has_row_named(Table::counters, name);
 }
 
-Number
+std::optional<Number>
 check_new_counter(std::string_view name, Verb verb)
 {
 	const bool is_of_table = has_series(name) && !roots_of(SeriesKey(series_in(name))).empty();
@@ -152,9 +156,11 @@ check_new_counter(std::string_view name, Verb verb)
 	if (verb != Verb::draw && verb != Verb::advance)
 		return 0;
 
-	const RowView view = prepare_for_rollback(name);
+	const std::optional<RowView> view = prepare_for_rollback(name);
 
-	return is_of_table ? highest_in_series(name, view) : highest_value_by_default(name, view);
+	if (!view)
+		return std::nullopt;
+	return is_of_table ? highest_in_series(name, *view) : highest_value_by_default(name, *view);
 }
 
 bool
@@ -190,8 +196,9 @@ keep_stranded_counters()
 	for (int index = 0; index < list_length(names); index++)
 	{
 		const auto *name = static_cast<const char *>(list_nth(names, index));
+		const Number last = direct_stranded_position(name);
 
-		if (const Number last = direct_stranded_position(name); last > 0 && may_advance(name))
+		if ((last > 0 || direct_must_read_again(name)) && may_advance(name))
 			run_command("COMMIT", name, {Verb::advance, last});
 	}
 }

@@ -1,6 +1,7 @@
 // What must be looked at before an ordinary counter is created.
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "core/counter/counter.h"
@@ -18,8 +19,8 @@ bool has_ordinary_counter(std::string_view name);
 // A counter outlives a rollback, which brings back the rows that this transaction has removed. So
 // those that it has deleted count too. Those that it has truncated or dropped cannot be read, so
 // the counter is then created here, to be rolled back with them. Others who draw from it wait for
-// that outcome.
-Number check_new_counter(std::string_view name, Verb verb);
+// that outcome. Returns nothing if another transaction was first to create it.
+std::optional<Number> check_new_counter(std::string_view name, Verb verb);
 
 // Whether it is plain, without reading any table of the user's, that check_new_counter() would
 // return 0. This never waits.
@@ -31,7 +32,8 @@ void refuse_unfilled_template(std::string_view name);
 // Whoever forgets a counter means it to go back, so the rows that it deletes then count no more.
 void note_forgotten(std::string_view name);
 
-// Just before commit, creates again those that a savepoint took after it had drawn from them.
+// Just before commit, creates again those that a savepoint took after it had drawn from them, and
+// raises those whose rows it has brought back.
 void keep_stranded_counters();
 
 void forget_new_counters(); // at the end of the transaction

@@ -196,7 +196,7 @@ may_count(Oid table)
 	return counts;
 }
 
-// The list is not told when a default is changed or dropped.
+// The default may have been changed or dropped since it was listed.
 bool
 still_counts(Relation table, const DrawingColumn &listed)
 {
@@ -345,6 +345,10 @@ is_default_being_reworked(std::string_view name)
 {
 	bool is_reworked = false;
 
+	// It may be this transaction that has made the table unlogged, or given it to another owner.
+	for (const DrawingColumn &listed : columns_drawing(name))
+		if (!may_count(listed.relation) && is_being_reworked(listed.relation))
+			return true;
 	for_each_column_drawing(name,
 							[&](Relation table, const DrawingColumn &listed)
 							{

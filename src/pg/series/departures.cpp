@@ -25,7 +25,17 @@ note_departing_trigger(Oid trigger)
 	// Only our own triggers' arguments are fetched, as most drops have nothing to do with us.
 	if (find_trigger(trigger, fields) && job_of(fields.tgfoid) == Job::serial &&
 		find_trigger(trigger, fields, &arguments) && options.read(arguments) == nullptr)
-		series_left.add(options.series);
+		series_left.add(options.series, GetCurrentTransactionId());
+}
+
+void
+note_replaced_trigger(const Trigger &trigger)
+{
+	TriggerOptions options;
+
+	if (job_of(trigger.tgfoid) == Job::serial &&
+		options.read(trigger.tgnargs, trigger.tgargs) == nullptr)
+		series_left.add(options.series, GetCurrentTransactionId());
 }
 
 void
@@ -33,7 +43,7 @@ note_departing_default(Oid default_id)
 {
 	if (const char *name = counter_of_default(default_id))
 	{
-		names_left.add(name);
+		names_left.add(name, GetCurrentTransactionId());
 
 		// A list of the defaults that is made from now on lacks this one, so a rollback must void
 		// it.

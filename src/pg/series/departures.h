@@ -4,13 +4,14 @@
 
 #include <string_view>
 
-#include "pg/server.h"
+#include "pg/series/trigger_catalog.h"
 
 namespace serialgrain
 {
 
-// From the hook on object access, before the drop.
+// From the hook on object access, before the change shows.
 void note_departing_trigger(Oid trigger);
+void note_replaced_trigger(const Trigger &trigger);
 void note_departing_default(Oid default_id);
 
 // Whether this transaction has taken a table from that counter.

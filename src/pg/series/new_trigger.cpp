@@ -1,6 +1,7 @@
 #include "pg/series/new_trigger.h"
 
 #include "pg/series/catalog_cache.h"
+#include "pg/series/departures.h"
 #include "pg/series/rights.h"
 #include "pg/tables/guard.h"
 #include "pg/tables/tables.h"
@@ -53,16 +54,24 @@ check_hand_written(Oid trigger)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, "serial_gapless");
 }
 
-// The hook is called before the command's changes show in the caches. A clone has been judged on
-// its parent, but a partition's own trigger is replaced by any of the parent's that has its name.
-bool
-replaces_one_of_ours(const FormData_pg_trigger &created)
+// Null unless CREATE OR REPLACE is at work. The hook is called before the command's changes show in
+// the caches.
+const Trigger *
+replaced_by(const FormData_pg_trigger &created)
 {
 	Relation relation = relation_open(created.tgrelid, NoLock);
 	const Trigger *replaced = Triggers(relation).with_oid(created.oid);
 
 	relation_close(relation, NoLock);
-	return replaced != nullptr && !replaced->tgisclone && job_of(replaced->tgfoid) != Job::none;
+	return replaced;
+}
+
+// A clone has been judged on its parent, but a partition's own trigger is replaced by any of the
+// parent's that has its name.
+bool
+is_ours_and_no_clone(const Trigger *trigger)
+{
+	return trigger != nullptr && !trigger->tgisclone && job_of(trigger->tgfoid) != Job::none;
 }
 
 } // namespace
@@ -82,10 +91,14 @@ check_new_trigger(Oid oid)
 
 	const Job job = job_of(created.tgfoid);
 	const bool is_clone = OidIsValid(created.tgparentid);
+	const Trigger *replaced = replaced_by(created);
+
+	if (replaced != nullptr)
+		note_replaced_trigger(*replaced);
 
 	// An audit runs what ours name as the table's owner, and whoever replaces one lifts the
 	// protection. The server asks only for the right to add triggers.
-	if (((!is_clone && job != Job::none && job != Job::keep) || replaces_one_of_ours(created)) &&
+	if (((!is_clone && job != Job::none && job != Job::keep) || is_ours_and_no_clone(replaced)) &&
 		!has_privs_of_role(GetUserId(), owner_of(created.tgrelid)))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_TABLE, get_rel_name(created.tgrelid));
 	if (is_clone || !numbers_rows(job))
