@@ -45,9 +45,11 @@ BEGIN
     END IF;
 
     -- Once it has rows, this edition's owner may be unable to tell that it came with none.
-    PERFORM serialgrain_internal.note_counted(array_agg(t.oid))
-    FROM pg_trigger AS t JOIN pg_class AS c ON c.oid = tgrelid
-    WHERE c.oid = relation AND relkind = 'r' AND pg_relation_size(relation) = 0;
+    IF serialgrain_portable.may_have_been_attached(relation) THEN
+        PERFORM serialgrain_internal.note_counted(array_agg(t.oid))
+        FROM pg_trigger AS t JOIN pg_class AS c ON c.oid = tgrelid
+        WHERE c.oid = relation AND relkind = 'r' AND pg_relation_size(relation) = 0;
+    END IF;
 END $$;
 
 -- Only a superuser can have an event trigger, so a later partition gets its guard with its first

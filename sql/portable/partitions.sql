@@ -31,96 +31,135 @@ CREATE FUNCTION serialgrain_portable.mark_counted(name text, triggers oid[]) RET
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
     mark tid;
+    marked text[];
 BEGIN
     INSERT INTO serialgrain_portable.counted
     SELECT name, array_agg(version) FROM serialgrain_portable.partition_triggers
     WHERE id = ANY (triggers) AND version NOT IN (SELECT * FROM serialgrain_portable.counted_by(name))
-    HAVING count(*) > 0 RETURNING ctid INTO mark;
+    HAVING count(*) > 0 RETURNING ctid, versions INTO mark, marked;
     UPDATE serialgrain_portable.counted SET written_by = xmin WHERE ctid = mark;
+
+    -- Those that are void go, and those that a mark for all has made needless.
     IF FOUND AND current_setting('transaction_isolation') ^@ 'read' THEN
         DELETE FROM serialgrain_portable.counted WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM serialgrain_portable.counted WHERE counter = name AND (
                 written_by <> xmin OR NOT EXISTS (
                     SELECT FROM pg_trigger, unnest(versions) AS version
                     WHERE oid = split_part(version, ' ', 1)::oid))
+                OR name = '' AND counter <> '' AND versions <@ marked
             FOR UPDATE SKIP LOCKED));
     END IF;
 END $$;
 
 CREATE OR REPLACE FUNCTION serialgrain_internal.note_counted(triggers oid[]) RETURNS void
     LANGUAGE sql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-    SELECT serialgrain_portable.request('count', jsonb_build_object('triggers', array_agg(t.oid)::text))
-    FROM pg_trigger AS own, unnest(serialgrain_internal.with_partitions(own.tgrelid)) AS part
-    JOIN pg_trigger AS t ON t.tgrelid = part
-    WHERE own.oid = ANY (triggers) AND t.tgname = own.tgname AND t.tgparentid <> 0 HAVING count(*) > 0
+    WITH part AS MATERIALIZED (
+        SELECT tgname, unnest(serialgrain_internal.with_partitions(tgrelid)) AS tgrelid
+        FROM pg_trigger WHERE oid = ANY (triggers))
+    SELECT serialgrain_portable.request('count', jsonb_build_object('triggers', array_agg(oid)::text))
+    FROM part JOIN pg_trigger USING (tgrelid, tgname) WHERE tgparentid <> 0 HAVING count(*) > 0
 $$;
 
--- Every draw asks this, so it leaves out whether that table has a right to the series.
-CREATE FUNCTION serialgrain_portable.has_partitions(series text) RETURNS boolean
-    LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+-- The triggers of the partitioned tables that count with this one.
+CREATE FUNCTION serialgrain_portable.partitioned_with(d serialgrain_portable.declaration)
+    RETURNS TABLE (id oid, relation regclass, trigger_name name) LANGUAGE sql STABLE
+BEGIN ATOMIC
+    SELECT t.oid, tgrelid, tgname
+    FROM unnest(serialgrain_portable.fellows_of(d.series, d.root_trigger)) AS fellow
+    JOIN pg_trigger AS t ON t.oid = fellow WHERE pg_partition_root(tgrelid) IS NOT NULL;
+END;
+
+-- Whether a draw must look for uncounted partitions. Every draw asks, so this leaves out whether
+-- their table has a right to the series. It may wait for them, so ask before holding the counter.
+CREATE FUNCTION serialgrain_portable.has_partitions(d serialgrain_portable.declaration)
+    RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    unseen regclass;
 BEGIN
-    RETURN series <> '' AND EXISTS (
+    IF d.relation = d.root AND NOT EXISTS (
         SELECT FROM pg_partitioned_table, LATERAL (
             SELECT FROM pg_trigger WHERE tgrelid = partrelid AND tgparentid = 0
-                AND serialgrain_portable.has_argument(tgargs, 'series=' || series) OFFSET 0) AS t);
+                AND serialgrain_portable.has_argument(tgargs, 'series=' || d.series) OFFSET 0) AS t)
+    THEN
+        RETURN false;
+    ELSIF current_setting('transaction_isolation') ^@ 'read' THEN
+        RETURN true;
+    END IF;
+
+    -- pg_partition_tree() has the latest partitions, whatever the snapshot. A foreign one has no file.
+    SELECT relid INTO unseen
+    FROM serialgrain_portable.partitioned_with(d), pg_partition_tree(relation)
+    WHERE isleaf AND level > 0 AND CASE WHEN NOT EXISTS (
+        SELECT FROM pg_trigger WHERE tgrelid = relid AND tgname = trigger_name
+            AND (xmax = 0 OR NOT serialgrain_internal.is_outdated(xmax)))
+        THEN pg_relation_size(relid) > 0 OR pg_relation_filenode(relid) IS NULL END;
+    IF FOUND THEN
+        RAISE serialization_failure USING
+            MESSAGE = format('partition %s is newer than this transaction''s snapshot', unseen);
+    END IF;
+    RETURN true;
 END $$;
 
+-- False only if it and its parents were created as partitions, so that all its rows came through the
+-- trigger. ATTACH updates the catalog's rows of all columns but the system's, such as ctid.
+CREATE FUNCTION serialgrain_portable.may_have_been_attached(relation regclass) RETURNS boolean
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT bool_or(NOT EXISTS (
+        SELECT FROM pg_attribute AS own JOIN pg_attribute AS system USING (attrelid)
+        WHERE attrelid = relid AND own.attinhcount > 0 AND system.attname = 'ctid'
+            AND own.xmin = system.xmin AND own.cmin = system.cmin AND own.xmax = 0 AND system.xmax = 0))
+    FROM pg_partition_ancestors(relation) WHERE relid <> pg_partition_root(relation)
+$$;
+
 -- The triggers through which a definer can read those partitions, or null. A parent's policies do not
--- apply to a partition that is named, nor do its grants. Many are quicker to read as one.
-CREATE FUNCTION serialgrain_portable.way_to_read(series text, partitions oid[]) RETURNS oid[]
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- apply to a partition that is named, nor do its grants. Many are quicker to read as one, and a foreign
+-- one can be locked only through its parent.
+CREATE FUNCTION serialgrain_portable.way_to_read(d serialgrain_portable.declaration, partitions oid[])
+    RETURNS oid[] LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    parents oid[] := ARRAY(SELECT id FROM serialgrain_portable.members_of(series)
-                           WHERE pg_partition_root(relation) IS NOT NULL);
+    parents oid[] := ARRAY(SELECT id FROM serialgrain_portable.partitioned_with(d));
     can_read_parents boolean := serialgrain_portable.may_read_all_safely(parents);
 BEGIN
-    RETURN CASE WHEN can_read_parents AND cardinality(partitions) > 1 THEN parents
-                WHEN serialgrain_portable.may_read_all_safely(partitions) THEN partitions
-                WHEN can_read_parents THEN parents END;
+    IF NOT (can_read_parents AND cardinality(partitions) > 1) AND NOT EXISTS (
+        SELECT FROM serialgrain_portable.partition_triggers WHERE id = ANY (partitions) AND is_foreign)
+    THEN
+        IF serialgrain_portable.may_read_all_safely(partitions) THEN
+            RETURN partitions;
+        END IF;
+    END IF;
+    RETURN CASE WHEN can_read_parents THEN parents END;
 END $$;
 
 -- The triggers of the partitions that a counter must read before its next draw, or null.
 CREATE FUNCTION serialgrain_portable.uncounted(d serialgrain_portable.declaration, counter text)
     RETURNS oid[] LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-    unseen regclass;
-    empty oid[];
+    came_empty oid[];
     filled oid[];
 BEGIN
-    -- pg_partition_tree() has the latest partitions, whatever the snapshot.
-    IF NOT current_setting('transaction_isolation') ^@ 'read' THEN
-        SELECT relid INTO unseen
-        FROM serialgrain_portable.members_of(d.series) AS m, pg_partition_tree(m.relation)
-        WHERE isleaf AND level > 0 AND CASE WHEN NOT EXISTS (
-            SELECT FROM pg_trigger WHERE tgrelid = relid
-                AND tgname = (SELECT tgname FROM pg_trigger WHERE oid = m.id)
-                AND (xmax = 0 OR NOT serialgrain_internal.is_outdated(xmax)))
-            THEN pg_relation_size(relid) > 0 END;
-        IF FOUND THEN
-            RAISE serialization_failure USING
-                MESSAGE = format('partition %s is newer than this transaction''s snapshot', unseen);
-        END IF;
-    END IF;
-
     WITH candidate AS MATERIALIZED (
         SELECT id, relation, is_foreign FROM serialgrain_portable.partition_triggers
-        WHERE serialgrain_portable.has_argument(tgargs, 'series=' || d.series)
+        WHERE CASE d.series WHEN '' THEN NOT serialgrain_portable.names_series(tgargs)
+                            ELSE serialgrain_portable.has_argument(tgargs, 'series=' || d.series) END
             AND version NOT IN (SELECT * FROM serialgrain_portable.counted_by(counter))
-    ), sized AS MATERIALIZED (
-        SELECT id, is_foreign OR pg_relation_size(relation) > 0 AS has_rows FROM candidate AS c
+    ), judged AS MATERIALIZED (
+        SELECT id, CASE WHEN is_foreign THEN true
+                        WHEN serialgrain_portable.may_have_been_attached(relation)
+                        THEN pg_relation_size(relation) > 0 ELSE false END AS brought_rows
+        FROM candidate AS c
         WHERE ARRAY(SELECT relid FROM pg_partition_ancestors(c.relation))
-            && ARRAY(SELECT m.relation FROM serialgrain_portable.members_of(d.series) AS m))
-    SELECT array_agg(id) FILTER (WHERE NOT has_rows), array_agg(id) FILTER (WHERE has_rows)
-    INTO empty, filled FROM sized;
-    IF empty IS NOT NULL THEN
-        PERFORM serialgrain_portable.mark_counted('', empty);
+            && ARRAY(SELECT p.relation FROM serialgrain_portable.partitioned_with(d) AS p))
+    SELECT array_agg(id) FILTER (WHERE NOT brought_rows), array_agg(id) FILTER (WHERE brought_rows)
+    INTO came_empty, filled FROM judged;
+    IF came_empty IS NOT NULL THEN
+        PERFORM serialgrain_portable.mark_counted('', came_empty);
     END IF;
 
     -- Where they cannot be read, a lone table's unique index will do if each number has one text.
     IF filled IS NOT NULL AND d.formerly = '{}' AND d.pattern = '' AND d.template_column IS NULL
         AND serialgrain_portable.has_unique_index(d)
-        AND cardinality(serialgrain_portable.fellows_of(d.series)) = 1
-        AND serialgrain_portable.way_to_read(d.series, filled) IS NULL
+        AND cardinality(serialgrain_portable.fellows_of(d.series, d.root_trigger)) = 1
+        AND serialgrain_portable.way_to_read(d, filled) IS NULL
     THEN
         RETURN NULL;
     END IF;
@@ -132,12 +171,13 @@ CREATE FUNCTION serialgrain_portable.count_partitions(
     d serialgrain_portable.declaration, counter text, partitions oid[]
 ) RETURNS serialgrain_portable.held LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    triggers oid[] := serialgrain_portable.way_to_read(d.series, partitions);
+    triggers oid[] := serialgrain_portable.way_to_read(d, partitions);
 BEGIN
     IF triggers IS NULL THEN
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('partition %s may hold numbers that lie ahead of counter "%s"',
-                             (SELECT tgrelid::regclass FROM pg_trigger WHERE oid = partitions[1]), counter),
+                             (SELECT tgrelid::regclass FROM pg_trigger WHERE oid = partitions[1]),
+                             counter),
             DETAIL = format('It may have been attached, and role %I cannot read it.', current_user),
             HINT = format('SELECT serialgrain.catch_up(%L);', d.root);
     END IF;

@@ -149,7 +149,8 @@ BEGIN
     RETURN held;
 END $$;
 
--- Whether an index of the whole table refuses a repeated number.
+-- Whether an index of the whole table refuses a repeated number. For a hand-written trigger, a
+-- partial one will do.
 CREATE FUNCTION serialgrain_portable.has_unique_index(d serialgrain_portable.declaration)
     RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -158,6 +159,8 @@ BEGIN
             SELECT coalesce(attname, '') FROM unnest(indkey[0:indnkeyatts - 1]) AS key
             LEFT JOIN pg_attribute ON attrelid = indrelid AND attnum = key) AS keys) AS k
         WHERE indrelid = d.root AND indisunique AND indisvalid AND indimmediate
+            AND (indpred IS NULL OR d.series = ''
+                 OR pg_get_expr(indpred, indrelid) = format('(%I IS NOT NULL)', d.number_column))
             AND d.number_column = ANY (keys) AND keys <@ (d.scope_columns || d.number_column)::name[]);
 END $$;
 

@@ -46,6 +46,7 @@ BEGIN
                             ELSE 'UPDATE serialgrain.%I SET name = $2' END, relation)
             || ' WHERE name = $1' USING old, new;
     END LOOP;
+    DELETE FROM serialgrain_portable.counted WHERE counter IN (old, new);
     IF (is_gapless OR by_table) AND new IS NULL THEN
         DELETE FROM serialgrain.write_offs WHERE counter = old;
     ELSIF is_gapless OR by_table THEN

@@ -34,9 +34,10 @@ BEGIN
     ELSIF NEW.action = 'count' THEN
         PERFORM serialgrain_portable.mark_counted('', array_agg(t.oid)),
                 set_config('serialgrain_portable.answer', '{}', true)
-        FROM pg_trigger AS t JOIN pg_class AS c ON c.oid = tgrelid
+        FROM pg_trigger AS t JOIN pg_class AS c ON c.oid IN (tgrelid, pg_partition_root(tgrelid))
         WHERE t.oid = ANY ((given->>'triggers')::oid[]) AND (
-            pg_has_role(NEW.caller, relowner, 'USAGE') OR serialgrain_portable.owns_database(NEW.caller));
+            pg_has_role(NEW.caller, relowner, 'USAGE')
+            OR serialgrain_portable.owns_database(NEW.caller));
         RETURN NULL;
     ELSIF NEW.action = 'draw' THEN
         d := serialgrain_portable.compiled((given->>'trigger')::oid);

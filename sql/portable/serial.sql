@@ -6,11 +6,12 @@ CREATE FUNCTION serialgrain_portable.draw_serial(
 ) RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     draw serialgrain_portable.draw := serialgrain_portable.draw_for(d, document);
+    has_partitions boolean := serialgrain_portable.has_partitions(d);
     n bigint := serialgrain_portable.draw(draw.counter, 1, draw.lowest, draw.highest, for_row => true);
     attached serialgrain_portable.held;
     way record;
 BEGIN
-    IF serialgrain_portable.has_partitions(d.series) THEN
+    IF has_partitions THEN
         attached := serialgrain_portable.count_partitions(
             d, draw.counter, serialgrain_portable.uncounted(d, draw.counter));
         IF attached.highest >= n THEN

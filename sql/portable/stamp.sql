@@ -153,7 +153,7 @@ BEGIN
         RETURN NEW;
     END IF;
 
-    NEW.has_partitions := serialgrain_portable.has_partitions(d.series);
+    NEW.has_partitions := serialgrain_portable.has_partitions(d);
 
     -- Nobody else can lock a new row. If nothing depends on its values, the stamp will tell whether it
     -- is still there.
@@ -196,8 +196,8 @@ BEGIN
 
             -- Partitions are counted by this read only if it has had all their rows.
             IF NEW.uncounted IS NOT NULL AND (NOT OLD.must_read OR EXISTS (
-                SELECT FROM serialgrain_portable.members_of(d.series)
-                WHERE pg_partition_root(relation) IS NOT NULL AND row_security_active(relation)))
+                SELECT FROM serialgrain_portable.partitioned_with(d)
+                WHERE row_security_active(relation)))
             THEN
                 NEW.uncounted := NULL;
             END IF;
@@ -318,7 +318,7 @@ BEGIN
         END IF;
     END IF;
     IF p.uncounted IS NOT NULL AND NOT p.must_read THEN
-        p.must_read := serialgrain_portable.way_to_read(d.series, p.uncounted) IS NULL;
+        p.must_read := serialgrain_portable.way_to_read(d, p.uncounted) IS NULL;
     END IF;
     IF step = 'hold' OR step = 'stamp' AND (p.must_read OR p.uncounted IS NOT NULL) THEN
         p.last := CASE WHEN NOT (p.must_read AND serialgrain_portable.is_blank(counter))

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from editions import OLD_SNAPSHOT, OWNER, outcome
+from editions import OLD_SNAPSHOT, OWNER, RESTORING, outcome
 from harness import raises_sqlstate, wait_until
 
 KINDS = pytest.mark.parametrize("kind", ["gapless", "serial"])
@@ -236,7 +236,7 @@ def test_one_that_nobody_can_read_needs_its_owners_catch_up(portable, other, kin
 
 def test_partitions_that_were_set_up_or_guarded_need_no_reading(portable, other):
     other.execute(f"{TABLE} {POLICY} INSERT INTO doc (n) VALUES ('1'); {add('gapless')}")
-    other.execute("""CREATE TABLE later PARTITION OF doc DEFAULT;
+    other.execute("""CREATE TABLE later (LIKE doc); ALTER TABLE doc ATTACH PARTITION later DEFAULT;
                      SELECT serialgrain_portable.guard_partition('later')""")
 
     portable.sql("INSERT INTO doc VALUES (2)", user="app")
@@ -263,3 +263,105 @@ def test_a_strangers_partitions_do_not_move_the_series(portable, other, kind):
     portable.sql("INSERT INTO fellow DEFAULT VALUES", user="app")
 
     assert numbers(portable, "fellow") == ["1", "2"]
+
+
+def test_a_hand_written_trigger_continues_after_them(either):
+    either.sql(f"""{TABLE} {RESTORING}
+        CREATE CONSTRAINT TRIGGER stamp AFTER INSERT ON doc INITIALLY DEFERRED
+        FOR EACH ROW EXECUTE FUNCTION serial_gapless('n', '{{#}}'); {INSERT}""", user=OWNER)
+    either.sql(attach("2", "5"), user=OWNER)
+
+    either.sql(INSERT, user="app")
+
+    assert numbers(either) == ["1", "6"]
+
+
+@pytest.mark.parametrize("before", ["", "BEGIN; INSERT INTO doc VALUES (2); ROLLBACK"])
+def test_a_partition_that_was_created_as_one_needs_no_reading(portable, before):
+    portable.sql(TABLE + add("gapless") + INSERT, user=OWNER)
+    portable.sql(f"""CREATE TABLE later PARTITION OF doc DEFAULT PARTITION BY LIST (tenant);
+        CREATE TABLE leaf PARTITION OF later DEFAULT; {FORCE} {FORCE.replace("doc", "leaf")}""",
+                 user=OWNER)
+    portable.sql(before, user="app")
+
+    portable.sql("INSERT INTO doc VALUES (2)", user="app")
+
+    assert numbers(portable, "doc") == ["1", "2"]
+
+
+@KINDS
+def test_unless_it_has_been_away(either, kind):
+    either.sql(f"""{TABLE} {add(kind)} CREATE TABLE old PARTITION OF doc FOR VALUES IN (0);
+                   {REFILL} {INSERT}""", user=OWNER)
+
+    assert numbers(either) == ["8"]
+
+
+@pytest.mark.parametrize("clear", ["delete_scope('b', 'doc')", "rename_scope('b', 'c', 'doc')"])
+def test_a_counter_that_takes_anothers_name_counts_for_itself(portable, clear):
+    more = ", protect => false, series => 's'"
+    portable.sql(TABLE + FELLOW + add("gapless", more=more) + add("gapless", "fellow", more)
+                 + "INSERT INTO doc (tenant) VALUES ('a'), ('b')", user=OWNER)
+    portable.sql(attach("2") + "INSERT INTO doc (tenant) VALUES ('b')", user=OWNER)
+    portable.sql(f"""DELETE FROM doc WHERE tenant = 'b'; SELECT serialgrain.{clear};
+        UPDATE doc SET tenant = 'b'; SELECT serialgrain.rename_scope('a', 'b', 'doc')""",
+                 user=OWNER)
+
+    portable.sql("INSERT INTO fellow VALUES ('b')", user="app")
+
+    assert numbers(portable, "fellow") == ["3"]
+
+
+def test_a_partial_index_does_not_stand_in_for_reading(portable, other):
+    other.execute(f"""{TABLE.replace("LIST (part)", "LIST (tenant)")}
+        CREATE UNIQUE INDEX whole ON doc (tenant, n); {add("serial")} DROP INDEX whole;
+        CREATE UNIQUE INDEX ON doc (tenant, n) WHERE part = 1; {attach("1", tenant="0")}""")
+
+    assert outcome(other, "INSERT INTO doc (tenant) VALUES ('0')") == "55000"
+
+
+@KINDS
+def test_an_old_snapshot_waits_for_a_partition_before_it_takes_the_counter(portable, kind):
+    portable.sql(f"{TABLE} CREATE TABLE idle PARTITION OF doc DEFAULT; {add(kind)} {INSERT}",
+                 user=OWNER)
+    chore, late = portable.connect(OWNER, autocommit=False), portable.connect(OWNER)
+    chore.execute("LOCK idle")
+
+    with ThreadPoolExecutor() as pool, chore:
+        written = pool.submit(outcome, late, f"{OLD_SNAPSHOT}; {INSERT} COMMIT")
+        portable.wait_until_blocked(late)
+        chore.execute(INSERT)
+
+    assert written.result() == "40001"
+
+
+def test_the_tables_owner_catches_up_with_another_owners_partition(portable, other):
+    other.execute(TABLE + POLICY + add("gapless") + INSERT)
+    portable.sql(attach("2", "5"))
+
+    other.execute("SELECT serialgrain.catch_up('doc')")
+    portable.sql(INSERT, user="app")
+
+    assert numbers(portable) == ["1", "6"]
+
+
+@pytest.mark.parametrize("begin, first", [("BEGIN", ["6"]), (OLD_SNAPSHOT, "40001")])
+def test_a_foreign_partition_counts(portable, begin, first):
+    portable.sql(TABLE + add("serial") + INSERT, user=OWNER)
+    writer = portable.connect("app")
+    writer.execute(begin)
+    portable.sql(f"""CREATE EXTENSION file_fdw; CREATE SERVER files FOREIGN DATA WRAPPER file_fdw;
+        CREATE FOREIGN TABLE old PARTITION OF doc FOR VALUES IN (0)
+            SERVER files OPTIONS (program 'echo 0,a,5', format 'csv');
+        ALTER TABLE old OWNER TO {OWNER}""")
+
+    assert outcome(writer, "INSERT INTO doc DEFAULT VALUES RETURNING n") == first
+
+
+def test_catching_up_clears_the_counters_own_marks(portable):
+    portable.sql(TABLE + add("gapless") + attach("2"), user=OWNER)
+    portable.sql("INSERT INTO doc (tenant) VALUES ('a'), ('b'), ('c')", user="app")
+
+    portable.sql("SELECT serialgrain.catch_up('doc')", user=OWNER)
+
+    assert portable.sql("SELECT DISTINCT counter FROM serialgrain_portable.counted") == [("",)]
