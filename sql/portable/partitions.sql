@@ -101,12 +101,12 @@ BEGIN
 END $$;
 
 -- False only if it and its parents were created as partitions, so that all its rows came through the
--- trigger. ATTACH updates the catalog's rows of all columns but the system's, such as ctid.
+-- trigger. ATTACH updates the catalog's rows of all columns but the system's, such as cmax.
 CREATE FUNCTION serialgrain_portable.may_have_been_attached(relation regclass) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT bool_or(NOT EXISTS (
         SELECT FROM pg_attribute AS own JOIN pg_attribute AS system USING (attrelid)
-        WHERE attrelid = relid AND own.attinhcount > 0 AND system.attname = 'ctid'
+        WHERE attrelid = relid AND own.attinhcount > 0 AND system.attname = 'cmax'
             AND own.xmin = system.xmin AND own.cmin = system.cmin AND own.xmax = 0 AND system.xmax = 0))
     FROM pg_partition_ancestors(relation) WHERE relid <> pg_partition_root(relation)
 $$;

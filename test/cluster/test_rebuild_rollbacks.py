@@ -125,6 +125,28 @@ def test_no_counter_is_left_low_if_the_store_was_locked_first(db, kind, removal,
         assert session.execute("INSERT INTO other DEFAULT VALUES RETURNING no").fetchone() == (6,)
 
 
+def test_nor_if_a_function_catches_the_failure(db):
+    five_rows_and_no_counter(db, "serial", SHARED["serial"])
+    db.sql("""ALTER TABLE other ADD CHECK (no > 1);
+        CREATE FUNCTION attempt() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+            LOCK TABLE serialgrain.counters;
+            BEGIN
+                DELETE FROM doc; INSERT INTO other DEFAULT VALUES;
+            EXCEPTION WHEN check_violation THEN NULL;
+            END;
+        END $$""")
+    db.sql("SELECT attempt()")
+    assert db.value("INSERT INTO other DEFAULT VALUES RETURNING no") == 6
+
+
+def test_nor_if_the_counter_is_then_renamed(db):
+    five_rows_and_no_counter(db, "default", SHARED["default"])
+    db.sql("""BEGIN; LOCK TABLE serialgrain.counters;
+        SAVEPOINT s; DELETE FROM doc; INSERT INTO other DEFAULT VALUES; ROLLBACK TO s;
+        SELECT serialgrain.rename('doc', 'new'); COMMIT""")
+    assert db.value("SELECT serial_next('new')") == 6
+
+
 @pytest.mark.parametrize("end", ["COMMIT", "SELECT"], ids=["later", "in the same transaction"])
 def test_nor_if_the_store_is_then_locked(db, end):
     five_rows_and_no_counter(db, "default")

@@ -45,8 +45,9 @@ def other(portable):
     ("", "", ["5"]),
     ("", POLICY, ["2", "5"]),
     ("", "DROP INDEX by_number", ["2", "5"]),
+    ("", "GRANT SELECT (ctid, n) ON old TO app", ["5"]),
     (", formerly => '{\"OLD-{#}\"}'", "", ["OLD-2", "OLD-5"]),
-], ids=["after a gap", "a policy", "no index", "a former template"])
+], ids=["after a gap", "a policy", "no index", "a grant on columns", "a former template"])
 def test_a_draw_continues_after_them(either, kind, more, change, held):
     either.sql(TABLE + add(kind, more=more) + INSERT, user=OWNER)
     either.sql(attach(*held) + change, user=OWNER)

@@ -30,6 +30,7 @@ struct Readings
 	MemoryContext memory;
 	HeldNumbers *held;
 	CommandId command;
+	SubTransactionId subtransaction;
 	TimestampTz statement;
 	bool with_own_deleted;
 } readings;
@@ -40,10 +41,12 @@ HeldNumbers &
 held_numbers(RowView view)
 {
 	const CommandId command = GetCurrentCommandId(false);
+	const SubTransactionId subtransaction = GetCurrentSubTransactionId();
 	const TimestampTz statement = GetCurrentStatementStartTimestamp();
 
 	if (readings.held != nullptr && readings.command == command &&
-		readings.statement == statement && readings.with_own_deleted == view.shows_own_deleted)
+		readings.subtransaction == subtransaction && readings.statement == statement &&
+		readings.with_own_deleted == view.shows_own_deleted)
 		return *readings.held;
 	if (readings.memory == nullptr)
 		readings.memory =
@@ -53,8 +56,9 @@ held_numbers(RowView view)
 
 	MemoryContext caller = MemoryContextSwitchTo(readings.memory);
 
-	readings = {readings.memory, new (palloc(sizeof(HeldNumbers))) HeldNumbers(view), command,
-				statement, view.shows_own_deleted};
+	readings = {readings.memory, new (palloc(sizeof(HeldNumbers))) HeldNumbers(view),
+				command,         subtransaction,
+				statement,       view.shows_own_deleted};
 	MemoryContextSwitchTo(caller);
 	return *readings.held;
 }
@@ -189,6 +193,13 @@ note_forgotten(std::string_view name)
 }
 
 void
+cover_restored_rows(const char *function, std::string_view name)
+{
+	if (direct_must_read_again(name) && may_advance(name))
+		run_command(function, name, {Verb::advance, 0});
+}
+
+void
 keep_stranded_counters()
 {
 	const List *names = direct_names();
@@ -196,9 +207,9 @@ keep_stranded_counters()
 	for (int index = 0; index < list_length(names); index++)
 	{
 		const auto *name = static_cast<const char *>(list_nth(names, index));
-		const Number last = direct_stranded_position(name);
 
-		if ((last > 0 || direct_must_read_again(name)) && may_advance(name))
+		cover_restored_rows("COMMIT", name);
+		if (const Number last = direct_stranded_position(name); last > 0 && may_advance(name))
 			run_command("COMMIT", name, {Verb::advance, last});
 	}
 }

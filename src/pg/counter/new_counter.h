@@ -32,8 +32,11 @@ void refuse_unfilled_template(std::string_view name);
 // Whoever forgets a counter means it to go back, so the rows that it deletes then count no more.
 void note_forgotten(std::string_view name);
 
-// Just before commit, creates again those that a savepoint took after it had drawn from them, and
-// raises those whose rows it has brought back.
+// Raises a counter that began in direct mode, if a savepoint has since brought rows back.
+void cover_restored_rows(const char *function, std::string_view name);
+
+// Just before commit, does that for all, and creates again those that a savepoint took after it had
+// drawn from them.
 void keep_stranded_counters();
 
 void forget_new_counters(); // at the end of the transaction

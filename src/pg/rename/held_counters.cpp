@@ -4,6 +4,7 @@
 
 #include "pg/arguments.h"
 #include "pg/counter/direct.h"
+#include "pg/counter/new_counter.h"
 #include "pg/rename/affected_rows.h"
 #include "pg/tables/leases.h"
 #include "pg/tables/row_lock.h"
@@ -114,7 +115,10 @@ bool
 HeldCounters::hold(const char *name)
 {
 	if (kind_ == Table::counters)
+	{
 		direct_void_stranded(name);
+		cover_restored_rows("serialgrain.rename()", name);
+	}
 	hold(name, source_);
 	return source_.exists;
 }
