@@ -148,6 +148,31 @@ def test_nor_if_the_counter_is_then_renamed(db):
 
 
 @pytest.mark.parametrize("end", ["COMMIT", "SELECT"], ids=["later", "in the same transaction"])
+@pytest.mark.parametrize("between", ["", "SELECT serial_next('doc');"], ids=["", "with a draw"])
+def test_nor_if_its_tables_take_the_new_name_first(db, between, end):
+    five_rows_and_no_counter(db, "default", SHARED["default"])
+    with db.connect() as session:
+        session.execute(f"""BEGIN; LOCK TABLE serialgrain.counters;
+            SAVEPOINT s; DELETE FROM doc; INSERT INTO other DEFAULT VALUES; ROLLBACK TO s;
+            ALTER TABLE doc ALTER no SET DEFAULT serial_next('new');
+            ALTER TABLE other ALTER no SET DEFAULT serial_next('new'); {between}
+            SELECT serialgrain.rename('doc', 'new'); {end}""")
+        assert session.execute("INSERT INTO other DEFAULT VALUES RETURNING no").fetchone() == (6,)
+
+
+def test_nor_if_another_counter_is_merged_into_it(db):
+    db.sql("""CREATE TABLE doc (tenant text, no int, UNIQUE (tenant, no));
+        SELECT serialgrain.add_serial('doc', 'no', scope => 'tenant');
+        INSERT INTO doc SELECT 'b' FROM generate_series(1, 5)""")
+    lose_counters(db, "serial")
+    db.sql("INSERT INTO doc VALUES ('a')")
+    db.sql("""BEGIN; LOCK TABLE serialgrain.counters;
+        SAVEPOINT s; DELETE FROM doc; INSERT INTO doc VALUES ('b'); ROLLBACK TO s;
+        SELECT serialgrain.rename_scope('a', 'b', 'doc'); COMMIT""")
+    assert db.value("INSERT INTO doc VALUES ('b') RETURNING no") == 6
+
+
+@pytest.mark.parametrize("end", ["COMMIT", "SELECT"], ids=["later", "in the same transaction"])
 def test_nor_if_the_store_is_then_locked(db, end):
     five_rows_and_no_counter(db, "default")
     with db.connect() as session:

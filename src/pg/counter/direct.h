@@ -30,6 +30,10 @@ bool direct_create(Oid table, std::string_view name);
 void direct_note_reading(Oid table, std::string_view name);
 bool direct_must_read_again(std::string_view name);
 
+// A rename hands such a counter's position to a name whose rows it has not read.
+bool direct_has_read_rows(Oid table, std::string_view name);
+void direct_require_reading(Oid table, std::string_view name);
+
 // A rollback to a savepoint can take that row and leave the position, whose numbers the transaction
 // may yet commit. These return such a position, or 0, and void it for whoever means to go back.
 Number direct_stranded_position(std::string_view name);

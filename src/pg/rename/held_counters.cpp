@@ -174,6 +174,11 @@ HeldCounters::rename_held(const char *name, const Renaming &renaming)
 
 	// A counter that was forgotten in direct mode keeps its row until the commit.
 	require_room(new_name, renaming);
+
+	const Oid relation = RelationGetRelid(table_.relation());
+	const bool is_new =
+		direct_has_read_rows(relation, name) || direct_has_read_rows(relation, new_name);
+
 	erase(new_name, target_);
 
 	// Recorded under the old name, since the rows of skips are renamed after the counters.
@@ -183,6 +188,10 @@ HeldCounters::rename_held(const char *name, const Renaming &renaming)
 		record_skip(name, target_.skip);
 	insert_as(new_name);
 	erase(name, source_);
+
+	// A savepoint may have brought back rows that a new counter missed, under either name.
+	if (is_new)
+		direct_require_reading(relation, new_name);
 }
 
 void
