@@ -69,6 +69,12 @@ BEGIN ATOMIC
     JOIN pg_trigger AS t ON t.oid = fellow WHERE pg_partition_root(tgrelid) IS NOT NULL;
 END;
 
+-- A quick first test of a trigger. Those written by hand name no series, and may share one.
+CREATE FUNCTION serialgrain_portable.may_count_in(tgargs bytea, series text) RETURNS boolean
+    LANGUAGE sql STABLE
+    RETURN CASE series WHEN '' THEN NOT serialgrain_portable.names_series(tgargs)
+                       ELSE serialgrain_portable.has_argument(tgargs, 'series=' || series) END;
+
 -- Whether a draw must look for uncounted partitions. Every draw asks, so this leaves out whether
 -- their table has a right to the series. It may wait for them, so ask before holding the counter.
 CREATE FUNCTION serialgrain_portable.has_partitions(d serialgrain_portable.declaration)
@@ -79,7 +85,7 @@ BEGIN
     IF d.relation = d.root AND NOT EXISTS (
         SELECT FROM pg_partitioned_table, LATERAL (
             SELECT FROM pg_trigger WHERE tgrelid = partrelid AND tgparentid = 0
-                AND serialgrain_portable.has_argument(tgargs, 'series=' || d.series) OFFSET 0) AS t)
+                AND serialgrain_portable.may_count_in(tgargs, d.series) OFFSET 0) AS t)
     THEN
         RETURN false;
     ELSIF current_setting('transaction_isolation') ^@ 'read' THEN
@@ -100,14 +106,29 @@ BEGIN
     RETURN true;
 END $$;
 
+-- The WAL leaves out which command wrote a row, so a crash or failover sets some rows' cmin to 0.
+-- Either also empties this table, so the cmin of whatever was written after its row is true.
+CREATE UNLOGGED TABLE serialgrain_portable.since_recovery ();
+INSERT INTO serialgrain_portable.since_recovery DEFAULT VALUES;
+
+-- Transaction IDs wrap around, so the sign of their 32-bit difference tells which is later.
+CREATE FUNCTION serialgrain_portable.is_since_recovery(writer xid) RETURNS boolean
+    LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp
+    RETURN EXISTS (SELECT FROM serialgrain_portable.since_recovery
+                   WHERE (age(xmin)::bigint - age(writer))::bit(32)::integer >= 0);
+
 -- False only if it and its parents were created as partitions, so that all its rows came through the
--- trigger. ATTACH updates the catalog's rows of all columns but the system's, such as cmax.
+-- trigger. CREATE writes the catalog's rows of all columns in one command. ATTACH updates all but
+-- those of the system's columns, such as cmax, and a GRANT can update both kinds.
 CREATE FUNCTION serialgrain_portable.may_have_been_attached(relation regclass) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT bool_or(NOT EXISTS (
         SELECT FROM pg_attribute AS own JOIN pg_attribute AS system USING (attrelid)
+            JOIN pg_inherits AS link ON inhrelid = attrelid
         WHERE attrelid = relid AND own.attinhcount > 0 AND system.attname = 'cmax'
-            AND own.xmin = system.xmin AND own.cmin = system.cmin AND own.xmax = 0 AND system.xmax = 0))
+            AND own.xmin = link.xmin AND system.xmin = link.xmin AND system.attacl IS NULL
+            AND own.cmin = system.cmin AND own.xmax = 0 AND system.xmax = 0
+            AND serialgrain_portable.is_since_recovery(link.xmin)))
     FROM pg_partition_ancestors(relation) WHERE relid <> pg_partition_root(relation)
 $$;
 
@@ -137,10 +158,12 @@ DECLARE
     came_empty oid[];
     filled oid[];
 BEGIN
+    INSERT INTO serialgrain_portable.since_recovery
+    SELECT WHERE NOT EXISTS (SELECT FROM serialgrain_portable.since_recovery);
+
     WITH candidate AS MATERIALIZED (
         SELECT id, relation, is_foreign FROM serialgrain_portable.partition_triggers
-        WHERE CASE d.series WHEN '' THEN NOT serialgrain_portable.names_series(tgargs)
-                            ELSE serialgrain_portable.has_argument(tgargs, 'series=' || d.series) END
+        WHERE serialgrain_portable.may_count_in(tgargs, d.series)
             AND version NOT IN (SELECT * FROM serialgrain_portable.counted_by(counter))
     ), judged AS MATERIALIZED (
         SELECT id, CASE WHEN is_foreign THEN true

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from editions import OLD_SNAPSHOT, OWNER, RESTORING, outcome
-from harness import raises_sqlstate, wait_until
+from editions import OLD_SNAPSHOT, OWNER, RESTORING, ROLES, install_portable, outcome
+from harness import Server, raises_sqlstate, wait_until
 
 KINDS = pytest.mark.parametrize("kind", ["gapless", "serial"])
 TABLE = """
@@ -45,7 +45,7 @@ def other(portable):
     ("", "", ["5"]),
     ("", POLICY, ["2", "5"]),
     ("", "DROP INDEX by_number", ["2", "5"]),
-    ("", "GRANT SELECT (ctid, n) ON old TO app", ["5"]),
+    ("", "GRANT SELECT (cmax, n) ON old TO app", ["5"]),
     (", formerly => '{\"OLD-{#}\"}'", "", ["OLD-2", "OLD-5"]),
 ], ids=["after a gap", "a policy", "no index", "a grant on columns", "a former template"])
 def test_a_draw_continues_after_them(either, kind, more, change, held):
@@ -266,15 +266,41 @@ def test_a_strangers_partitions_do_not_move_the_series(portable, other, kind):
     assert numbers(portable, "fellow") == ["1", "2"]
 
 
-def test_a_hand_written_trigger_continues_after_them(either):
-    either.sql(f"""{TABLE} {RESTORING}
-        CREATE CONSTRAINT TRIGGER stamp AFTER INSERT ON doc INITIALLY DEFERRED
-        FOR EACH ROW EXECUTE FUNCTION serial_gapless('n', '{{#}}'); {INSERT}""", user=OWNER)
+@pytest.mark.parametrize("table", ["doc", "fellow"])
+def test_a_hand_written_trigger_continues_after_them(either, table):
+    triggers = "".join(f"""CREATE CONSTRAINT TRIGGER stamp AFTER INSERT ON {each} INITIALLY DEFERRED
+        FOR EACH ROW EXECUTE FUNCTION serial_gapless('n', '{{#}}');""" for each in {"doc", table})
+    insert = f"INSERT INTO {table} DEFAULT VALUES"
+    either.sql(f"{TABLE} {FELLOW} {RESTORING} {triggers} {insert}", user=OWNER)
     either.sql(attach("2", "5"), user=OWNER)
 
-    either.sql(INSERT, user="app")
+    either.sql(insert, user="app")
 
-    assert numbers(either) == ["1", "6"]
+    assert numbers(either, "live" if table == "doc" else table) == ["1", "6"]
+
+
+def test_a_failover_does_not_hide_that_it_was_attached(stock_server, script):
+    with Server(stock_server.installation, preload=False) as primary:
+        primary.sql(ROLES)
+        db = primary.create_database("billing", extension=False, owner=OWNER)
+        install_portable(db, script)
+        standby = primary.standby()
+        # The WAL has an image of a page's first change, and that would keep the rows' cmin.
+        primary.configure({"full_page_writes": False})
+        db.sql(TABLE + add("gapless") + INSERT, user=OWNER)
+        db.sql(attach("5"), user=OWNER)
+        primary.stop()
+        standby.promote()
+
+        with standby.connect("billing", OWNER) as session:
+            session.execute(INSERT)
+            # A partition that is created from now on still needs no reading.
+            session.execute(f"CREATE TABLE later PARTITION OF doc DEFAULT; {FORCE}"
+                            + FORCE.replace("doc", "later"))
+            session.execute("INSERT INTO doc VALUES (2)")
+
+            assert session.execute("SELECT n FROM doc ORDER BY n").fetchall() == [
+                ("1",), ("6",), ("7",)]
 
 
 @pytest.mark.parametrize("before", ["", "BEGIN; INSERT INTO doc VALUES (2); ROLLBACK"])
@@ -366,3 +392,13 @@ def test_catching_up_clears_the_counters_own_marks(portable):
     portable.sql("SELECT serialgrain.catch_up('doc')", user=OWNER)
 
     assert portable.sql("SELECT DISTINCT counter FROM serialgrain_portable.counted") == [("",)]
+
+
+def test_a_grant_that_came_and_went_does_not_hide_that_it_was_attached(portable):
+    portable.sql(TABLE + add("serial") + INSERT + attach("5"), user=OWNER)
+    portable.sql("GRANT SELECT (cmax, n) ON old TO app", user=OWNER)
+    portable.sql("REVOKE SELECT ON old FROM app", user=OWNER)
+
+    portable.sql(INSERT, user="app")
+
+    assert numbers(portable) == ["1", "6"]
