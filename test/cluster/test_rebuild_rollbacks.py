@@ -272,3 +272,9 @@ def test_a_savepoint_may_take_the_whole_table_back(db, then, number):
         session.execute(f"{DEFINITIONS[then]}; COMMIT")
     db.sql(INSERT)
     assert numbers(db) == [number]
+
+
+def test_a_renamed_new_counter_that_is_then_deleted_stays_so(db):
+    db.sql("""BEGIN; LOCK TABLE serialgrain.counters; SELECT serial_next('a');
+        SELECT serialgrain.rename('a', 'b'); DELETE FROM serialgrain.counters; COMMIT""")
+    assert db.sql("TABLE serialgrain.counters") == []

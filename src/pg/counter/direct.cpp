@@ -333,7 +333,9 @@ direct_must_read_again(std::string_view name)
 	const Oid table = positions != nullptr ? find_table(Table::counters) : InvalidOid;
 	Position *known = known_position(table, name);
 
-	return known != nullptr && is_outdated(undo_aborted_restarts(*known)) && is_direct(table, name);
+	// Asked again of the current position, as SQL may have deleted the row since.
+	return known != nullptr && is_outdated(undo_aborted_restarts(*known)) &&
+		   is_direct(table, name) && is_outdated(current_position(table, name));
 }
 
 bool
