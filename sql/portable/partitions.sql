@@ -85,6 +85,8 @@ BEGIN
     IF d.relation = d.root AND NOT EXISTS (
         SELECT FROM pg_partitioned_table, LATERAL (
             SELECT FROM pg_trigger WHERE tgrelid = partrelid AND tgparentid = 0
+                AND tgfoid IN ('@extschema@.serial_gapless()'::regprocedure,
+                               'serialgrain.fill_number()'::regprocedure)
                 AND serialgrain_portable.may_count_in(tgargs, d.series) OFFSET 0) AS t)
     THEN
         RETURN false;
@@ -109,7 +111,6 @@ END $$;
 -- The WAL leaves out which command wrote a row, so a crash or failover sets some rows' cmin to 0.
 -- Either also empties this table, so the cmin of whatever was written after its row is true.
 CREATE UNLOGGED TABLE serialgrain_portable.since_recovery ();
-INSERT INTO serialgrain_portable.since_recovery DEFAULT VALUES;
 
 -- Transaction IDs wrap around, so the sign of their 32-bit difference tells which is later.
 CREATE FUNCTION serialgrain_portable.is_since_recovery(writer xid) RETURNS boolean
@@ -118,16 +119,17 @@ CREATE FUNCTION serialgrain_portable.is_since_recovery(writer xid) RETURNS boole
                    WHERE (age(xmin)::bigint - age(writer))::bit(32)::integer >= 0);
 
 -- False only if it and its parents were created as partitions, so that all its rows came through the
--- trigger. CREATE writes the catalog's rows of all columns in one command. ATTACH updates all but
--- those of the system's columns, such as cmax, and a GRANT can update both kinds.
+-- trigger. CREATE writes the catalog's rows of all columns in one command, and the link to the parent
+-- in a later one. ATTACH writes the link as it updates all but the system's columns, such as cmax.
 CREATE FUNCTION serialgrain_portable.may_have_been_attached(relation regclass) RETURNS boolean
     LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT bool_or(NOT EXISTS (
         SELECT FROM pg_attribute AS own JOIN pg_attribute AS system USING (attrelid)
             JOIN pg_inherits AS link ON inhrelid = attrelid
         WHERE attrelid = relid AND own.attinhcount > 0 AND system.attname = 'cmax'
-            AND own.xmin = link.xmin AND system.xmin = link.xmin AND system.attacl IS NULL
-            AND own.cmin = system.cmin AND own.xmax = 0 AND system.xmax = 0
+            AND own.xmin = link.xmin AND system.xmin = link.xmin
+            AND own.cmin = system.cmin AND own.cmin::text::bigint < link.cmin::text::bigint
+            AND own.xmax = 0 AND system.xmax = 0
             AND serialgrain_portable.is_since_recovery(link.xmin)))
     FROM pg_partition_ancestors(relation) WHERE relid <> pg_partition_root(relation)
 $$;

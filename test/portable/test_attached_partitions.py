@@ -316,6 +316,17 @@ def test_a_partition_that_was_created_as_one_needs_no_reading(portable, before):
     assert numbers(portable, "doc") == ["1", "2"]
 
 
+def test_nor_one_from_the_transaction_that_installs(new_database, stock_server, script):
+    db = new_database(stock_server)
+    db.sql(f"""{script.read_text()} {TABLE} {add("gapless")}
+        CREATE TABLE later PARTITION OF doc DEFAULT; {FORCE} {FORCE.replace("doc", "later")}""",
+           user=OWNER)
+
+    db.sql("INSERT INTO doc VALUES (2)", user="app")
+
+    assert numbers(db, "doc") == ["1"]
+
+
 @KINDS
 def test_unless_it_has_been_away(either, kind):
     either.sql(f"""{TABLE} {add(kind)} CREATE TABLE old PARTITION OF doc FOR VALUES IN (0);
@@ -394,10 +405,11 @@ def test_catching_up_clears_the_counters_own_marks(portable):
     assert portable.sql("SELECT DISTINCT counter FROM serialgrain_portable.counted") == [("",)]
 
 
-def test_a_grant_that_came_and_went_does_not_hide_that_it_was_attached(portable):
-    portable.sql(TABLE + add("serial") + INSERT + attach("5"), user=OWNER)
-    portable.sql("GRANT SELECT (cmax, n) ON old TO app", user=OWNER)
-    portable.sql("REVOKE SELECT ON old FROM app", user=OWNER)
+@pytest.mark.parametrize("between", ["", "COMMIT;"])
+def test_a_grant_that_came_and_went_does_not_hide_that_it_was_attached(portable, between):
+    portable.sql(TABLE + add("serial") + INSERT, user=OWNER)
+    portable.sql(f"""{attach("5")} {between}
+        GRANT SELECT (cmax, n) ON old TO app; REVOKE SELECT ON old FROM app""", user=OWNER)
 
     portable.sql(INSERT, user="app")
 

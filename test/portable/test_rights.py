@@ -58,11 +58,12 @@ def test_what_runs_as_the_owner_has_a_pinned_path_and_little_of_it_is_public(por
         FROM pg_proc WHERE prosecdef AND pronamespace <> 'pg_catalog'::regnamespace""")
 
     assert all(is_pinned for _, is_pinned, _ in definers)
-    # These act only on the pending rows of the caller's transaction, read the catalog, or add a
-    # partition's guard. The last two are triggers.
+    # These act only on the pending rows of the caller's transaction, read the catalog, date a
+    # transaction, or add a partition's guard. The last two are triggers.
     assert {name for name, _, is_public in definers if is_public} == {
         "queue", "finish", "is_first", "follow_in_partition", "hold_counters", "compiled",
-        "serve_as_owner", "guard_new_partition", "fill_number", "replace_dropped_series"}
+        "serve_as_owner", "is_since_recovery", "guard_new_partition", "fill_number",
+        "replace_dropped_series"}
 
 
 @pytest.mark.parametrize("statement", [
