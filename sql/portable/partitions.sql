@@ -85,7 +85,7 @@ BEGIN
     IF d.relation = d.root AND NOT EXISTS (
         SELECT FROM pg_partitioned_table, LATERAL (
             SELECT FROM pg_trigger WHERE tgrelid = partrelid AND tgparentid = 0
-                AND tgfoid IN ('@extschema@.serial_gapless()'::regprocedure,
+                AND tgfoid IN (serialgrain_internal.gapless_function(),
                                'serialgrain.fill_number()'::regprocedure)
                 AND serialgrain_portable.may_count_in(tgargs, d.series) OFFSET 0) AS t)
     THEN
