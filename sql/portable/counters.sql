@@ -41,12 +41,12 @@ DECLARE
 BEGIN
     IF serialgrain_portable.has_counter(counter, is_gapless => false) THEN
         RETURN 0;
-    ELSIF verb <> 'draw' THEN
+    ELSIF verb NOT IN ('draw', 'rename') THEN
         PERFORM serialgrain_portable.refuse_unfilled_template(counter);
     END IF;
     IF serialgrain_portable.check_use(NULL, counter, as_gapless => false) THEN
         triggers := serialgrain_portable.fellows_of(serialgrain_portable.series_in(counter));
-        IF verb NOT IN ('draw', 'advance') THEN
+        IF verb IN ('reset', 'forget') THEN
             RETURN 0;
         ELSIF serialgrain_portable.may_read_all_safely(triggers) THEN
             RETURN coalesce((serialgrain_portable.held_by(triggers, counter)).highest, 0);
@@ -60,7 +60,7 @@ BEGIN
             MESSAGE = format('"%s" is the name of a gapless counter', counter),
             HINT = 'Use a serial_gapless function or serialgrain.gapless_advance(), or another name.';
     END IF;
-    RETURN coalesce(CASE WHEN verb IN ('draw', 'advance')
+    RETURN coalesce(CASE WHEN verb NOT IN ('reset', 'forget')
         THEN serialgrain_portable.highest_by_default(counter, must => verb = 'draw') END, 0);
 END $$;
 

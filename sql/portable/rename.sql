@@ -9,6 +9,7 @@ CREATE FUNCTION serialgrain_portable.rename(role name, old text, new text, by_ta
 DECLARE
     is_gapless boolean;
     is_ordinary boolean;
+    highest bigint;
     relation text;
 BEGIN
     PERFORM FROM serialgrain.gapless_counters WHERE name = old FOR UPDATE;
@@ -37,6 +38,12 @@ BEGIN
             OR EXISTS (SELECT FROM serialgrain.counters WHERE name = new)
         THEN
             RAISE duplicate_object USING MESSAGE = format('counter "%s" already exists', new);
+        END IF;
+
+        -- The new name may have rows that no counter covers.
+        IF is_ordinary THEN
+            highest := serialgrain_portable.start_of(new, 'rename');
+            UPDATE serialgrain.counters SET reserved = highest WHERE name = old AND reserved < highest;
         END IF;
     END IF;
     FOREACH relation IN ARRAY '{gapless_counters, counters, skips}'::text[] LOOP

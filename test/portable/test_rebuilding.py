@@ -127,3 +127,26 @@ def test_no_table_of_a_series_repeats_a_number_that_was_attached_to_another(eith
     either.sql("INSERT INTO b VALUES (1)", user=OWNER)
 
     assert either.sql("SELECT n FROM b ORDER BY n") == [(1,), (4,)]
+
+
+@pytest.mark.parametrize("position, expected", [(2, 6), (9, 10)])
+def test_a_counter_that_takes_the_name_of_a_lost_one_continues_after_its_rows(
+        either, position, expected):
+    either.sql(f"""CREATE TABLE t {COLUMNS}; INSERT INTO t (n) VALUES (5);
+                   SELECT serialgrain.advance('old', {position})""", user=OWNER)
+
+    either.sql("SELECT serialgrain.rename('old', 'x')", user=OWNER)
+
+    assert either.value(f"SELECT {DRAW}", user=OWNER) == expected
+
+
+def test_so_does_one_that_takes_a_lost_scope(either):
+    either.sql("""CREATE TABLE t (tenant text, n int, UNIQUE (tenant, n));
+        SELECT serialgrain.add_serial('t', 'n', scope => 'tenant');
+        INSERT INTO t VALUES ('b', 5)""", user=OWNER)
+    either.sql(LOSE_COUNTERS)
+    either.sql("INSERT INTO t VALUES ('a')", user=OWNER)
+
+    either.sql("SELECT serialgrain.rename_scope('a', 'b', 't')", user=OWNER)
+
+    assert either.value("INSERT INTO t VALUES ('b') RETURNING n", user=OWNER) == 6

@@ -333,24 +333,7 @@ direct_must_read_again(std::string_view name)
 	const Oid table = positions != nullptr ? find_table(Table::counters) : InvalidOid;
 	Position *known = known_position(table, name);
 
-	// Asked again of the current position, as SQL may have deleted the row since.
-	return known != nullptr && is_outdated(undo_aborted_restarts(*known)) &&
-		   is_direct(table, name) && is_outdated(current_position(table, name));
-}
-
-bool
-direct_has_read_rows(Oid table, std::string_view name)
-{
-	Position *known = known_position(table, name);
-
-	return known != nullptr && TransactionIdIsValid(undo_aborted_restarts(*known).read_rows_in);
-}
-
-void
-direct_require_reading(Oid table, std::string_view name)
-{
-	// It is never current, so it stands for a reading that was rolled back.
-	current_position(table, name).read_rows_in = FrozenTransactionId;
+	return known != nullptr && is_outdated(undo_aborted_restarts(*known)) && is_direct(table, name);
 }
 
 Number

@@ -24,15 +24,12 @@ bool is_direct(Oid table, std::string_view name);
 // takes the counter away again. False if another transaction has just created it.
 bool direct_create(Oid table, std::string_view name);
 
-// A new counter is about to read the rows that it continues after. Rolling back the current
-// subtransaction may bring back more. Then the second is true, and the name counts as unknown until
-// they have been read again.
+// Call this when a new counter is about to read the rows that it continues after.
 void direct_note_reading(Oid table, std::string_view name);
-bool direct_must_read_again(std::string_view name);
 
-// A rename hands such a counter's position to a name whose rows it has not read.
-bool direct_has_read_rows(Oid table, std::string_view name);
-void direct_require_reading(Oid table, std::string_view name);
+// Whether the subtransaction that read them was rolled back, which may have brought back more. The
+// name then counts as unknown until they have been read again.
+bool direct_must_read_again(std::string_view name);
 
 // A rollback to a savepoint can take that row and leave the position, whose numbers the transaction
 // may yet commit. These return such a position, or 0, and void it for whoever means to go back.

@@ -96,6 +96,7 @@ change_all(HeldCounters &counters, const Renaming &renaming)
 {
 	const List *names = counters.candidates(renaming);
 	List *changed = NIL;
+	HeldNumbers rows;
 
 	for (int index = 0; index < list_length(names); index++)
 	{
@@ -106,7 +107,7 @@ change_all(HeldCounters &counters, const Renaming &renaming)
 		if (renaming.deletes())
 			counters.delete_held(name);
 		else
-			counters.rename_held(name, renaming);
+			counters.rename_held(name, renaming, rows);
 		changed = lappend(changed, list_nth(names, index));
 	}
 	return changed;

@@ -2,10 +2,13 @@
 
 #include "pg/rename/held_counters.h"
 
+#include "core/template/names.h"
+
 #include "pg/arguments.h"
 #include "pg/counter/direct.h"
 #include "pg/counter/new_counter.h"
 #include "pg/rename/affected_rows.h"
+#include "pg/series/defaults.h"
 #include "pg/tables/leases.h"
 #include "pg/tables/row_lock.h"
 #include "pg/tables/skips.h"
@@ -51,6 +54,17 @@ TransactionId
 writer_of(TupleTableSlot *row)
 {
 	return HeapTupleHeaderGetRawXmin(ExecFetchSlotHeapTuple(row, false, nullptr)->t_data);
+}
+
+Number
+highest_in_rows(std::string_view name, HeldNumbers &rows)
+{
+	if (!has_series(name))
+		return highest_value_by_default(name, {});
+
+	const std::optional<Held> found = rows.find(name, SeriesKey(series_in(name)));
+
+	return found ? found->highest : 0;
 }
 
 [[noreturn]] void
@@ -166,7 +180,7 @@ HeldCounters::absorb_target()
 }
 
 void
-HeldCounters::rename_held(const char *name, const Renaming &renaming)
+HeldCounters::rename_held(const char *name, const Renaming &renaming, HeldNumbers &rows)
 {
 	const char *new_name = renaming.new_name(name);
 
@@ -174,12 +188,11 @@ HeldCounters::rename_held(const char *name, const Renaming &renaming)
 
 	// A counter that was forgotten in direct mode keeps its row until the commit.
 	require_room(new_name, renaming);
-
-	const Oid relation = RelationGetRelid(table_.relation());
-	const bool is_new =
-		direct_has_read_rows(relation, name) || direct_has_read_rows(relation, new_name);
-
 	erase(new_name, target_);
+
+	// The new name may have rows that no counter covers. A gapless counter finds those as it draws.
+	if (kind_ == Table::counters)
+		target_.position = std::max(target_.position, highest_in_rows(new_name, rows));
 
 	// Recorded under the old name, since the rows of skips are renamed after the counters.
 	if (!source_.skip.empty())
@@ -188,10 +201,6 @@ HeldCounters::rename_held(const char *name, const Renaming &renaming)
 		record_skip(name, target_.skip);
 	insert_as(new_name);
 	erase(name, source_);
-
-	// A savepoint may have brought back rows that a new counter missed, under either name.
-	if (is_new)
-		direct_require_reading(relation, new_name);
 }
 
 void

@@ -7,6 +7,7 @@
 #include "core/counter/counter.h"
 
 #include "pg/rename/renaming.h"
+#include "pg/series/held_numbers.h"
 #include "pg/tables/tables.h"
 
 namespace serialgrain
@@ -35,7 +36,7 @@ public:
 	void require_room(const char *name, const Renaming &renaming);
 
 	// For the counter that hold() has just found. The caller has locked the table of skips.
-	void rename_held(const char *name, const Renaming &renaming);
+	void rename_held(const char *name, const Renaming &renaming, HeldNumbers &rows);
 	void delete_held(const char *name);
 
 private:

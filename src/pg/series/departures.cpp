@@ -45,8 +45,7 @@ note_departing_default(Oid default_id)
 	{
 		names_left.add(name, GetCurrentTransactionId());
 
-		// A list of the defaults that is made from now on lacks this one, so a rollback must void
-		// it.
+		// A rollback must void any list of the defaults that was made without this one.
 		announce_catalog_change();
 	}
 }
