@@ -9,6 +9,7 @@
 #include "pg/counter/new_counter.h"
 #include "pg/rename/affected_rows.h"
 #include "pg/series/defaults.h"
+#include "pg/series/rights.h"
 #include "pg/tables/leases.h"
 #include "pg/tables/row_lock.h"
 #include "pg/tables/skips.h"
