@@ -108,17 +108,11 @@ CREATE FUNCTION serialgrain_portable.number_rows(
 ) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     session_role name := serialgrain_portable.session_role();
-    only_entry bigint := nullif(current_setting('serialgrain_portable.only_entry', true), '');
     queue serialgrain_portable.work;
 BEGIN
     filled := 0;
     FOR pass IN 1..100 LOOP
-        -- If that entry is gone or another writer's, the first pass does nothing.
-        IF pass = 1 AND only_entry IS NOT NULL AND current_user = session_role THEN
-            queue := (ARRAY[only_entry], ARRAY[current_user], ARRAY[false], NULL::text[], 0);
-        ELSE
-            queue := serialgrain_portable.queue();
-        END IF;
+        queue := serialgrain_portable.queue();
 
         -- From PostgreSQL 18 each writer's event runs as that writer. The session's role has an
         -- event too, and can serve them all.
@@ -137,10 +131,8 @@ BEGIN
         END LOOP;
         CONTINUE WHEN queue.arrivals > 0;
         BEGIN
-            filled := filled + CASE WHEN queue.writers = ARRAY[current_user]
-                THEN serialgrain_portable.serve(queue.ids[1], 'stamp')::integer
-                ELSE serialgrain_portable.stamp_all(queue.ids, queue.writers, queue.by_definers, 'stamp')
-            END;
+            filled := filled + serialgrain_portable.stamp_all(
+                queue.ids, queue.writers, queue.by_definers, 'stamp');
         EXCEPTION WHEN unique_violation OR no_data_found THEN
             filled := filled + serialgrain_portable.recount_all(
                 queue.ids, queue.writers, queue.by_definers);
@@ -151,6 +143,20 @@ BEGIN
     END LOOP;
     RAISE statement_too_complex USING MESSAGE = 'gapless numbering did not end after 100 passes',
         HINT = 'Look for an UPDATE trigger that adds a row to be numbered whenever one is.';
+END $$;
+
+-- Most commits have one row, which the session's role wrote, and which one step numbers. Returns
+-- whether that was all. If not, number_rows() goes on from wherever the entry stands. After RESET ALL
+-- the setting may name a later entry than the first.
+CREATE FUNCTION serialgrain_portable.number_only_row(first_entry bigint) RETURNS boolean
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+BEGIN
+    UPDATE serialgrain_portable.own_pending SET step = 'stamp'
+    WHERE id = first_entry AND current_setting('serialgrain_portable.only_entry', true) = id::text
+        AND current_user = serialgrain_portable.session_role();
+    RETURN serialgrain_portable.finish();
+EXCEPTION WHEN unique_violation OR no_data_found THEN
+    RETURN false;
 END $$;
 
 -- Inside a stamp it leaves the rows to the pass that is running.
@@ -174,18 +180,19 @@ BEGIN
         SET CONSTRAINTS serialgrain_portable.at_commit DEFERRED;
         INSERT INTO serialgrain_portable.pending (is_probe) VALUES (false);
     ELSIF NEW.is_probe IS NOT TRUE THEN
-        INSERT INTO serialgrain_portable.pending (is_probe) VALUES (true);
-    ELSE
+        INSERT INTO serialgrain_portable.pending (is_probe, probe_for) VALUES (true, NEW.id);
+    ELSIF NOT serialgrain_portable.number_only_row(NEW.probe_for) THEN
         path := (serialgrain_portable.number_rows(true)).safe_path;
         IF path IS NOT NULL THEN
             PERFORM pg_catalog.set_config('search_path', path, true);
         END IF;
     END IF;
-    RETURN NULL;
+    RETURN NEW;
 END $$;
 
 CREATE CONSTRAINT TRIGGER at_commit AFTER INSERT ON serialgrain_portable.pending
     DEFERRABLE INITIALLY DEFERRED FOR EACH ROW
-    WHEN (NEW.is_probe IS NOT NULL OR serialgrain_portable.is_first(NEW.id, NEW.writer, NEW.is_arrival))
+    WHEN (NEW.is_probe IS NOT NULL
+          OR serialgrain_portable.needs_event(NEW.id, NEW.writer, NEW.is_arrival))
     EXECUTE FUNCTION serialgrain_portable.at_commit();
 ALTER TABLE serialgrain_portable.pending ENABLE ALWAYS TRIGGER at_commit;

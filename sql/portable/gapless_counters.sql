@@ -23,18 +23,26 @@ CREATE TRIGGER check_name AFTER INSERT OR UPDATE OF name ON serialgrain.gapless_
 CREATE UNLOGGED TABLE serialgrain_portable.turnstiles (counter_hash bigint NOT NULL);
 CREATE INDEX ON serialgrain_portable.turnstiles (counter_hash);
 
--- A counter that we cannot see may be one that we have deleted, and that the line is waiting for.
-CREATE FUNCTION serialgrain_portable.wait_in_line(counter text) RETURNS void
+-- Returns whether there is such a counter.
+CREATE FUNCTION serialgrain_portable.wait_in_line(counter text) RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 BEGIN
-    PERFORM FROM serialgrain.gapless_counters WHERE name = counter COLLATE "C";
+    -- This succeeds if we hold the counter already, and so must not queue behind those who want it.
+    PERFORM FROM serialgrain.gapless_counters WHERE name = counter COLLATE "C" FOR UPDATE SKIP LOCKED;
     IF FOUND THEN
-        PERFORM FROM serialgrain_portable.turnstiles
-        WHERE counter_hash = hashtextextended(counter COLLATE "C", 0) LIMIT 1 FOR UPDATE;
-        IF NOT FOUND THEN
-            INSERT INTO serialgrain_portable.turnstiles VALUES (hashtextextended(counter COLLATE "C", 0));
-        END IF;
+        RETURN true;
     END IF;
+
+    -- A counter that we cannot see may be one that we have deleted, and that the line is waiting for.
+    PERFORM FROM serialgrain_portable.turnstiles
+    WHERE counter_hash = hashtextextended(counter COLLATE "C", 0)
+        AND EXISTS (SELECT FROM serialgrain.gapless_counters WHERE name = counter COLLATE "C")
+    LIMIT 1 FOR UPDATE;
+    IF NOT FOUND THEN
+        INSERT INTO serialgrain_portable.turnstiles SELECT hashtextextended(name, 0)
+        FROM serialgrain.gapless_counters WHERE name = counter COLLATE "C";
+    END IF;
+    RETURN FOUND;
 END $$;
 
 -- Locks a counter, and creates it if it is missing. Whatever uses one begins here.

@@ -9,6 +9,7 @@ CREATE UNLOGGED TABLE serialgrain_portable.pending (
     writer name NOT NULL DEFAULT current_user,
     by_definer boolean NOT NULL DEFAULT current_user <> serialgrain_portable.session_role(),
     is_probe boolean,  -- null, except in an entry that only queues at_commit again
+    probe_for bigint,  -- the entry whose event made that one
     is_arrival boolean NOT NULL DEFAULT false,  -- if so, the row came with a number
     is_unseen boolean NOT NULL DEFAULT false,   -- the row is new, and has not been looked at
     trigger_id oid,
@@ -28,7 +29,7 @@ CREATE UNLOGGED TABLE serialgrain_portable.pending (
     stamp_table text,
     number_column name,
     number text,
-    is_sealed boolean,
+    is_sealed boolean NOT NULL DEFAULT false,
     must_read boolean, -- after the step hold: only the writer can read the rows
     has_partitions boolean,  -- whether any table of its series is partitioned
     uncounted oid[],   -- after the step hold: the triggers of partitions that must be read
@@ -43,8 +44,8 @@ CREATE VIEW serialgrain_portable.own_pending WITH (security_barrier) AS
     WHERE xact = pg_current_xact_id_if_assigned() AND writer = current_user;
 
 -- No grant is on a whole table or view, except SELECT, as any other lets its holder lock that.
-GRANT INSERT (is_probe, is_arrival, trigger_id, relation, file, version, old_row, old_number,
-              zone, path, is_unseen)
+GRANT INSERT (is_probe, probe_for, is_arrival, trigger_id, relation, file, version, old_row,
+              old_number, zone, path, is_unseen)
     ON serialgrain_portable.pending TO PUBLIC;
 GRANT SELECT, UPDATE (step) ON serialgrain_portable.own_pending TO PUBLIC;
 
@@ -112,22 +113,26 @@ BEGIN
     RETURN FOUND;
 END $$;
 
--- One trigger event serves all the entries of one writer. If this is the only entry, a setting tells
--- the commit so, which saves it from listing them.
-CREATE FUNCTION serialgrain_portable.is_first(entry bigint, role name, is_arrival boolean)
-    RETURNS boolean
+-- Whether the entry before that one is the same writer's, and still awaits the commit.
+CREATE FUNCTION serialgrain_portable.follows_own(entry bigint, role name) RETURNS boolean
     LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
-DECLARE
-    is_first boolean;
-    setting text;
 BEGIN
-    SELECT writer <> role OR is_done OR is_probe IS NOT NULL INTO is_first
-    FROM serialgrain_portable.pending
-    WHERE xact = pg_current_xact_id() AND id < entry ORDER BY id DESC LIMIT 1;
-    setting := set_config('serialgrain_portable.only_entry',
-                          CASE WHEN FOUND OR is_arrival THEN '' ELSE entry::text END, true);
-    RETURN is_first IS NOT FALSE;
+    RETURN (SELECT writer = role AND NOT is_done AND is_probe IS NULL FROM serialgrain_portable.pending
+            WHERE xact = pg_current_xact_id() AND id < entry ORDER BY id DESC LIMIT 1) IS TRUE;
+END $$;
+
+-- One trigger event serves all the entries of one writer. A setting names the transaction's only
+-- entry, or is 0 once there are more, which saves most commits two queries. A forged one can add
+-- an event, but never suppress it.
+CREATE FUNCTION serialgrain_portable.needs_event(entry bigint, role name, is_arrival boolean)
+    RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF is_arrival OR current_setting('serialgrain_portable.only_entry', true) <> '' THEN
+        RETURN set_config('serialgrain_portable.only_entry', '0', true) IS NOT NULL
+            AND NOT serialgrain_portable.follows_own(entry, role);
+    END IF;
+    RETURN set_config('serialgrain_portable.only_entry', entry::text, true) IS NOT NULL;
 END $$;
 
 -- The server fires a table's latest triggers, and we read the catalog under the snapshot.
@@ -190,7 +195,7 @@ BEGIN
         AND TG_OP OPERATOR(pg_catalog.=) 'INSERT' AND t.xmax OPERATOR(pg_catalog.=) 0
         AND serialgrain_portable.names_series(tgargs);
     IF FOUND OR NOT serialgrain_portable.is_null(NEW, TG_RELID, TG_ARGV[0]) THEN
-        RETURN NULL;
+        RETURN NEW;
     END IF;
     id := serialgrain_portable.fired(TG_RELID, TG_NAME);
     IF TG_OP OPERATOR(pg_catalog.=) 'UPDATE' THEN

@@ -222,11 +222,12 @@ BEGIN
         SELECT number INTO drawn FROM serialgrain_portable.own_pending
         WHERE id = nullif(current_setting('serialgrain_portable.stamping', true), '')::bigint
             AND relation = TG_RELID AND version = OLD.ctid AND number_column = TG_ARGV[0];
-        IF drawn IS NOT NULL THEN
+        IF drawn IS NOT NULL
+            AND NEW *= jsonb_populate_record(OLD, jsonb_build_object(TG_ARGV[0], drawn))
+        THEN
+            RETURN NEW;
+        ELSIF drawn IS NOT NULL THEN
             OLD := jsonb_populate_record(OLD, jsonb_build_object(TG_ARGV[0], drawn));
-            IF OLD *= NEW THEN
-                RETURN NULL;
-            END IF;
         END IF;
     ELSIF TG_OP = 'INSERT' THEN
         IF pg_partition_root(TG_RELID) IS NOT NULL THEN
@@ -241,7 +242,7 @@ BEGIN
             AND serialgrain_portable.numbering_trigger(TG_RELID, TG_ARGV[0]) IS NOT NULL
             AND strpos(array_to_string(TG_ARGV, ' '), ' seal=') = 0
         THEN
-            RETURN NULL;
+            RETURN NEW;
         END IF;
     ELSIF TG_OP = 'TRUNCATE' THEN
         PERFORM serialgrain_portable.check_truncate(TG_RELID, TG_ARGV[0]);

@@ -10,6 +10,9 @@
 -- A sealed row gets its seal from keep_number(), during the stamp. c_stamp then updates the entry once
 -- more, with the step chain: a_look checks the seal that was stored, and b_draw makes it the head of
 -- the chain. Until then the counter's last_seal is '', which no seal is.
+--
+-- PL/pgSQL prepares an expression anew in each transaction that reaches it, even the NULL of RETURN
+-- NULL, and that is much of a commit's time. So one test leads the usual row past several rare cases.
 
 -- Follows a row through its updates, so a table needs no key. Null if a TRUNCATE took its page.
 CREATE FUNCTION serialgrain_portable.follow(relation regclass, version tid) RETURNS tid LANGUAGE sql
@@ -107,20 +110,25 @@ END $$;
 CREATE FUNCTION serialgrain_portable.look() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
 DECLARE
-    file oid := pg_relation_filenode(NEW.relation);
+    is_rewritten boolean;
     d serialgrain_portable.declaration;
     target regclass;
     seen record;
     way record;
 BEGIN
-    IF OLD.previous IS NOT NULL AND NEW.step = 'chain' THEN
-        NEW.seal := serialgrain_portable.checked_seal(NEW);
-        RETURN NEW;
-    ELSIF OLD.is_done OR file <> NEW.file AND NEW.step = 'look' THEN
-        RETURN NULL;
-    ELSIF file IS NULL OR NEW.is_arrival THEN
-        NEW.is_done := true;
-        RETURN NEW;
+    IF (NOT OLD.is_done AND NOT NEW.is_arrival AND NEW.file = pg_relation_filenode(NEW.relation))
+        IS NOT TRUE
+    THEN
+        is_rewritten := NEW.file <> pg_relation_filenode(NEW.relation);
+        IF OLD.previous IS NOT NULL AND NEW.step = 'chain' THEN
+            NEW.seal := serialgrain_portable.checked_seal(NEW);
+            RETURN NEW;
+        ELSIF OLD.is_done OR is_rewritten AND NEW.step = 'look' THEN
+            RETURN NULL;
+        ELSIF pg_relation_filenode(NEW.relation) IS NULL OR NEW.is_arrival THEN
+            NEW.is_done := true;
+            RETURN NEW;
+        END IF;
     END IF;
 
     -- A trigger that was replaced may name OLD, which the entry lacks.
@@ -134,15 +142,14 @@ BEGIN
     ELSIF NOT d.bears_name THEN
         PERFORM serialgrain_portable.require_right_to_draw(d);
     END IF;
-    target := CASE WHEN d.relation = d.root AND NOT row_security_active(d.root)
-                       AND has_table_privilege(d.root, 'SELECT')
+    target := CASE WHEN d.relation = d.root AND has_table_privilege(d.root, 'SELECT')
                        AND has_column_privilege(d.root, d.number_column, 'UPDATE')
                    THEN d.root ELSE serialgrain_portable.target(d.relation, d.number_column) END;
     NEW.number_column := d.number_column;
     NEW.stamp_table := CASE target WHEN d.relation THEN 'ONLY ' ELSE '' END
         || (pg_identify_object('pg_class'::regclass, target, 0)).identity;
 
-    IF file <> NEW.file THEN
+    IF is_rewritten THEN
         -- These come last. By then a TRUNCATE has left no row that wants a number, and a rewrite has.
         NEW.version := NULL;
         IF ((serialgrain_portable.read_row(NEW, d)).document).scopes IS NOT NULL THEN
@@ -161,7 +168,6 @@ BEGIN
         AND NEW.old_number IS NULL AND OLD.number_column IS NULL AND NOT NEW.has_partitions;
     IF NEW.is_unseen THEN
         NEW.draw := d.only_draw;
-        NEW.is_sealed := false;
         RETURN NEW;
     END IF;
 
@@ -345,29 +351,21 @@ DECLARE
     draw serialgrain_portable.draw := NEW.draw;
     setting text := serialgrain_portable.version_setting('gapless', draw.counter);
 BEGIN
-    IF (NEW.step = 'stamp' AND NOT NEW.is_done AND NEW.old_number IS NULL) IS NOT TRUE
-        OR NEW.has_partitions OR current_setting(setting, true) <> ''
+    IF (CASE WHEN NEW.step = 'stamp' AND NOT NEW.is_done AND NEW.old_number IS NULL
+                 AND NOT NEW.has_partitions AND coalesce(current_setting(setting, true), '') = ''
+             THEN serialgrain_portable.wait_in_line(draw.counter) END) AND NOT NEW.is_sealed
     THEN
-        RETURN serialgrain_portable.take_step(NEW);
-    END IF;
-
-    -- This succeeds if we hold the counter already, and so must not queue behind those who want it.
-    PERFORM FROM serialgrain.gapless_counters WHERE name = draw.counter FOR UPDATE SKIP LOCKED;
-    IF NOT FOUND THEN
-        PERFORM serialgrain_portable.wait_in_line(draw.counter);
-    END IF;
-    IF NOT NEW.is_sealed THEN
         UPDATE serialgrain.gapless_counters
         SET last = last + 1, last_date = greatest(last_date, draw.day)
         WHERE name = draw.counter AND last >= greatest(draw.lowest - 1, 1) AND last < draw.highest
             AND (draw.in_date_order AND draw.day < last_date) IS NOT TRUE
-        RETURNING serialgrain_portable.text_for(draw.form, draw.scopes, last),
+        RETURNING serialgrain_portable.text_for(draw.form, draw.scopes, last), true,
                   set_config(setting, ctid::text, true)
-        INTO NEW.number, setting;
+        INTO NEW.number, NEW.is_done, setting;
         IF FOUND THEN
-            NEW.is_done := true;
             RETURN NEW;
         END IF;
+        NEW.is_done := false;
     END IF;
     RETURN serialgrain_portable.take_step(NEW);
 END $$;
@@ -382,38 +380,37 @@ END $$;
 CREATE FUNCTION serialgrain_portable.stamp() RETURNS trigger
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
 DECLARE
-    statement text;
     setting text;
     is_stamped boolean;
 BEGIN
     IF NEW.step IS NULL THEN
-        RETURN NULL;
+        RETURN NEW;
     END IF;
 
     -- This is parsed under the writer's path, which the table's triggers expect. IS TRUE saves the
     -- planner from weighing the number's index.
-    statement := format(
-        'UPDATE %s SET %2$I = %3$L WHERE tableoid OPERATOR(pg_catalog.=) $1
-             AND ctid OPERATOR(pg_catalog.=) $2 AND %2$I IS NULL IS TRUE RETURNING %2$I IS NOT NULL',
-        NEW.stamp_table, NEW.number_column, coalesce(NEW.old_number, NEW.number));
     setting := set_config('serialgrain_portable.stamping', NEW.id::text, true)
         || set_config('search_path', NEW.path, true);
-    EXECUTE statement INTO is_stamped USING NEW.relation::pg_catalog.oid, NEW.version;
-    IF is_stamped IS NOT TRUE THEN
+    EXECUTE pg_catalog.format(
+        'UPDATE %s SET %2$I = %3$L WHERE tableoid OPERATOR(pg_catalog.=) %4$L
+             AND ctid OPERATOR(pg_catalog.=) %5$L AND %2$I IS NULL IS TRUE RETURNING %2$I IS NOT NULL',
+        NEW.stamp_table, NEW.number_column, coalesce(NEW.old_number, NEW.number),
+        NEW.relation::pg_catalog.oid, NEW.version)
+    INTO is_stamped;
+    IF is_stamped IS NOT TRUE OR NEW.previous IS NOT NULL THEN
         SET LOCAL search_path = pg_catalog, pg_temp;
-        IF NEW.is_unseen THEN
+        IF is_stamped THEN
+            PERFORM serialgrain_portable.chain(NEW.id);
+        ELSIF NEW.is_unseen THEN
             RAISE no_data_found;  -- number_rows() tries again, and then looks
+        ELSE
+            RAISE triggered_action_exception USING
+                MESSAGE = format('a trigger kept a row of %s from getting its number', NEW.relation),
+                HINT = format('Let an UPDATE set column "%s" where it is null.', NEW.number_column);
         END IF;
-        RAISE triggered_action_exception USING
-            MESSAGE = format('a trigger kept a row of %s from getting its number', NEW.relation),
-            HINT = format('Let an UPDATE set column "%s" where it is null.', NEW.number_column);
-    END IF;
-    IF NEW.previous IS NOT NULL THEN
-        SET LOCAL search_path = pg_catalog, pg_temp;
-        PERFORM serialgrain_portable.chain(NEW.id);
     END IF;
     setting := pg_catalog.set_config('serialgrain_portable.stamping', '', true);
-    RETURN NULL;
+    RETURN NEW;
 END $$;
 
 -- Or anyone could put it on a table of their own.

@@ -45,7 +45,7 @@ DIFFERENCES = {
         [(OWNER, INVOICES + INVOICES.replace("invoice", "credit")
           + f"{INSERT}; INSERT INTO credit DEFAULT VALUES"),
          (OWNER, f"BEGIN ISOLATION LEVEL SERIALIZABLE; {INSERT}"),
-         ("owner2", "BEGIN ISOLATION LEVEL SERIALIZABLE; INSERT INTO credit DEFAULT VALUES"),
+         ("owner2", "BEGIN ISOLATION LEVEL SERIALIZABLE; INSERT INTO credit VALUES (1), (2)"),
          (OWNER, "COMMIT"), ("owner2", "COMMIT")], [], "40001"),
     "Isolation: newer triggers": (
         [(OWNER, OLD_SNAPSHOT), ("owner2", INVOICES), (OWNER, f"{INSERT}; COMMIT")], [], "40001"),

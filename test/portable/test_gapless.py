@@ -27,6 +27,8 @@ TRANSACTIONS = {
                          ["1|1", "2|2"]),
     "first write undone": (f"SAVEPOINT s; {INSERT}; ROLLBACK TO s; {INSERT}", ["1|1", "2|2"]),
     "settings reset": (f"{INSERT}; RESET ALL; DISCARD TEMP", ["1|1", "2|2"]),
+    "settings reset between": ("INSERT INTO invoice (id) VALUES (1); RESET ALL;"
+                               "INSERT INTO invoice (id) VALUES (2)", ["1|1", "2|2"]),
     "equal rows": ("INSERT INTO invoice (id) VALUES (1), (1); UPDATE invoice SET note = 'x'",
                    ["1|1", "1|2"]),
     "withdrawn": (f"{INSERT}; UPDATE invoice SET posted = false WHERE id = 1", ["1|NULL", "2|1"]),

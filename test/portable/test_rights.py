@@ -61,7 +61,7 @@ def test_what_runs_as_the_owner_has_a_pinned_path_and_little_of_it_is_public(por
     # These act only on the pending rows of the caller's transaction, read the catalog, date a
     # transaction, or add a partition's guard. The last two are triggers.
     assert {name for name, _, is_public in definers if is_public} == {
-        "queue", "finish", "is_first", "follow_in_partition", "hold_counters", "compiled",
+        "queue", "finish", "follows_own", "follow_in_partition", "hold_counters", "compiled",
         "serve_as_owner", "is_since_recovery", "guard_new_partition", "fill_number",
         "replace_dropped_series"}
 
