@@ -32,8 +32,8 @@ BEGIN
 END $$;
 
 -- Checks the name of a counter that does not exist, and returns the position that it begins at. The
--- verbs reset and forget are meant to go back. A draw `for_row` of a series' only table can do without
--- reading it, as the unique index will refuse a repeat.
+-- verbs reset and forget are meant to go back. A counter that is `for_row`s of a series' only table can
+-- do without reading it, as the unique index will refuse a repeat.
 CREATE FUNCTION serialgrain_portable.start_of(counter text, verb text, for_row boolean DEFAULT false)
     RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
 DECLARE
@@ -50,7 +50,7 @@ BEGIN
             RETURN 0;
         ELSIF serialgrain_portable.may_read_all_safely(triggers) THEN
             RETURN coalesce((serialgrain_portable.held_by(triggers, counter)).highest, 0);
-        ELSIF verb = 'draw' AND (NOT for_row OR cardinality(triggers) > 1) THEN
+        ELSIF verb <> 'advance' AND (NOT for_row OR cardinality(triggers) > 1) THEN
             PERFORM serialgrain_portable.report_unread_rows(counter) FROM pg_trigger
             WHERE oid = ANY (triggers) AND serialgrain_internal.has_pages(tgrelid);
         END IF;
@@ -61,7 +61,7 @@ BEGIN
             HINT = 'Use a serial_gapless function or serialgrain.gapless_advance(), or another name.';
     END IF;
     RETURN coalesce(CASE WHEN verb NOT IN ('reset', 'forget')
-        THEN serialgrain_portable.highest_by_default(counter, must => verb = 'draw') END, 0);
+        THEN serialgrain_portable.highest_by_default(counter, must => verb <> 'advance') END, 0);
 END $$;
 
 -- Returns the position after n more numbers, the first of which is at least minvalue.
@@ -77,6 +77,10 @@ DECLARE
 BEGIN
     PERFORM serialgrain_portable.check_draw(counter, n, minvalue, maxvalue);
     n := greatest(n, 1);
+    IF NOT for_row AND counter COLLATE "C" ^@ '{=' THEN
+        minvalue := greatest(minvalue, highest + 1)
+        FROM serialgrain_portable.count_partitions_for(counter COLLATE "C", as_gapless => false);
+    END IF;
     UPDATE serialgrain.counters
     SET reserved = greatest(reserved, minvalue - 1) + n, used_at = clock_timestamp(),
         leased_from = NULL

@@ -110,6 +110,8 @@ CREATE FUNCTION serialgrain_portable.hold_named(name text, to_draw boolean DEFAU
 DECLARE
     is_of_table boolean := name COLLATE "C" ^@ '{=' AND serialgrain_portable.check_use(
         serialgrain_portable.session_role(), name COLLATE "C", as_gapless => true);
+    attached serialgrain_portable.held := CASE WHEN is_of_table AND to_draw
+        THEN serialgrain_portable.count_partitions_for(name COLLATE "C", as_gapless => true) END;
     counter serialgrain.gapless_counters := serialgrain_portable.hold(name);
     triggers oid[];
 BEGIN
@@ -117,7 +119,8 @@ BEGIN
         PERFORM serialgrain_portable.refuse_upsert();
     END IF;
     IF NOT serialgrain_portable.is_blank(counter) THEN
-        RETURN counter;
+        RETURN CASE WHEN attached.highest > counter.last
+            THEN serialgrain_portable.covering(counter, attached, is_rebuilt => false) ELSE counter END;
     ELSIF is_of_table THEN
         triggers := serialgrain_portable.fellows_of(serialgrain_portable.series_in(counter.name));
         IF serialgrain_portable.may_read_all_safely(triggers) THEN

@@ -10,6 +10,7 @@ CREATE VIEW serialgrain_portable.partition_triggers AS
     WHERE tgparentid <> 0 AND relkind <> 'p'
         AND tgfoid IN ('@extschema@.serial_gapless()'::regprocedure,
                        'serialgrain.fill_number()'::regprocedure);
+GRANT SELECT ON serialgrain_portable.partition_triggers TO PUBLIC;
 
 -- A dump carries these rows to where the same OIDs may be those of other triggers. So a row holds only
 -- while `written_by` is its xmin. There is no key, on which first writers would wait for each other.
@@ -20,10 +21,15 @@ CREATE UNLOGGED TABLE serialgrain_portable.counted (
 );
 CREATE INDEX ON serialgrain_portable.counted (counter);
 
+-- A preview reads these with its caller's rights.
+CREATE VIEW serialgrain_portable.readable_marks WITH (security_barrier) AS
+    SELECT counter, versions FROM serialgrain_portable.counted
+    WHERE written_by = xmin AND (counter = '' OR serialgrain_internal.may_read_counter(counter));
+GRANT SELECT ON serialgrain_portable.readable_marks TO PUBLIC;
+
 CREATE FUNCTION serialgrain_portable.counted_by(name text) RETURNS SETOF text LANGUAGE sql STABLE
 BEGIN ATOMIC
-    SELECT unnest(versions) FROM serialgrain_portable.counted
-    WHERE counter IN ('', name) AND written_by = xmin;
+    SELECT unnest(versions) FROM serialgrain_portable.readable_marks WHERE counter IN ('', name);
 END;
 
 -- In a subtransaction, only a row that has been written tells its xmin.
@@ -153,16 +159,11 @@ BEGIN
     RETURN CASE WHEN can_read_parents THEN parents END;
 END $$;
 
--- The triggers of the partitions that a counter must read before its next draw, or null.
-CREATE FUNCTION serialgrain_portable.uncounted(d serialgrain_portable.declaration, counter text)
-    RETURNS oid[] LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-DECLARE
-    came_empty oid[];
-    filled oid[];
+-- The triggers of the partitions that a counter has no mark for, by whether they may have brought rows.
+CREATE FUNCTION serialgrain_portable.unmarked(
+    d serialgrain_portable.declaration, counter text, OUT came_empty oid[], OUT filled oid[]
+) LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 BEGIN
-    INSERT INTO serialgrain_portable.since_recovery
-    SELECT WHERE NOT EXISTS (SELECT FROM serialgrain_portable.since_recovery);
-
     WITH candidate AS MATERIALIZED (
         SELECT id, relation, is_foreign FROM serialgrain_portable.partition_triggers
         WHERE serialgrain_portable.may_count_in(tgargs, d.series)
@@ -176,13 +177,27 @@ BEGIN
             && ARRAY(SELECT p.relation FROM serialgrain_portable.partitioned_with(d) AS p))
     SELECT array_agg(id) FILTER (WHERE NOT brought_rows), array_agg(id) FILTER (WHERE brought_rows)
     INTO came_empty, filled FROM judged;
+END $$;
+
+-- The triggers of the partitions that a counter must read before its next draw, or null.
+CREATE FUNCTION serialgrain_portable.uncounted(
+    d serialgrain_portable.declaration, counter text, for_row boolean DEFAULT true
+) RETURNS oid[] LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+DECLARE
+    came_empty oid[];
+    filled oid[];
+BEGIN
+    INSERT INTO serialgrain_portable.since_recovery
+    SELECT WHERE NOT EXISTS (SELECT FROM serialgrain_portable.since_recovery);
+
+    SELECT * INTO came_empty, filled FROM serialgrain_portable.unmarked(d, counter);
     IF came_empty IS NOT NULL THEN
         PERFORM serialgrain_portable.mark_counted('', came_empty);
     END IF;
 
     -- Where they cannot be read, a lone table's unique index will do if each number has one text.
-    IF filled IS NOT NULL AND d.formerly = '{}' AND d.pattern = '' AND d.template_column IS NULL
-        AND serialgrain_portable.has_unique_index(d)
+    IF filled IS NOT NULL AND for_row AND d.formerly = '{}' AND d.pattern = ''
+        AND d.template_column IS NULL AND serialgrain_portable.has_unique_index(d)
         AND cardinality(serialgrain_portable.fellows_of(d.series, d.root_trigger)) = 1
         AND serialgrain_portable.way_to_read(d, filled) IS NULL
     THEN
@@ -208,4 +223,22 @@ BEGIN
     END IF;
     PERFORM serialgrain_portable.mark_counted(counter, partitions);
     RETURN serialgrain_portable.held_by(triggers, counter);
+END $$;
+
+-- The same for a draw by name, whose number no index will see. It may come before the counter's lock.
+CREATE FUNCTION serialgrain_portable.count_partitions_for(counter text, as_gapless boolean)
+    RETURNS serialgrain_portable.held LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    series text := serialgrain_portable.series_in(counter);
+    trigger_id oid;
+    d serialgrain_portable.declaration;
+BEGIN
+    SELECT id INTO trigger_id FROM serialgrain_portable.members_of(series)
+    WHERE series <> '' AND is_gapless = as_gapless AND pg_partition_root(relation) IS NOT NULL;
+    IF NOT FOUND THEN
+        RETURN NULL;
+    END IF;
+    d := serialgrain_portable.compiled(trigger_id);
+    RETURN CASE WHEN serialgrain_portable.has_partitions(d) THEN serialgrain_portable.count_partitions(
+        d, counter, serialgrain_portable.uncounted(d, counter, for_row => false)) END;
 END $$;

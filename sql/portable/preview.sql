@@ -48,10 +48,16 @@ CREATE OR REPLACE FUNCTION serialgrain_internal.next_text(trigger oid, fields te
 DECLARE
     d serialgrain_portable.declaration := serialgrain_portable.declaration_of(trigger);
     draw serialgrain_portable.draw := serialgrain_portable.draw_for_fields(d, fields);
+    fellows oid[] := serialgrain_portable.fellows_of(d.series, trigger);
     way record;
 BEGIN
     PERFORM serialgrain_portable.require_every_row(tgrelid, NULL) FROM pg_trigger
-    WHERE oid = ANY (serialgrain_portable.fellows_of(d.series, trigger));
+    WHERE oid = ANY (fellows);
+    IF last IS NOT NULL AND serialgrain_portable.has_partitions(d) THEN
+        IF (serialgrain_portable.unmarked(d, draw.counter)).filled IS NOT NULL THEN
+            last := greatest(last, (serialgrain_portable.held_by(fellows, draw.counter)).highest);
+        END IF;
+    END IF;
     way := serialgrain_portable.way_on(d, draw, last);
     last := greatest(last, (way.held).highest, way.free - 1, 0);
     IF d.job = 'stamp' AND last BETWEEN 1 AND draw.lowest - 2 THEN

@@ -42,7 +42,7 @@ BEGIN
 
         -- The new name may have rows that no counter covers.
         IF is_ordinary THEN
-            highest := serialgrain_portable.start_of(new, 'rename');
+            highest := serialgrain_portable.start_of(new, 'rename', for_row => true);
             UPDATE serialgrain.counters SET reserved = highest WHERE name = old AND reserved < highest;
         END IF;
     END IF;

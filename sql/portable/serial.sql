@@ -16,7 +16,7 @@ BEGIN
             d, draw.counter, serialgrain_portable.uncounted(d, draw.counter));
         IF attached.highest >= n THEN
             PERFORM serialgrain_portable.move(draw.counter, attached.highest, may_lower => false);
-            n := serialgrain_portable.draw(draw.counter, 1, draw.lowest, draw.highest);
+            n := serialgrain_portable.draw(draw.counter, 1, draw.lowest, draw.highest, for_row => true);
         END IF;
     END IF;
 
@@ -26,7 +26,7 @@ BEGIN
         IF greatest((way.held).highest, way.free - 1) >= n THEN
             PERFORM serialgrain_portable.move(
                 draw.counter, greatest((way.held).highest, way.free - 1), may_lower => false);
-            n := serialgrain_portable.draw(draw.counter, 1, draw.lowest, draw.highest);
+            n := serialgrain_portable.draw(draw.counter, 1, draw.lowest, draw.highest, for_row => true);
         END IF;
     ELSIF NOT serialgrain_portable.has_unique_index(d) THEN
         RAISE insufficient_privilege USING

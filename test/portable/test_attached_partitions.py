@@ -18,6 +18,7 @@ POLICY = "ALTER TABLE doc ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON doc US
 FORCE = f"{POLICY} ALTER TABLE doc FORCE ROW LEVEL SECURITY;"
 ATTACH = "ALTER TABLE doc ATTACH PARTITION old FOR VALUES IN (0);"
 INSERT = "INSERT INTO doc DEFAULT VALUES;"
+PREVIEW = """SELECT serialgrain.preview('doc', '{"tenant": "a"}')"""
 
 
 def add(kind, table="doc", more=""):
@@ -27,6 +28,11 @@ def add(kind, table="doc", more=""):
 def attach(*numbers, tenant="a"):
     return f"""CREATE TABLE old AS SELECT 0 AS part, '{tenant}' AS tenant, n
                FROM unnest(ARRAY{list(numbers)}) AS n; {ATTACH}"""
+
+
+def draw_by_name(kind, tenant="a"):
+    function = {"gapless": "serial_gapless_next", "serial": "serial_next"}[kind]
+    return f"""SELECT {function}(serialgrain.counter_of('doc', '{{"tenant": "{tenant}"}}'))"""
 
 
 def numbers(db, table="live"):
@@ -55,6 +61,41 @@ def test_a_draw_continues_after_them(either, kind, more, change, held):
     either.sql(INSERT * 2, user="app")
 
     assert numbers(either) == ["1", "6", "7"]
+
+
+@KINDS
+def test_so_does_a_draw_by_name(either, kind):
+    either.sql(TABLE + add(kind) + INSERT, user=OWNER)
+    either.sql(attach("2", "5"), user=OWNER)
+
+    assert [either.value(draw_by_name(kind), user=OWNER) for _ in range(2)] == [6, 7]
+    either.sql(INSERT, user="app")
+    assert numbers(either) == ["1", "8"]
+
+
+@KINDS
+def test_so_does_a_readers_preview(either, kind):
+    either.sql(TABLE + add(kind) + INSERT, user=OWNER)
+    either.sql(attach("2", "5"), user=OWNER)
+
+    assert either.value(f"SET TRANSACTION READ ONLY; {PREVIEW}", user="app") == "6"
+
+
+@KINDS
+def test_a_preview_does_not_read_what_has_been_counted(portable, kind):
+    portable.sql(TABLE + add(kind) + attach("5"), user=OWNER)
+    portable.sql(INSERT, user="app")
+    portable.sql("SET session_replication_role = replica; INSERT INTO doc VALUES (0, 'a', '50')")
+
+    assert portable.value(PREVIEW, user="app") == "7"
+
+
+def test_a_stranger_learns_no_tenant_from_the_marks(portable):
+    portable.sql(TABLE + add("gapless") + INSERT + attach("5"), user=OWNER)
+    portable.sql(INSERT, user="app")
+    marks = "SELECT count(*) FROM serialgrain_portable.readable_marks WHERE counter <> ''"
+
+    assert [portable.value(marks, user=role) for role in ("app", "other")] == [1, 0]
 
 
 @pytest.mark.parametrize("has_begun", [False, True])
@@ -251,6 +292,7 @@ def test_a_unique_index_stands_in_for_reading(portable, other):
     insert = "INSERT INTO doc (tenant) VALUES ('0') RETURNING n"
 
     assert [outcome(other, insert) for _ in range(2)] == [["1"], "23505"]
+    assert outcome(portable.connect(), draw_by_name("serial", tenant="0")) == "55000"
 
 
 @KINDS

@@ -150,3 +150,18 @@ def test_so_does_one_that_takes_a_lost_scope(either):
     either.sql("SELECT serialgrain.rename_scope('a', 'b', 't')", user=OWNER)
 
     assert either.value("INSERT INTO t VALUES ('b') RETURNING n", user=OWNER) == 6
+
+
+@pytest.mark.parametrize("tables, name", [
+    (PLAIN, "x"), (SHARED, "{=s}{#}")], ids=["a default", "a shared series"])
+def test_no_counter_takes_a_lost_name_whose_rows_cannot_be_read(portable, tables, name):
+    portable.sql("GRANT CREATE ON SCHEMA public TO app; GRANT ALL ON FUNCTION serial_next TO app",
+                 user=OWNER)
+    portable.sql(tables, user="app")
+    portable.sql(f"{LOSE_COUNTERS}; SELECT serialgrain.advance('old', 0)", user=OWNER)
+    rename = f"SELECT serialgrain.rename('old', '{name}')"
+
+    assert outcome(portable.connect(OWNER), rename) == "42501"
+    portable.sql(f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {OWNER}", user="app")
+    portable.sql(rename, user=OWNER)
+    assert portable.value(f"SELECT serial_next('{name}') > 1", user=OWNER)
