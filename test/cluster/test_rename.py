@@ -209,6 +209,26 @@ def test_a_rename_waits_for_a_gapless_holder_that_still_draws_and_starts_counter
     assert (draw(busy, NEW), gapless(busy, NEW), gapless(busy, "U{#}{@new}")) == (1002, 2, 2)
 
 
+@pytest.mark.parametrize("set_up, rename, insert", [
+    ("ALTER TABLE t ALTER n SET DEFAULT serial_next('b'); SELECT serial_next('a')",
+     "rename('a', 'b')", "INSERT INTO t VALUES ('a', serial_next('a')) RETURNING n"),
+    ("SELECT serialgrain.add_serial('t', 'n', scope => 'tenant'); INSERT INTO t VALUES ('a')",
+     "rename_scope('a', 'b')", "INSERT INTO t VALUES ('a') RETURNING n"),
+], ids=["a default", "a series"])
+def test_a_rename_that_waits_for_a_migration_lets_that_draw(db, set_up, rename, insert):
+    db.sql(f"CREATE TABLE t (tenant text, n int, UNIQUE (tenant, n)); {set_up}")
+    migration, admin = db.connect(autocommit=False), db.connect()
+    migration.execute("ALTER TABLE t ADD note text")
+    renamed = in_background(value, admin, f"SELECT serialgrain.{rename}::int")
+    db.wait_until_blocked(admin)
+
+    assert value(migration, insert) == 2
+    migration.commit()
+
+    assert renamed.result() == 1
+    assert db.value("INSERT INTO t VALUES ('b') RETURNING n") == 3
+
+
 def test_of_two_renames_to_one_name_the_second_fails(busy):
     draw(busy, "rival")
     first, second = busy.connect(autocommit=False), busy.connect()

@@ -2,11 +2,14 @@
 // the rows in the caller's own transaction, so they commit and roll back with it.
 #include "pg/shared_memory.h"
 
+#include "core/template/names.h"
+
 #include "pg/arguments.h"
 #include "pg/gapless/counters.h"
 #include "pg/rename/held_counters.h"
 #include "pg/rename/records.h"
 #include "pg/serial/imports.h"
+#include "pg/series/defaults.h"
 #include "pg/series/held_numbers.h"
 #include "pg/series/rights.h"
 #include "pg/settings.h"
@@ -64,6 +67,27 @@ check_allowed(const char *function, const Renaming &renaming)
 				errdetail("The new name may live on another shard, where it would start at 1."),
 				errhint("Stop the counter's writers, peek at it on its shard, and advance the new "
 						"name on that name's shard."));
+}
+
+// An ordinary counter continues after the rows of its new name. If we held it while we waited for
+// an ALTER TABLE, and that transaction then drew from it, the deadlock detector would not see why
+// both stand still. No lock is kept, as the holder of a counter may have yet to alter its table.
+void
+wait_for_tables(const HeldCounters &ordinary, const Renaming &renaming)
+{
+	const List *names = renaming.is_by_name()
+							? list_make1(pnstrdup(renaming.to.data(), renaming.to.size()))
+							: ordinary.candidates(renaming);
+
+	for (int index = 0; index < list_length(names); index++)
+		if (const char *name = name_in(*list_nth_cell(names, index)); !has_series(name))
+			wait_for_tables_drawing(name);
+		else
+			for (const Member &member : rightful_members(SeriesKey(series_in(name))))
+			{
+				LockRelationOid(member.relation, AccessShareLock);
+				UnlockRelationOid(member.relation, AccessShareLock);
+			}
 }
 
 // Does nearly all the waiting, and finds a new name that cannot be given, before anything changes.
@@ -156,6 +180,8 @@ carry_out(const char *function, Renaming renaming)
 		spare_series_in_use(gapless, renaming);
 		spare_series_in_use(ordinary, renaming);
 	}
+	if (!renaming.deletes())
+		wait_for_tables(ordinary, renaming);
 
 	// Gapless counters come first. Whoever holds one may still draw an ordinary number, and the
 	// deadlock detector would not see it wait for a counter that we hold.

@@ -340,6 +340,12 @@ highest_value_by_default(std::string_view name, RowView view)
 	return highest;
 }
 
+void
+wait_for_tables_drawing(std::string_view name)
+{
+	for_each_column_drawing(name, [](Relation, const DrawingColumn &) {});
+}
+
 bool
 is_default_being_reworked(std::string_view name)
 {

@@ -15,6 +15,9 @@ namespace serialgrain
 // tables count, and only if their owner may draw: anyone else could exhaust a counter this way.
 Number highest_value_by_default(std::string_view name, RowView view);
 
+// Returns once nobody is altering those tables.
+void wait_for_tables_drawing(std::string_view name);
+
 // Whether is_being_reworked() holds for one of those tables, or for a partition.
 bool is_default_being_reworked(std::string_view name);
 
