@@ -146,13 +146,12 @@ BEGIN
 END $$;
 
 -- Most commits have one row, which the session's role wrote, and which one step numbers. Returns
--- whether that was all. If not, number_rows() goes on from wherever the entry stands. After RESET ALL
--- the setting may name a later entry than the first.
-CREATE FUNCTION serialgrain_portable.number_only_row(first_entry bigint) RETURNS boolean
+-- whether that was all. If not, number_rows() goes on from wherever the entry stands.
+CREATE FUNCTION serialgrain_portable.number_only_row() RETURNS boolean
     LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 BEGIN
     UPDATE serialgrain_portable.own_pending SET step = 'stamp'
-    WHERE id = first_entry AND current_setting('serialgrain_portable.only_entry', true) = id::text
+    WHERE id = nullif(current_setting('serialgrain_portable.only_entry', true), '')::bigint
         AND current_user = serialgrain_portable.session_role();
     RETURN serialgrain_portable.finish();
 EXCEPTION WHEN unique_violation OR no_data_found THEN
@@ -180,8 +179,14 @@ BEGIN
         SET CONSTRAINTS serialgrain_portable.at_commit DEFERRED;
         INSERT INTO serialgrain_portable.pending (is_probe) VALUES (false);
     ELSIF NEW.is_probe IS NOT TRUE THEN
-        INSERT INTO serialgrain_portable.pending (is_probe, probe_for) VALUES (true, NEW.id);
-    ELSIF NOT serialgrain_portable.number_only_row(NEW.probe_for) THEN
+        -- After RESET ALL, a later entry takes itself for the only one.
+        IF pg_catalog.current_setting('serialgrain_portable.only_entry', true)
+            OPERATOR(pg_catalog.<>) NEW.id::pg_catalog.text
+        THEN
+            PERFORM pg_catalog.set_config('serialgrain_portable.only_entry', '0', true);
+        END IF;
+        INSERT INTO serialgrain_portable.pending (is_probe) VALUES (true);
+    ELSIF NOT serialgrain_portable.number_only_row() THEN
         path := (serialgrain_portable.number_rows(true)).safe_path;
         IF path IS NOT NULL THEN
             PERFORM pg_catalog.set_config('search_path', path, true);

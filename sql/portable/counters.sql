@@ -64,22 +64,24 @@ BEGIN
         THEN serialgrain_portable.highest_by_default(counter, must => verb <> 'advance') END, 0);
 END $$;
 
--- Returns the position after n more numbers, the first of which is at least minvalue.
+-- Returns the position after n more numbers, the first of which is at least minvalue. A draw for a row
+-- gives that row's declaration as `partitioned`, if its series has partitions.
 CREATE FUNCTION serialgrain_portable.draw(
     counter text, n bigint DEFAULT 1, minvalue bigint DEFAULT 1,
-    maxvalue bigint DEFAULT 9223372036854775807, for_row boolean DEFAULT false
+    maxvalue bigint DEFAULT 9223372036854775807, for_row boolean DEFAULT false,
+    partitioned serialgrain_portable.declaration DEFAULT NULL
 ) RETURNS bigint LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off
 AS $$
 DECLARE
     setting text := serialgrain_portable.version_setting('ordinary', counter);
     version tid := nullif(current_setting(setting, true), '');
     last bigint;
+    attached bigint;
 BEGIN
     PERFORM serialgrain_portable.check_draw(counter, n, minvalue, maxvalue);
     n := greatest(n, 1);
     IF NOT for_row AND counter COLLATE "C" ^@ '{=' THEN
-        minvalue := greatest(minvalue, highest + 1)
-        FROM serialgrain_portable.count_partitions_for(counter COLLATE "C", as_gapless => false);
+        partitioned := serialgrain_portable.partitioned_series(counter COLLATE "C");
     END IF;
     UPDATE serialgrain.counters
     SET reserved = greatest(reserved, minvalue - 1) + n, used_at = clock_timestamp(),
@@ -104,6 +106,14 @@ BEGIN
             DETAIL = format('No number above %s can be issued.', maxvalue);
     END IF;
     PERFORM set_config(setting, version::text, true);
+    IF partitioned.series IS NOT NULL THEN
+        attached := (serialgrain_portable.count_new_partitions(
+            partitioned, counter COLLATE "C", for_row)).highest;
+        IF attached > last - n THEN
+            PERFORM serialgrain_portable.move(counter COLLATE "C", attached, may_lower => true);
+            RETURN serialgrain_portable.draw(counter, n, minvalue, maxvalue, for_row);
+        END IF;
+    END IF;
     RETURN last;
 END $$;
 

@@ -110,15 +110,18 @@ CREATE FUNCTION serialgrain_portable.hold_named(name text, to_draw boolean DEFAU
 DECLARE
     is_of_table boolean := name COLLATE "C" ^@ '{=' AND serialgrain_portable.check_use(
         serialgrain_portable.session_role(), name COLLATE "C", as_gapless => true);
-    attached serialgrain_portable.held := CASE WHEN is_of_table AND to_draw
-        THEN serialgrain_portable.count_partitions_for(name COLLATE "C", as_gapless => true) END;
+    partitioned serialgrain_portable.declaration := CASE WHEN is_of_table AND to_draw
+        THEN serialgrain_portable.partitioned_series(name COLLATE "C") END;
     counter serialgrain.gapless_counters := serialgrain_portable.hold(name);
+    attached serialgrain_portable.held;
     triggers oid[];
 BEGIN
     IF to_draw THEN
         PERFORM serialgrain_portable.refuse_upsert();
     END IF;
     IF NOT serialgrain_portable.is_blank(counter) THEN
+        attached := CASE WHEN partitioned.series IS NOT NULL THEN
+            serialgrain_portable.count_new_partitions(partitioned, counter.name, for_row => false) END;
         RETURN CASE WHEN attached.highest > counter.last
             THEN serialgrain_portable.covering(counter, attached, is_rebuilt => false) ELSE counter END;
     ELSIF is_of_table THEN

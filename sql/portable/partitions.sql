@@ -88,7 +88,7 @@ CREATE FUNCTION serialgrain_portable.has_partitions(d serialgrain_portable.decla
 DECLARE
     unseen regclass;
 BEGIN
-    IF d.relation = d.root AND NOT EXISTS (
+    IF d.relation IS NOT DISTINCT FROM d.root AND NOT EXISTS (
         SELECT FROM pg_partitioned_table, LATERAL (
             SELECT FROM pg_trigger WHERE tgrelid = partrelid AND tgparentid = 0
                 AND tgfoid IN (serialgrain_internal.gapless_function(),
@@ -212,33 +212,39 @@ CREATE FUNCTION serialgrain_portable.count_partitions(
 ) RETURNS serialgrain_portable.held LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     triggers oid[] := serialgrain_portable.way_to_read(d, partitions);
+    unread regclass;
 BEGIN
     IF triggers IS NULL THEN
+        unread := tgrelid FROM pg_trigger WHERE oid = partitions[1];
         RAISE object_not_in_prerequisite_state USING
             MESSAGE = format('partition %s may hold numbers that lie ahead of counter "%s"',
-                             (SELECT tgrelid::regclass FROM pg_trigger WHERE oid = partitions[1]),
-                             counter),
+                             unread, counter),
             DETAIL = format('It may have been attached, and role %I cannot read it.', current_user),
-            HINT = format('SELECT serialgrain.catch_up(%L);', d.root);
+            HINT = format('SELECT serialgrain.catch_up(%L);',
+                          coalesce(d.root, pg_partition_root(unread)));
     END IF;
     PERFORM serialgrain_portable.mark_counted(counter, partitions);
     RETURN serialgrain_portable.held_by(triggers, counter);
 END $$;
 
--- The same for a draw by name, whose number no index will see. It may come before the counter's lock.
-CREATE FUNCTION serialgrain_portable.count_partitions_for(counter text, as_gapless boolean)
-    RETURNS serialgrain_portable.held LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+-- Both steps in one. A draw for a row may leave what cannot be read to that row's unique index.
+CREATE FUNCTION serialgrain_portable.count_new_partitions(
+    d serialgrain_portable.declaration, counter text, for_row boolean
+) RETURNS serialgrain_portable.held
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
+BEGIN
+    RETURN serialgrain_portable.count_partitions(
+        d, counter, serialgrain_portable.uncounted(d, counter, for_row));
+END $$;
+
+-- For a draw by name: as much of a declaration as this file needs, or null if the series has no
+-- partitions. A whole one would wait for any ALTER TABLE.
+CREATE FUNCTION serialgrain_portable.partitioned_series(counter text)
+    RETURNS serialgrain_portable.declaration
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
 DECLARE
-    series text := serialgrain_portable.series_in(counter);
-    trigger_id oid;
     d serialgrain_portable.declaration;
 BEGIN
-    SELECT id INTO trigger_id FROM serialgrain_portable.members_of(series)
-    WHERE series <> '' AND is_gapless = as_gapless AND pg_partition_root(relation) IS NOT NULL;
-    IF NOT FOUND THEN
-        RETURN NULL;
-    END IF;
-    d := serialgrain_portable.compiled(trigger_id);
-    RETURN CASE WHEN serialgrain_portable.has_partitions(d) THEN serialgrain_portable.count_partitions(
-        d, counter, serialgrain_portable.uncounted(d, counter, for_row => false)) END;
+    d.series := serialgrain_portable.series_in(counter);
+    RETURN CASE WHEN d.series <> '' AND serialgrain_portable.has_partitions(d) THEN d END;
 END $$;

@@ -9,7 +9,6 @@ CREATE UNLOGGED TABLE serialgrain_portable.pending (
     writer name NOT NULL DEFAULT current_user,
     by_definer boolean NOT NULL DEFAULT current_user <> serialgrain_portable.session_role(),
     is_probe boolean,  -- null, except in an entry that only queues at_commit again
-    probe_for bigint,  -- the entry whose event made that one
     is_arrival boolean NOT NULL DEFAULT false,  -- if so, the row came with a number
     is_unseen boolean NOT NULL DEFAULT false,   -- the row is new, and has not been looked at
     trigger_id oid,
@@ -44,8 +43,8 @@ CREATE VIEW serialgrain_portable.own_pending WITH (security_barrier) AS
     WHERE xact = pg_current_xact_id_if_assigned() AND writer = current_user;
 
 -- No grant is on a whole table or view, except SELECT, as any other lets its holder lock that.
-GRANT INSERT (is_probe, probe_for, is_arrival, trigger_id, relation, file, version, old_row,
-              old_number, zone, path, is_unseen)
+GRANT INSERT (is_probe, is_arrival, trigger_id, relation, file, version, old_row, old_number,
+              zone, path, is_unseen)
     ON serialgrain_portable.pending TO PUBLIC;
 GRANT SELECT, UPDATE (step) ON serialgrain_portable.own_pending TO PUBLIC;
 

@@ -54,7 +54,9 @@ BEGIN
     PERFORM serialgrain_portable.require_every_row(tgrelid, NULL) FROM pg_trigger
     WHERE oid = ANY (fellows);
     IF last IS NOT NULL AND serialgrain_portable.has_partitions(d) THEN
-        IF (serialgrain_portable.unmarked(d, draw.counter)).filled IS NOT NULL THEN
+        -- A standby has no marks.
+        IF pg_is_in_recovery() OR (serialgrain_portable.unmarked(d, draw.counter)).filled IS NOT NULL
+        THEN
             last := greatest(last, (serialgrain_portable.held_by(fellows, draw.counter)).highest);
         END IF;
     END IF;

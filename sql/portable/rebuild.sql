@@ -116,7 +116,8 @@ DECLARE
 BEGIN
     PERFORM serialgrain_portable.lock_readable(triggers);
     FOREACH id IN ARRAY triggers LOOP
-        d := serialgrain_portable.compiled(id);
+        d := CASE WHEN pg_is_in_recovery() THEN serialgrain_portable.declaration_of(id)
+                  ELSE serialgrain_portable.compiled(id) END;
         CONTINUE WHEN (d.is_traceable
             AND greatest(cardinality(d.scope_columns), 1) = cardinality(part.scopes)) IS NOT TRUE;
         IF NOT has_table_privilege(d.relation, 'SELECT') THEN

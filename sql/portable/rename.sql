@@ -9,6 +9,7 @@ CREATE FUNCTION serialgrain_portable.rename(role name, old text, new text, by_ta
 DECLARE
     is_gapless boolean;
     is_ordinary boolean;
+    is_merged boolean := false;
     highest bigint;
     relation text;
 BEGIN
@@ -33,6 +34,7 @@ BEGIN
                 DELETE FROM serialgrain.counters WHERE name = new AND is_ordinary RETURNING *)
             UPDATE serialgrain.counters AS c SET reserved = greatest(c.reserved, target.reserved)
             FROM target WHERE c.name = old;
+            is_merged := FOUND;
         END IF;
         IF EXISTS (SELECT FROM serialgrain.gapless_counters WHERE name = new)
             OR EXISTS (SELECT FROM serialgrain.counters WHERE name = new)
@@ -41,8 +43,14 @@ BEGIN
         END IF;
 
         -- The new name may have rows that no counter covers.
-        IF is_ordinary THEN
-            highest := serialgrain_portable.start_of(new, 'rename', for_row => true);
+        IF is_ordinary AND NOT is_merged THEN
+            BEGIN
+                highest := serialgrain_portable.start_of(new, 'rename', for_row => true);
+            EXCEPTION WHEN insufficient_privilege THEN
+                RAISE insufficient_privilege USING MESSAGE = SQLERRM, HINT = CASE WHEN by_table
+                    THEN 'Start the new scope first, with serialgrain.start_at().'
+                    ELSE 'Advance the new name past its rows and the old counter, and forget that.' END;
+            END;
             UPDATE serialgrain.counters SET reserved = highest WHERE name = old AND reserved < highest;
         END IF;
     END IF;

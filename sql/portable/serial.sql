@@ -6,20 +6,11 @@ CREATE FUNCTION serialgrain_portable.draw_serial(
 ) RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     draw serialgrain_portable.draw := serialgrain_portable.draw_for(d, document);
-    has_partitions boolean := serialgrain_portable.has_partitions(d);
-    n bigint := serialgrain_portable.draw(draw.counter, 1, draw.lowest, draw.highest, for_row => true);
-    attached serialgrain_portable.held;
+    n bigint := serialgrain_portable.draw(
+        draw.counter, 1, draw.lowest, draw.highest, for_row => true,
+        partitioned => CASE WHEN serialgrain_portable.has_partitions(d) THEN d END);
     way record;
 BEGIN
-    IF has_partitions THEN
-        attached := serialgrain_portable.count_partitions(
-            d, draw.counter, serialgrain_portable.uncounted(d, draw.counter));
-        IF attached.highest >= n THEN
-            PERFORM serialgrain_portable.move(draw.counter, attached.highest, may_lower => false);
-            n := serialgrain_portable.draw(draw.counter, 1, draw.lowest, draw.highest, for_row => true);
-        END IF;
-    END IF;
-
     -- A failed INSERT gives its number back, so a text that is taken would stop the series for good.
     IF serialgrain_portable.may_read_safely(d.root) THEN
         way := serialgrain_portable.way_on(d, draw, n - 1, is_definer => true);

@@ -18,6 +18,7 @@ POLICY = "ALTER TABLE doc ENABLE ROW LEVEL SECURITY; CREATE POLICY few ON doc US
 FORCE = f"{POLICY} ALTER TABLE doc FORCE ROW LEVEL SECURITY;"
 ATTACH = "ALTER TABLE doc ATTACH PARTITION old FOR VALUES IN (0);"
 INSERT = "INSERT INTO doc DEFAULT VALUES;"
+BY_NAME = {"gapless": "serial_gapless_next", "serial": "serial_next"}
 PREVIEW = """SELECT serialgrain.preview('doc', '{"tenant": "a"}')"""
 
 
@@ -31,8 +32,7 @@ def attach(*numbers, tenant="a"):
 
 
 def draw_by_name(kind, tenant="a"):
-    function = {"gapless": "serial_gapless_next", "serial": "serial_next"}[kind]
-    return f"""SELECT {function}(serialgrain.counter_of('doc', '{{"tenant": "{tenant}"}}'))"""
+    return f"""SELECT {BY_NAME[kind]}(serialgrain.counter_of('doc', '{{"tenant": "{tenant}"}}'))"""
 
 
 def numbers(db, table="live"):
@@ -74,7 +74,40 @@ def test_so_does_a_draw_by_name(either, kind):
 
 
 @KINDS
-def test_so_does_a_readers_preview(either, kind):
+def test_so_does_one_that_was_waiting_for_its_counter(portable, kind):
+    portable.sql(TABLE + add(kind) + INSERT, user=OWNER)
+    migration, drawer = portable.connect(OWNER, autocommit=False), portable.connect(OWNER)
+    migration.execute(draw_by_name(kind))
+
+    with ThreadPoolExecutor(1) as pool:
+        drawn = pool.submit(outcome, drawer, draw_by_name(kind))
+        portable.wait_until_blocked(drawer)
+        migration.execute(attach("3", "5"))
+        migration.commit()
+
+    assert drawn.result() == ["6"]
+
+
+def test_a_batch_begins_right_after_them(either):
+    either.sql(TABLE + add("serial") + INSERT, user=OWNER)
+    either.sql(attach("3"), user=OWNER)
+    batch = """SELECT serial_next_batch(serialgrain.counter_of('doc', '{"tenant": "a"}'), 4)"""
+
+    assert either.sql(batch, user=OWNER) == [(4,), (5,), (6,), (7,)]
+
+
+@KINDS
+def test_a_draw_by_name_does_not_wait_for_a_migration(portable, kind):
+    portable.sql(TABLE + add(kind) + INSERT, user=OWNER)
+    name = portable.value("""SELECT serialgrain.counter_of('doc', '{"tenant": "a"}')""")
+    migration = portable.connect(OWNER, autocommit=False)
+    migration.execute("ALTER TABLE doc ADD note text")
+
+    assert portable.value(f"SET lock_timeout = '5s'; SELECT {BY_NAME[kind]}('{name}')") == 2
+
+
+@KINDS
+def test_a_readers_preview_continues_after_them(either, kind):
     either.sql(TABLE + add(kind) + INSERT, user=OWNER)
     either.sql(attach("2", "5"), user=OWNER)
 
@@ -321,7 +354,7 @@ def test_a_hand_written_trigger_continues_after_them(either, table):
     assert numbers(either, "live" if table == "doc" else table) == ["1", "6"]
 
 
-def test_a_failover_does_not_hide_that_it_was_attached(stock_server, script):
+def test_a_standby_and_a_failover_do_not_hide_that_it_was_attached(stock_server, script):
     with Server(stock_server.installation, preload=False) as primary:
         primary.sql(ROLES)
         db = primary.create_database("billing", extension=False, owner=OWNER)
@@ -332,6 +365,8 @@ def test_a_failover_does_not_hide_that_it_was_attached(stock_server, script):
         db.sql(TABLE + add("gapless") + INSERT, user=OWNER)
         db.sql(attach("5"), user=OWNER)
         primary.stop()
+        wait_until(lambda: standby.value("SELECT to_regclass('old')", dbname="billing") is not None)
+        assert standby.value(PREVIEW, dbname="billing") == "6"
         standby.promote()
 
         with standby.connect("billing", OWNER) as session:

@@ -27,8 +27,6 @@ TRANSACTIONS = {
                          ["1|1", "2|2"]),
     "first write undone": (f"SAVEPOINT s; {INSERT}; ROLLBACK TO s; {INSERT}", ["1|1", "2|2"]),
     "settings reset": (f"{INSERT}; RESET ALL; DISCARD TEMP", ["1|1", "2|2"]),
-    "settings reset between": ("INSERT INTO invoice (id) VALUES (1); RESET ALL;"
-                               "INSERT INTO invoice (id) VALUES (2)", ["1|1", "2|2"]),
     "equal rows": ("INSERT INTO invoice (id) VALUES (1), (1); UPDATE invoice SET note = 'x'",
                    ["1|1", "1|2"]),
     "withdrawn": (f"{INSERT}; UPDATE invoice SET posted = false WHERE id = 1", ["1|NULL", "2|1"]),
@@ -255,6 +253,16 @@ LEDGER = """
     GRANT SELECT, INSERT, UPDATE (no) ON ledger TO app;
     GRANT INSERT ON stamps TO app"""
 STAMPS = "SELECT array_agg(stamp ORDER BY place) FROM stamps"
+
+
+@pytest.mark.parametrize("ending", ["", IMMEDIATE])
+def test_rows_keep_their_order_though_the_settings_are_reset_between_them(either, ending):
+    either.sql(INVOICES + INSERT, user=OWNER)
+
+    either.sql(f"""INSERT INTO invoice (id) VALUES (3); RESET ALL;
+                   INSERT INTO invoice (id) VALUES (4); {ending}""", user=OWNER)
+
+    assert either.sql(NUMBERS) == [(1, 1), (2, 2), (3, 3), (4, 4)]
 
 
 def test_rows_in_date_order_are_stamped_in_the_order_of_their_numbers(either):

@@ -165,3 +165,18 @@ def test_no_counter_takes_a_lost_name_whose_rows_cannot_be_read(portable, tables
     portable.sql(f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {OWNER}", user="app")
     portable.sql(rename, user=OWNER)
     assert portable.value(f"SELECT serial_next('{name}') > 1", user=OWNER)
+
+
+def test_a_scope_whose_rows_cannot_be_read_takes_a_name_that_has_been_started(portable):
+    portable.sql("GRANT CREATE ON SCHEMA public TO app", user=OWNER)
+    portable.sql("""
+        CREATE TABLE a (id int, n int, UNIQUE (id, n)); CREATE TABLE b (LIKE a INCLUDING ALL);
+        SELECT serialgrain.add_serial(t, 'n', series => 's', scope => 'id')
+        FROM unnest('{a, b}'::regclass[]) AS t;
+        INSERT INTO a VALUES (1)""", user="app")
+    rename = "SELECT serialgrain.rename_scope('1', '7', 'a')"
+    assert outcome(portable.connect("app"), rename) == "42501"
+
+    portable.sql(f"""SELECT serialgrain.start_at('a', '{{"id": 7}}', 1); {rename}""", user="app")
+
+    assert portable.value("INSERT INTO b VALUES (7) RETURNING n", user="app") == 2
