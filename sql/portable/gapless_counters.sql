@@ -34,9 +34,10 @@ BEGIN
     END IF;
 
     -- A counter that we cannot see may be one that we have deleted, and that the line is waiting for.
+    -- EXISTS would keep its page pinned while we wait, and its old versions could never be pruned.
     PERFORM FROM serialgrain_portable.turnstiles
     WHERE counter_hash = hashtextextended(counter COLLATE "C", 0)
-        AND EXISTS (SELECT FROM serialgrain.gapless_counters WHERE name = counter COLLATE "C")
+        AND (SELECT true FROM serialgrain.gapless_counters WHERE name = counter COLLATE "C")
     LIMIT 1 FOR UPDATE;
     IF NOT FOUND THEN
         INSERT INTO serialgrain_portable.turnstiles SELECT hashtextextended(name, 0)

@@ -74,3 +74,17 @@ def test_a_line_holds_up_no_other_counter(portable, holder):
         commit.result()
 
     assert portable.sql(NUMBERS) == [(1, 1), (2, 2), (4, 3), (5, 1), (6, 2)]
+
+
+def test_a_line_does_not_keep_the_counters_old_versions_from_being_pruned(portable, holder):
+    holder.execute("SELECT FROM serialgrain.gapless_counters, serialgrain_portable.turnstiles"
+                   " FOR UPDATE")
+
+    with ThreadPoolExecutor(1) as pool:
+        commit = commit_behind(portable, pool, 3)
+        report = str(portable.notices("VACUUM VERBOSE serialgrain.gapless_counters"))
+        holder.execute("COMMIT")
+        commit.result()
+
+    assert "tuples:" in report
+    assert "cleanup lock" not in report
