@@ -246,5 +246,11 @@ DECLARE
     d serialgrain_portable.declaration;
 BEGIN
     d.series := serialgrain_portable.series_in(counter);
-    RETURN CASE WHEN d.series <> '' AND serialgrain_portable.has_partitions(d) THEN d END;
+    IF d.series = '' OR NOT serialgrain_portable.has_partitions(d) THEN
+        RETURN NULL;
+    END IF;
+
+    -- This waits for a migration of those that must be read, which may itself want the counter.
+    PERFORM serialgrain_portable.unmarked(d, counter);
+    RETURN d;
 END $$;

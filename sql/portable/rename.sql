@@ -43,13 +43,15 @@ BEGIN
         END IF;
 
         -- The new name may have rows that no counter covers.
-        IF is_ordinary AND NOT is_merged THEN
+        IF is_ordinary THEN
             BEGIN
                 highest := serialgrain_portable.start_of(new, 'rename', for_row => true);
             EXCEPTION WHEN insufficient_privilege THEN
-                RAISE insufficient_privilege USING MESSAGE = SQLERRM, HINT = CASE WHEN by_table
-                    THEN 'Start the new scope first, with serialgrain.start_at().'
-                    ELSE 'Advance the new name past its rows and the old counter, and forget that.' END;
+                IF NOT is_merged THEN
+                    RAISE insufficient_privilege USING MESSAGE = SQLERRM, HINT = CASE WHEN by_table
+                        THEN 'Start the new scope first, with serialgrain.start_at().'
+                        ELSE 'Advance the new name past its rows and the old one, and forget that.' END;
+                END IF;
             END;
             UPDATE serialgrain.counters SET reserved = highest WHERE name = old AND reserved < highest;
         END IF;

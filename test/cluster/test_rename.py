@@ -209,16 +209,24 @@ def test_a_rename_waits_for_a_gapless_holder_that_still_draws_and_starts_counter
     assert (draw(busy, NEW), gapless(busy, NEW), gapless(busy, "U{#}{@new}")) == (1002, 2, 2)
 
 
+BY_DEFAULT = """ALTER TABLE t ALTER n SET DEFAULT serial_next('N{#}{@b}');
+    SELECT serial_next('N{#}{@a}')"""
+DRAW_OLD = "INSERT INTO part VALUES ('a', serial_next('N{#}{@a}')) RETURNING n"
+
+
+@pytest.mark.parametrize("altered", ["t", "part"])
 @pytest.mark.parametrize("set_up, rename, insert", [
-    ("ALTER TABLE t ALTER n SET DEFAULT serial_next('b'); SELECT serial_next('a')",
-     "rename('a', 'b')", "INSERT INTO t VALUES ('a', serial_next('a')) RETURNING n"),
+    (BY_DEFAULT, "rename('N{#}{@a}', 'N{#}{@b}')", DRAW_OLD),
+    (BY_DEFAULT, "rename_scope('a', 'b')", DRAW_OLD),
     ("SELECT serialgrain.add_serial('t', 'n', scope => 'tenant'); INSERT INTO t VALUES ('a')",
-     "rename_scope('a', 'b')", "INSERT INTO t VALUES ('a') RETURNING n"),
-], ids=["a default", "a series"])
-def test_a_rename_that_waits_for_a_migration_lets_that_draw(db, set_up, rename, insert):
-    db.sql(f"CREATE TABLE t (tenant text, n int, UNIQUE (tenant, n)); {set_up}")
+     "rename_scope('a', 'b')", "INSERT INTO part VALUES ('a') RETURNING n"),
+], ids=["a default", "a default's scope", "a series"])
+def test_a_rename_that_waits_for_a_migration_lets_that_draw(db, altered, set_up, rename, insert):
+    db.sql(f"""CREATE TABLE t (tenant text, n int, UNIQUE (tenant, n)) PARTITION BY LIST (tenant);
+        CREATE TABLE part PARTITION OF t DEFAULT; {set_up};
+        ALTER TABLE part ALTER n DROP DEFAULT""")
     migration, admin = db.connect(autocommit=False), db.connect()
-    migration.execute("ALTER TABLE t ADD note text")
+    migration.execute(f"LOCK {altered}")
     renamed = in_background(value, admin, f"SELECT serialgrain.{rename}::int")
     db.wait_until_blocked(admin)
 
@@ -227,6 +235,15 @@ def test_a_rename_that_waits_for_a_migration_lets_that_draw(db, set_up, rename, 
 
     assert renamed.result() == 1
     assert db.value("INSERT INTO t VALUES ('b') RETURNING n") == 3
+
+
+def test_a_deleted_counter_whose_new_name_would_be_too_long_stops_no_rename(db):
+    long_name = "N" * 247 + "{#}{@a}"
+    draw(db, long_name)
+    draw(db, "N{#}{@a}")
+    db.sql("SELECT serialgrain.forget(%s)", [long_name])
+
+    assert db.value("SELECT serialgrain.rename_scope('a', 'longer')") == 1
 
 
 def test_of_two_renames_to_one_name_the_second_fails(busy):

@@ -107,6 +107,23 @@ def test_a_draw_by_name_does_not_wait_for_a_migration(portable, kind):
 
 
 @KINDS
+def test_if_it_must_read_one_it_waits_before_it_takes_the_counter(portable, kind):
+    portable.sql(TABLE + add(kind) + INSERT, user=OWNER)
+    portable.sql(attach("5"), user=OWNER)
+    name = portable.value("""SELECT serialgrain.counter_of('doc', '{"tenant": "a"}')""")
+    migration, drawer = portable.connect(OWNER, autocommit=False), portable.connect(OWNER)
+    migration.execute("ALTER TABLE doc ADD note text")
+
+    with ThreadPoolExecutor(1) as pool:
+        drawn = pool.submit(outcome, drawer, f"SELECT {BY_NAME[kind]}('{name}')")
+        portable.wait_until_blocked(drawer)
+        migration.execute(INSERT)
+        migration.commit()
+
+    assert drawn.result() == ["7"]
+
+
+@KINDS
 def test_a_readers_preview_continues_after_them(either, kind):
     either.sql(TABLE + add(kind) + INSERT, user=OWNER)
     either.sql(attach("2", "5"), user=OWNER)

@@ -152,6 +152,17 @@ def test_so_does_one_that_takes_a_lost_scope(either):
     assert either.value("INSERT INTO t VALUES ('b') RETURNING n", user=OWNER) == 6
 
 
+def test_so_does_one_that_merges_with_a_counter_that_is_behind(either):
+    either.sql("""CREATE TABLE t (tenant text, n int, UNIQUE (tenant, n));
+        SELECT serialgrain.add_serial('t', 'n', scope => 'tenant');
+        INSERT INTO t VALUES ('a'), ('b')""", user=OWNER)
+    either.sql("SET session_replication_role = replica; INSERT INTO t VALUES ('b', 5)")
+
+    either.sql("SELECT serialgrain.rename_scope('a', 'b', 't')", user=OWNER)
+
+    assert either.value("INSERT INTO t VALUES ('b') RETURNING n", user=OWNER) == 6
+
+
 @pytest.mark.parametrize("tables, name", [
     (PLAIN, "x"), (SHARED, "{=s}{#}")], ids=["a default", "a shared series"])
 def test_no_counter_takes_a_lost_name_whose_rows_cannot_be_read(portable, tables, name):

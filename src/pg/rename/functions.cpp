@@ -2,7 +2,7 @@
 // the rows in the caller's own transaction, so they commit and roll back with it.
 #include "pg/shared_memory.h"
 
-#include "core/template/names.h"
+#include "core/limits.h"
 
 #include "pg/arguments.h"
 #include "pg/gapless/counters.h"
@@ -69,25 +69,35 @@ check_allowed(const char *function, const Renaming &renaming)
 						"name on that name's shard."));
 }
 
+void
+wait_for_members(SeriesKey series)
+{
+	for (const Member &member : rightful_members(series))
+	{
+		LockRelationOid(member.relation, AccessShareLock);
+		UnlockRelationOid(member.relation, AccessShareLock);
+	}
+}
+
 // An ordinary counter continues after the rows of its new name. If we held it while we waited for
 // an ALTER TABLE, and that transaction then drew from it, the deadlock detector would not see why
 // both stand still. No lock is kept, as the holder of a counter may have yet to alter its table.
 void
 wait_for_tables(const HeldCounters &ordinary, const Renaming &renaming)
 {
-	const List *names = renaming.is_by_name()
-							? list_make1(pnstrdup(renaming.to.data(), renaming.to.size()))
-							: ordinary.candidates(renaming);
+	const List *names = ordinary.candidates(renaming);
 
 	for (int index = 0; index < list_length(names); index++)
-		if (const char *name = name_in(*list_nth_cell(names, index)); !has_series(name))
-			wait_for_tables_drawing(name);
-		else
-			for (const Member &member : rightful_members(SeriesKey(series_in(name))))
-			{
-				LockRelationOid(member.relation, AccessShareLock);
-				UnlockRelationOid(member.relation, AccessShareLock);
-			}
+	{
+		const char *name = name_in(*list_nth_cell(names, index));
+		const std::string_view series = series_in(renaming.is_by_name() ? renaming.to : name);
+
+		// A candidate may be gone, so a new name that is too long is no error yet.
+		if (!series.empty())
+			wait_for_members(SeriesKey(series));
+		else if (strlen(name) - renaming.from.size() + renaming.to.size() <= max_name_bytes)
+			wait_for_tables_drawing(renaming.new_name(name));
+	}
 }
 
 // Does nearly all the waiting, and finds a new name that cannot be given, before anything changes.

@@ -343,7 +343,16 @@ highest_value_by_default(std::string_view name, RowView view)
 void
 wait_for_tables_drawing(std::string_view name)
 {
-	for_each_column_drawing(name, [](Relation, const DrawingColumn &) {});
+	for_each_column_drawing(
+		name,
+		[](Relation, const DrawingColumn &listed)
+		{
+			const List *parts = with_partitions(listed.relation);
+
+			for (int index = 0; index < list_length(parts); index++)
+				if (Relation part = try_relation_open(list_nth_oid(parts, index), AccessShareLock))
+					relation_close(part, AccessShareLock);
+		});
 }
 
 bool

@@ -15,7 +15,7 @@ namespace serialgrain
 // tables count, and only if their owner may draw: anyone else could exhaust a counter this way.
 Number highest_value_by_default(std::string_view name, RowView view);
 
-// Returns once nobody is altering those tables.
+// Returns once nobody is altering those tables, or their partitions.
 void wait_for_tables_drawing(std::string_view name);
 
 // Whether is_being_reworked() holds for one of those tables, or for a partition.
