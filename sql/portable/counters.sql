@@ -81,7 +81,7 @@ BEGIN
     PERFORM serialgrain_portable.check_draw(counter, n, minvalue, maxvalue);
     n := greatest(n, 1);
     IF NOT for_row AND counter COLLATE "C" ^@ '{=' THEN
-        partitioned := serialgrain_portable.partitioned_series(counter COLLATE "C");
+        SELECT * INTO partitioned FROM serialgrain_portable.partitioned_series(counter COLLATE "C");
     END IF;
     UPDATE serialgrain.counters
     SET reserved = greatest(reserved, minvalue - 1) + n, used_at = clock_timestamp(),

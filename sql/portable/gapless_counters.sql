@@ -111,21 +111,17 @@ CREATE FUNCTION serialgrain_portable.hold_named(name text, to_draw boolean DEFAU
 DECLARE
     is_of_table boolean := name COLLATE "C" ^@ '{=' AND serialgrain_portable.check_use(
         serialgrain_portable.session_role(), name COLLATE "C", as_gapless => true);
-    partitioned serialgrain_portable.declaration := CASE WHEN is_of_table AND to_draw
-        THEN serialgrain_portable.partitioned_series(name COLLATE "C") END;
+    partitioned serialgrain_portable.declaration[] := ARRAY(
+        SELECT serialgrain_portable.partitioned_series(name COLLATE "C") WHERE to_draw);
     counter serialgrain.gapless_counters := serialgrain_portable.hold(name);
+    d serialgrain_portable.declaration;
     attached serialgrain_portable.held;
     triggers oid[];
 BEGIN
     IF to_draw THEN
         PERFORM serialgrain_portable.refuse_upsert();
     END IF;
-    IF NOT serialgrain_portable.is_blank(counter) THEN
-        attached := CASE WHEN partitioned.series IS NOT NULL THEN
-            serialgrain_portable.count_new_partitions(partitioned, counter.name, for_row => false) END;
-        RETURN CASE WHEN attached.highest > counter.last
-            THEN serialgrain_portable.covering(counter, attached, is_rebuilt => false) ELSE counter END;
-    ELSIF is_of_table THEN
+    IF serialgrain_portable.is_blank(counter) AND is_of_table THEN
         triggers := serialgrain_portable.fellows_of(serialgrain_portable.series_in(counter.name));
         IF serialgrain_portable.may_read_all_safely(triggers) THEN
             RETURN serialgrain_portable.covering(
@@ -140,11 +136,19 @@ BEGIN
                 HINT = 'The table''s owner can restore it with serialgrain.catch_up(), or start it '
                        'with serialgrain.start_at().';
         END IF;
-    ELSIF serialgrain_portable.has_counter(counter.name, is_gapless => false) THEN
+    ELSIF serialgrain_portable.is_blank(counter)
+        AND serialgrain_portable.has_counter(counter.name, is_gapless => false)
+    THEN
         RAISE wrong_object_type USING
             MESSAGE = format('"%s" is the name of an ordinary counter', name),
             HINT = 'Use another name, or serialgrain.add_gapless(), which can go on from that counter.';
     END IF;
+    FOREACH d IN ARRAY partitioned LOOP
+        attached := serialgrain_portable.count_new_partitions(d, counter.name, for_row => false);
+        IF attached.highest > counter.last THEN
+            counter := serialgrain_portable.covering(counter, attached, is_rebuilt => false);
+        END IF;
+    END LOOP;
     RETURN counter;
 END $$;
 

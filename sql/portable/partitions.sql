@@ -227,7 +227,8 @@ BEGIN
     RETURN serialgrain_portable.held_by(triggers, counter);
 END $$;
 
--- Both steps in one. A draw for a row may leave what cannot be read to that row's unique index.
+-- Finds the uncounted partitions and reads them. If it cannot, a draw for a row may rely on that row's
+-- unique index instead.
 CREATE FUNCTION serialgrain_portable.count_new_partitions(
     d serialgrain_portable.declaration, counter text, for_row boolean
 ) RETURNS serialgrain_portable.held
@@ -237,20 +238,44 @@ BEGIN
         d, counter, serialgrain_portable.uncounted(d, counter, for_row));
 END $$;
 
--- For a draw by name: as much of a declaration as this file needs, or null if the series has no
--- partitions. A whole one would wait for any ALTER TABLE.
+-- The hand-written triggers that may draw from a counter. Its name begins as their pattern does, and
+-- has a number if that has one. To list one too many only costs a read.
+CREATE FUNCTION serialgrain_portable.hand_written_on(counter text) RETURNS SETOF oid
+    LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT id FROM serialgrain_portable.members_of('') JOIN pg_trigger AS t ON t.oid = id,
+        serialgrain_portable.read_arguments(tgargs) AS o,
+        coalesce(nullif(o.counted_as, ''), nullif(o.counter, ''),
+                 CASE WHEN o.template_column IS NULL THEN o.template END, '') AS p (restart)
+    WHERE $1 COLLATE "C" ^@ substring(restart COLLATE "C" FROM '^[^{}]*(?:[{]#)?')
+        AND (strpos($1 COLLATE "C", '{#') > 0 OR strpos(restart COLLATE "C", '{#') = 0)
+        AND pg_partition_root(tgrelid) IS NOT NULL
+    ORDER BY id
+$$;
+
+-- For a draw by name: as much of a declaration as this file needs, since a whole one would wait for any
+-- ALTER TABLE. There is one if the counter's series has partitions. A counter with no series has one
+-- for each partitioned table whose hand-written trigger may draw from it.
 CREATE FUNCTION serialgrain_portable.partitioned_series(counter text)
-    RETURNS serialgrain_portable.declaration
-    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
+    RETURNS SETOF serialgrain_portable.declaration
+    LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on SET jit = off AS $$
 DECLARE
     d serialgrain_portable.declaration;
+    root_trigger oid;
 BEGIN
     d.series := serialgrain_portable.series_in(counter);
-    IF d.series = '' OR NOT serialgrain_portable.has_partitions(d) THEN
-        RETURN NULL;
+    IF NOT serialgrain_portable.has_partitions(d) THEN
+        RETURN;
     END IF;
+    FOREACH root_trigger IN ARRAY CASE WHEN d.series <> '' THEN '{NULL}'
+        ELSE ARRAY(SELECT serialgrain_portable.hand_written_on(counter)) END
+    LOOP
+        d.root_trigger := root_trigger;
 
-    -- This waits for a migration of those that must be read, which may itself want the counter.
-    PERFORM serialgrain_portable.unmarked(d, counter);
-    RETURN d;
+        -- This refuses a snapshot that misses a partition. The first call did not know the trigger.
+        PERFORM serialgrain_portable.has_partitions(d) WHERE d.series = '';
+
+        -- This waits for a migration of those that must be read, which may itself want the counter.
+        PERFORM serialgrain_portable.unmarked(d, counter);
+        RETURN NEXT d;
+    END LOOP;
 END $$;

@@ -26,6 +26,11 @@ def add(kind, table="doc", more=""):
     return f"SELECT serialgrain.add_{kind}('{table}', 'n', scope => 'tenant' {more});"
 
 
+def by_hand(table, arguments="'{#}'"):
+    return f"""{RESTORING} CREATE CONSTRAINT TRIGGER stamp AFTER INSERT ON {table}
+               INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION serial_gapless('n', {arguments});"""
+
+
 def attach(*numbers, tenant="a"):
     return f"""CREATE TABLE old AS SELECT 0 AS part, '{tenant}' AS tenant, n
                FROM unnest(ARRAY{list(numbers)}) AS n; {ATTACH}"""
@@ -360,15 +365,51 @@ def test_a_strangers_partitions_do_not_move_the_series(portable, other, kind):
 
 @pytest.mark.parametrize("table", ["doc", "fellow"])
 def test_a_hand_written_trigger_continues_after_them(either, table):
-    triggers = "".join(f"""CREATE CONSTRAINT TRIGGER stamp AFTER INSERT ON {each} INITIALLY DEFERRED
-        FOR EACH ROW EXECUTE FUNCTION serial_gapless('n', '{{#}}');""" for each in {"doc", table})
+    triggers = "".join(by_hand(each) for each in {"doc", table})
     insert = f"INSERT INTO {table} DEFAULT VALUES"
-    either.sql(f"{TABLE} {FELLOW} {RESTORING} {triggers} {insert}", user=OWNER)
+    either.sql(f"{TABLE} {FELLOW} {triggers} {insert}", user=OWNER)
     either.sql(attach("2", "5"), user=OWNER)
 
     either.sql(insert, user="app")
 
     assert numbers(either, "live" if table == "doc" else table) == ["1", "6"]
+
+
+@pytest.mark.parametrize("has_begun", [False, True])
+@pytest.mark.parametrize("arguments, draw, prefix", [
+    ("'{#}'", "'{#}'", ""),
+    ("'A{{-{#}', 'scope=tenant'", "'A{{-{#}', 'a'", "A{-"),
+    ("'A-{#}', 'counter=shared'", "'A-{#}', counter => 'shared'", "A-"),
+], ids=["a number", "a scope", "a counter"])
+def test_so_does_a_draw_by_name_from_its_counter(either, has_begun, arguments, draw, prefix):
+    either.sql(TABLE + by_hand("doc", arguments) + INSERT * has_begun, user=OWNER)
+    either.sql(attach(f"{prefix}2", f"{prefix}5"), user=OWNER)
+
+    drawn = [either.value(f"SELECT serial_gapless_text({draw})", user=OWNER) for _ in range(2)]
+
+    assert drawn == [f"{prefix}6", f"{prefix}7"]
+
+
+def test_its_old_snapshot_asks_for_a_retry(portable):
+    portable.sql(TABLE + by_hand("doc") + INSERT, user=OWNER)
+    drawer = portable.connect(OWNER)
+    drawer.execute(OLD_SNAPSHOT)
+    portable.sql(attach("2"), user=OWNER)
+
+    assert outcome(drawer, "SELECT serial_gapless_text('{#}')") == "40001"
+
+
+def test_a_partition_that_cannot_be_read_stops_only_the_names_that_it_may_hold(portable, other):
+    portable.sql("GRANT EXECUTE ON FUNCTION serial_gapless TO other", user=OWNER)
+    other.execute(TABLE + by_hand("doc") + attach("5"))
+    names = ["receipts", "A-{#}", "{#}"]
+
+    def draw(name):
+        return outcome(portable.connect(OWNER), f"SELECT serial_gapless_next('{name}')")
+
+    assert [draw(name) for name in names] == [["1"], ["1"], "55000"]
+    other.execute("SELECT serialgrain.catch_up('doc')")
+    assert [draw(name) for name in names] == [["2"], ["2"], ["6"]]
 
 
 def test_a_standby_and_a_failover_do_not_hide_that_it_was_attached(stock_server, script):
